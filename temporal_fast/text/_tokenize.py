@@ -1,0 +1,140 @@
+"""Tokens with exact offsets, by spaCy's English rules applied once per distinct chunk."""
+
+import re
+from array import array
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from ._words import PLAIN_CHARACTERS, normalize
+
+MAX_TOKENS = 1_000_000
+MAX_CHARACTERS = 50_000_000
+_TOO_LONG = f"more than {MAX_TOKENS:,} tokens; split it into several documents"
+
+# spaCy's rules are quadratic in a chunk's length, so longer chunks get one linear pattern.
+_MAX_CHUNK = 64
+_LONG_CHUNK_TOKEN = re.compile(r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]|\w+|\.+|-+|\W")
+_CACHED_CHUNKS = 150_000
+_BLOCK = 20_000
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\u2029")
+_TREEBANK_BRACKET = re.compile(r"-[LR][RSC]B-")
+_IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
+# Words that spaCy reads as contractions without their apostrophe.
+_WHOLE_WORDS = {"id", "wed", "im", "hes", "shes"}
+
+
+class Tokens(NamedTuple):
+    """The int64 `[n, 2]` character spans of a text's tokens, and their normalised forms."""
+
+    spans: np.ndarray
+    words: list[str]
+
+
+def _english_rules() -> Any:
+    from spacy.lang.en import English
+    from spacy.tokenizer import Tokenizer
+    from spacy.util import compile_infix_regex, compile_prefix_regex, compile_suffix_regex
+    from spacy.vocab import Vocab
+
+    english: Any = English.Defaults
+    # Ours: treebank quotes, a hyphen left at the end of a wrapped line, and years next to a dash,
+    # slash or comma, which must stay visible as years.
+    prefixes = ["``", "''", *english.prefixes]
+    suffixes = ["''", r"(?<=[^\W_])--?", r"(?<=\d[A-Z])\.", *english.suffixes]
+    infixes = [
+        r"(?<=[^\W_])--+(?=\S)",
+        r"(?<=[^\W_]\W)--+",
+        r"(?<=[^\W\d_])-(?=(?:1[5-9]|20)\d\d(?!\d))",
+        r"(?<=^(?:1[5-9]|20)\d\d)/(?=\d)",
+        r"(?<=\d),(?=(?:1[5-9]|20)\d\d(?!\d))",
+        *english.infixes,
+    ]
+    rules = english.tokenizer_exceptions
+    return Tokenizer(
+        Vocab(),
+        rules={chunk: rules[chunk] for chunk in rules if chunk.lower() not in _WHOLE_WORDS},
+        prefix_search=compile_prefix_regex(prefixes).search,
+        suffix_search=compile_suffix_regex(suffixes).search,
+        infix_finditer=compile_infix_regex(infixes).finditer,
+        url_match=english.url_match,
+    )
+
+
+class _Chunks(dict[str, tuple[tuple[str, ...], bytes]]):
+    """Maps a chunk without spaces to its words and their packed int64 offsets within it."""
+
+    rules: Any = None
+
+    def __missing__(self, chunk: str) -> tuple[tuple[str, ...], bytes]:
+        if len(self) >= _CACHED_CHUNKS:
+            # spaCy keeps every string it has seen, so its tokenizer goes with the cache.
+            self.clear()
+            self.rules = None
+        spans = self._split(chunk) if chunk.isascii() else self._split_typeset(chunk)
+        words = tuple([normalize(chunk[start:end]) for start, end in spans])
+        entry = words, array("q", chain.from_iterable(spans)).tobytes()
+        if len(chunk) <= _MAX_CHUNK:
+            self[chunk] = entry
+        return entry
+
+    def _split(self, chunk: str) -> list[tuple[int, int]]:
+        if len(chunk) > _MAX_CHUNK:
+            matches = islice(_LONG_CHUNK_TOKEN.finditer(chunk), MAX_TOKENS + 1)
+            return [match.span() for match in matches]
+        rules = self.rules = self.rules or _english_rules()
+        if (chunk.isalpha() and chunk not in rules.rules) or _TREEBANK_BRACKET.fullmatch(chunk):
+            return [(0, len(chunk))]
+        return [(token.idx, token.idx + len(token)) for token in rules(chunk)]
+
+    def _split_typeset(self, chunk: str) -> list[tuple[int, int]]:
+        """Splits the plain spelling of `chunk`, and maps the offsets back."""
+        plain = [PLAIN_CHARACTERS.get(character, character) for character in chunk]
+        origins = [index for index, spelling in enumerate(plain) for _ in spelling]
+        spans: list[tuple[int, int]] = []
+        for first, last in self._split("".join(plain).encode(errors="replace").decode()):
+            start, end = max(origins[first], spans[-1][1] if spans else 0), origins[last - 1] + 1
+            if start < end:
+                spans.append((start, end))
+        return spans
+
+
+_chunks = _Chunks()
+
+
+def tokenize(text: str) -> Tokens:
+    """Splits `text` into tokens. The kind and amount of white space between them never matters."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(
+            f"more than {MAX_CHARACTERS:,} characters; split it into several documents"
+        )
+    chunks = text.split(maxsplit=MAX_TOKENS)
+    if len(chunks) > MAX_TOKENS:
+        raise InputError(_TOO_LONG)
+    words: list[str] = []
+    counts: list[int] = []
+    packed: list[bytes] = []
+    for start in range(0, len(chunks), _BLOCK):
+        entries = map(_chunks.__getitem__, chunks[start : start + _BLOCK])
+        chunk_words, chunk_offsets = zip(*entries, strict=True)
+        words.extend(chain.from_iterable(chunk_words))
+        counts.extend(map(len, chunk_words))
+        packed.extend(chunk_offsets)
+        if len(words) > MAX_TOKENS:
+            raise InputError(_TOO_LONG)
+    codes = np.frombuffer(f" {text}".encode("utf-32-le", "surrogatepass"), np.uint32)
+    is_space = _IS_SPACE.take(codes, mode="clip")
+    chunk_starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
+    within = np.frombuffer(b"".join(packed), np.int64).reshape(-1, 2)
+    return Tokens(within + np.repeat(chunk_starts, counts)[:, None], words)
+
+
+def paragraph_starts(text: str, spans: np.ndarray) -> np.ndarray:
+    """The indices of the first token and of each token that follows a blank line."""
+    # Each replacement keeps the length, so that positions still index `text`.
+    lines = text.replace("\r\r\n", "  \n").replace("\r\n", " \n").replace("\r", "\n")
+    breaks = [0, *(match.start() for match in _BLANK_LINE.finditer(lines))]
+    starts = np.unique(np.searchsorted(spans[:, 0], breaks))
+    return starts[starts < len(spans)]

@@ -1,0 +1,43 @@
+"""Word normalisation, so that typography never reaches a model."""
+
+import unicodedata
+from functools import lru_cache
+
+from ._document import Document
+
+PLAIN_CHARACTERS = {
+    **dict.fromkeys("‘’‚‛′‹›´ʼ", "'"),
+    **dict.fromkeys("“”„‟″«»", '"'),
+    **dict.fromkeys("‐‑‒–−", "-"),
+    **dict.fromkeys("—―", "--"),
+    "…": "...",
+    # Soft hyphen, zero-width and direction marks, and a stray byte order mark.
+    **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
+}
+_TRANSLATION = str.maketrans(PLAIN_CHARACTERS)
+_TREEBANK_ESCAPES = {
+    "-LRB-": "(",
+    "-RRB-": ")",
+    "-LSB-": "[",
+    "-RSB-": "]",
+    "-LCB-": "{",
+    "-RCB-": "}",
+    "``": '"',
+    "''": '"',
+    "`": "'",
+}
+
+
+@lru_cache(maxsize=1 << 17)
+def normalize(word: str) -> str:
+    """A token with plain quotes, dashes and spaces and no treebank escapes. Case is kept."""
+    if not word.isascii():
+        plain = unicodedata.normalize("NFKC", word.translate(_TRANSLATION))
+        word = plain.encode(errors="replace").decode()  # drops lone surrogates
+    return _TREEBANK_ESCAPES.get(word) or " ".join(word.split())
+
+
+def normalized_words(document: Document) -> list[str]:
+    """The normalised form of each of a document's tokens."""
+    text = document.text
+    return [normalize(text[start:end]) for start, end in document.spans or ()]
