@@ -16,14 +16,19 @@ _TOO_LONG = f"more than {MAX_TOKENS:,} tokens; split it into several documents"
 
 # spaCy's rules are quadratic in a chunk's length, so longer chunks get one linear pattern.
 _MAX_CHUNK = 64
-_LONG_CHUNK_TOKEN = re.compile(r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]|\w+|\.+|-+|\W")
+_LONG_CHUNK_TOKEN = re.compile(r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]|\w+|(\W)\1*")
 _CACHED_CHUNKS = 150_000
 _BLOCK = 20_000
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\u2029")
-_TREEBANK_BRACKET = re.compile(r"-[LR][RSC]B-")
+# Whole tokens in the treebanks, which spaCy would break up or leave inside a word: bracket escapes,
+# dashes, runs of marks, telephone numbers, and brackets or quotes with no space on either side.
+_SET_APART = re.compile(
+    r"""-[LR][RSC]B-|--+|[!?][!?.]+|\.[!?][!?.]*|([*=$<>+~#])\1+|(?<![^\W_])__+(?![^\W_])"""
+    r"""|(?<![\d-])(?:\d{3}-){1,2}\d{4}(?![\d-])|(?<=[\w.,)])["()](?=[\w<(])"""
+)
 _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
-# Words that spaCy reads as contractions without their apostrophe.
-_WHOLE_WORDS = {"id", "wed", "im", "hes", "shes"}
+# Special cases of spaCy's that the treebanks do not share, such as "id" for "I'd".
+_NOT_SPECIAL = {"id", "wed", "and/or", "):"}
 
 
 class Tokens(NamedTuple):
@@ -43,10 +48,9 @@ def _english_rules() -> Any:
     # Ours: treebank quotes, a hyphen left at the end of a wrapped line, and years next to a dash,
     # slash or comma, which must stay visible as years.
     prefixes = ["``", "''", *english.prefixes]
-    suffixes = ["''", r"(?<=[^\W_])--?", r"(?<=\d[A-Z])\.", *english.suffixes]
+    suffixes = ["''", r"(?<=[^\W_])-", r"(?<=\d[A-Z])\.", *english.suffixes]
     infixes = [
-        r"(?<=[^\W_])--+(?=\S)",
-        r"(?<=[^\W_]\W)--+",
+        r"(?<=[A-Za-z]\.)-(?=\w)",
         r"(?<=[^\W\d_])-(?=(?:1[5-9]|20)\d\d(?!\d))",
         r"(?<=^(?:1[5-9]|20)\d\d)/(?=\d)",
         r"(?<=\d),(?=(?:1[5-9]|20)\d\d(?!\d))",
@@ -55,7 +59,7 @@ def _english_rules() -> Any:
     rules = english.tokenizer_exceptions
     return Tokenizer(
         Vocab(),
-        rules={chunk: rules[chunk] for chunk in rules if chunk.lower() not in _WHOLE_WORDS},
+        rules={chunk: rules[chunk] for chunk in rules if chunk.lower() not in _NOT_SPECIAL},
         prefix_search=compile_prefix_regex(prefixes).search,
         suffix_search=compile_suffix_regex(suffixes).search,
         infix_finditer=compile_infix_regex(infixes).finditer,
@@ -84,10 +88,19 @@ class _Chunks(dict[str, tuple[tuple[str, ...], bytes]]):
         if len(chunk) > _MAX_CHUNK:
             matches = islice(_LONG_CHUNK_TOKEN.finditer(chunk), MAX_TOKENS + 1)
             return [match.span() for match in matches]
+        spans, position = [], 0
+        for match in _SET_APART.finditer(chunk):
+            spans += [*self._apply_rules(chunk[position : match.start()], position), match.span()]
+            position = match.end()
+        return spans + self._apply_rules(chunk[position:], position)
+
+    def _apply_rules(self, piece: str, offset: int) -> list[tuple[int, int]]:
+        if not piece:
+            return []
         rules = self.rules = self.rules or _english_rules()
-        if (chunk.isalpha() and chunk not in rules.rules) or _TREEBANK_BRACKET.fullmatch(chunk):
-            return [(0, len(chunk))]
-        return [(token.idx, token.idx + len(token)) for token in rules(chunk)]
+        if piece.isalpha() and piece not in rules.rules:
+            return [(offset, offset + len(piece))]
+        return [(offset + token.idx, offset + token.idx + len(token)) for token in rules(piece)]
 
     def _split_typeset(self, chunk: str) -> list[tuple[int, int]]:
         """Splits the plain spelling of `chunk`, and maps the offsets back."""
