@@ -1,0 +1,61 @@
+"""A bidirectional LSTM over flat tokens and offsets."""
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from .. import ops
+from ..ops._checks import check_shape, floats
+
+
+class BiLSTM(torch.nn.Module):
+    """Equal to a one-layer `torch.nn.LSTM(bidirectional=True)` on packed input.
+
+    The two have the same parameters, so each loads the other's state dict.
+    """
+
+    def __init__(self, input_size: int, hidden_size: int) -> None:
+        super().__init__()
+        if hidden_size < 1:
+            raise ValueError(f"hidden_size must be at least 1; got {hidden_size}")
+        self.input_size, self.hidden_size = input_size, hidden_size
+        gates = 4 * hidden_size
+        self.weight_ih_l0 = Parameter(torch.empty(gates, input_size))
+        self.weight_hh_l0 = Parameter(torch.empty(gates, hidden_size))
+        self.bias_ih_l0 = Parameter(torch.empty(gates))
+        self.bias_hh_l0 = Parameter(torch.empty(gates))
+        self.weight_ih_l0_reverse = Parameter(torch.empty(gates, input_size))
+        self.weight_hh_l0_reverse = Parameter(torch.empty(gates, hidden_size))
+        self.bias_ih_l0_reverse = Parameter(torch.empty(gates))
+        self.bias_hh_l0_reverse = Parameter(torch.empty(gates))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = self.hidden_size**-0.5
+        for parameter in self.parameters():
+            torch.nn.init.uniform_(parameter, -bound, bound)
+
+    def project(self, x: Tensor) -> Tensor:
+        """The input's share of both directions' gates: `[U, input_size]` to `[U, 8H]`."""
+        check_shape("x", x, "T", self.input_size)
+        weight = torch.cat([self.weight_ih_l0, self.weight_ih_l0_reverse])
+        bias = torch.cat(
+            [self.bias_ih_l0 + self.bias_hh_l0, self.bias_ih_l0_reverse + self.bias_hh_l0_reverse]
+        )
+        weight, bias, x = floats("reference", {"the layer": weight, "bias": bias, "x": x})
+        return torch.nn.functional.linear(x, weight, bias)
+
+    def recur(self, table: Tensor, offsets: Tensor, rows: Tensor | None = None) -> Tensor:
+        """Run the recurrence on a result of `project`; token t reads `table[rows[t]]`."""
+        weight_hh = torch.stack([self.weight_hh_l0, self.weight_hh_l0_reverse])
+        return ops.bilstm(table, offsets, weight_hh, rows)
+
+    def forward(self, x: Tensor, offsets: Tensor, rows: Tensor | None = None) -> Tensor:
+        """Map `[T, input_size]` to `[T, 2 * hidden_size]`.
+
+        With `rows`, `x` holds each distinct input once, and token t reads `x[rows[t]]`.
+        """
+        return self.recur(self.project(x), offsets, rows)
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}"

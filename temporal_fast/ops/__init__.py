@@ -1,0 +1,23 @@
+"""The fused ops: argument checks, autograd and the choice of backend."""
+
+from ._backend import backend_report, use_backend
+from ._bilstm import bilstm
+from ._conv_graph import ConvGraph
+from ._edge_graph import EdgeGraph
+from ._edge_softmax import edge_softmax, edge_softmax_aggregate
+from ._graph_conv import graph_conv, source_attention
+from ._pooling import attention_pool, position_attention_logits
+
+__all__ = [
+    "ConvGraph",
+    "EdgeGraph",
+    "attention_pool",
+    "backend_report",
+    "bilstm",
+    "edge_softmax",
+    "edge_softmax_aggregate",
+    "graph_conv",
+    "position_attention_logits",
+    "source_attention",
+    "use_backend",
+]

@@ -1,0 +1,105 @@
+"""Argument checks that the ops share."""
+
+import contextlib
+
+import torch
+from torch import Tensor
+
+_HALF = (torch.float16, torch.bfloat16)
+
+
+def check_shape(name: str, tensor: Tensor, *shape: int | str) -> None:
+    """A string in `shape` names a size that may be anything."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{name} must be a tensor; got {type(tensor).__name__}")
+    matches = tensor.dim() == len(shape)
+    for wanted, size in zip(shape, tensor.shape, strict=False):
+        matches = matches and (isinstance(wanted, str) or wanted == size)
+    if not matches:
+        expected = ", ".join(str(size) for size in shape)
+        raise ValueError(f"{name} must have shape [{expected}]; got {list(tensor.shape)}")
+
+
+def check_device(name: str, tensor: Tensor, device: torch.device) -> None:
+    if tensor.device != device:
+        raise ValueError(f"{name} must be on device {device}; got {tensor.device}")
+
+
+def check_index(name: str, index: Tensor, device: torch.device | None, *shape: int | str) -> None:
+    check_shape(name, index, *shape)
+    if index.dtype != torch.int64:
+        raise TypeError(f"{name} must have dtype torch.int64; got {index.dtype}")
+    if device is not None:
+        check_device(name, index, device)
+
+
+def check_offsets(offsets: Tensor, device: torch.device) -> None:
+    check_index("offsets", offsets, device, "B + 1")
+    if offsets.shape[0] == 0:
+        raise ValueError("offsets must hold at least one entry, the 0 that starts the batch")
+
+
+def check_range(name: str, index: Tensor, stop: int, start: int = 0) -> None:
+    """Reads values, so it belongs inside an opaque op or on the reference path."""
+    if index.numel():
+        low, high = (int(bound) for bound in index.aminmax())
+        if low < start or high >= stop:
+            found = low if low < start else high
+            raise ValueError(f"{name} holds {found}, out of range [{start}, {stop})")
+
+
+def check_offset_values(offsets: Tensor, total: int) -> None:
+    """Reads values, like `check_range`."""
+    if offsets[0] != 0 or offsets[-1] != total or (offsets[1:] < offsets[:-1]).any():
+        raise ValueError(f"offsets must rise from 0 to {total}, the number of tokens")
+
+
+def floats(implementation: str, tensors: dict[str, Tensor | None]) -> list[Tensor]:
+    """Check that the tensors share the first one's device and dtype, after autocast's casts.
+
+    Absent tensors stay `None`. The C++ kernels have no half precision, so autocast on a CPU
+    gives float32.
+    """
+    first_name = next(iter(tensors))
+    first = tensors[first_name]
+    assert first is not None
+    device, dtype = first.device, first.dtype
+    casting = dtype != torch.float64 and autocasting(device)
+    if casting:
+        dtype = torch.float32 if device.type == "cpu" else torch.get_autocast_dtype(device.type)
+    results: list = []
+    for name, tensor in tensors.items():
+        if tensor is not None:
+            check_device(name, tensor, device)
+            if not tensor.is_floating_point():
+                raise TypeError(f"{name} must have a floating-point dtype; got {tensor.dtype}")
+            if casting:
+                tensor = tensor.to(dtype)
+            elif tensor.dtype != dtype:
+                raise TypeError(
+                    f"{name} must have the dtype of {first_name}, {dtype}; got {tensor.dtype}"
+                )
+        results.append(tensor)
+    if implementation != "reference":
+        extra = (torch.float64,) if implementation == "cpp" else _HALF
+        if dtype != torch.float32 and dtype not in extra:
+            raise TypeError(
+                f"{first_name} has dtype {dtype}, which the {implementation} kernels lack; "
+                'convert it to float32 or run under use_backend("reference")'
+            )
+    return results
+
+
+def autocasting(device: torch.device) -> bool:
+    return device.type in ("cpu", "cuda") and torch.is_autocast_enabled(device.type)
+
+
+def without_autocast(device: torch.device) -> contextlib.AbstractContextManager:
+    """For the reference, whose arguments `floats` has already cast."""
+    if autocasting(device):
+        return torch.autocast(device.type, enabled=False)
+    return contextlib.nullcontext()
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)

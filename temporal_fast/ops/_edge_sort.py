@@ -1,0 +1,131 @@
+"""Sorts a graph's edges into the four tensors that the kernels read.
+
+Edges are sorted stably by (target, type); a run with both equal is a *segment*. Segments are
+numbered in (type, target) order, and that number is a segment's *slot*. An edge whose target is
+-1 is *padding*: it sorts last, and holds -1 in every row but `EDGE_ID`. So shapes depend only on
+the counts of edges, nodes and types, as `torch.compile` and CUDA graphs need.
+
+- `edges`, [9, E], has the rows named below.
+- `target_offsets`, [targets + 1], bounds each target's sorted positions.
+- `source_offsets`, [sources + 1], bounds each source's entries in `BY_SOURCE`.
+- `type_offsets`, [types + 1], bounds each type's slots.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from ._backend import LIBRARIES
+
+# By sorted position: the caller's index of the edge, its ends and type, and its segment.
+EDGE_ID, SOURCE, TARGET, TYPE, SEGMENT_START, SEGMENT_STOP, SLOT = range(7)
+BY_SOURCE = 7  # sorted positions, ordered stably by (source, type)
+SLOT_START = 8  # by slot: the segment's first position; -1 past the last slot
+NUM_ROWS = 9
+
+library = torch.library.Library("temporal_fast", "FRAGMENT")
+library.define(
+    "sort_edges(Tensor edge_index, Tensor edge_type, int num_sources, int num_targets, "
+    "int num_types) -> (Tensor, Tensor, Tensor, Tensor)"
+)
+
+
+class SortedEdges(NamedTuple):
+    edges: Tensor
+    target_offsets: Tensor
+    source_offsets: Tensor
+    type_offsets: Tensor
+
+    def to(self, device: torch.device | str, non_blocking: bool) -> "SortedEdges":
+        return SortedEdges(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
+
+    def unsorted(self) -> tuple[Tensor, Tensor]:
+        """The caller's `edge_index` and `edge_type`."""
+        rows = self.edges[SOURCE : TYPE + 1]
+        restored = torch.empty_like(rows).index_copy(1, self.edges[EDGE_ID], rows)
+        return restored[:2], restored[2]
+
+
+def allocate(
+    like: Tensor, num_edges: int, num_sources: int, num_targets: int, num_types: int
+) -> tuple[Tensor, ...]:
+    offsets = [like.new_empty(count + 1) for count in (num_targets, num_sources, num_types)]
+    return like.new_empty(NUM_ROWS, num_edges), *offsets
+
+
+def sort_edges(
+    edge_index: Tensor, edge_type: Tensor, num_sources: int, num_targets: int, num_types: int
+) -> tuple[Tensor, ...]:
+    """Sort edges that are known to be in range."""
+    native = edge_index.device.type == "cpu" and not LIBRARIES.cpu_error
+    sort = torch.ops.temporal_fast.sort_edges if native else sort_edges_in_torch
+    return sort(edge_index, edge_type, num_sources, num_targets, num_types)
+
+
+def sort_edges_in_torch(
+    edge_index: Tensor, edge_type: Tensor, num_sources: int, num_targets: int, num_types: int
+) -> tuple[Tensor, ...]:
+    """What the C++ counting sort computes, on any device."""
+    padding = edge_index[1] < 0
+    keys = (edge_index[1] * num_types + edge_type).masked_fill(padding, num_targets * num_types)
+    keys, order = keys.sort(stable=True)
+    count = len(order) - int(padding.sum())
+    source, target = edge_index[:, order[:count]]
+    kind = edge_type[order[:count]]
+
+    _, segment, sizes = keys[:count].unique_consecutive(return_inverse=True, return_counts=True)
+    stops = sizes.cumsum(0)
+    starts = stops - sizes
+    by_type = kind[starts].argsort(stable=True)
+    by_source = (source * num_types + kind).argsort(stable=True)
+
+    edges = order.new_full((NUM_ROWS, len(order)), -1)
+    edges[EDGE_ID] = order
+    edges[SOURCE:SLOT_START, :count] = torch.stack(
+        [
+            source,
+            target,
+            kind,
+            starts[segment],
+            stops[segment],
+            by_type.argsort()[segment],
+            by_source,
+        ]
+    )
+    edges[SLOT_START, : len(starts)] = starts[by_type]
+    counted = ((target, num_targets), (source, num_sources), (kind[starts], num_types))
+    return edges, *(_offsets(index.bincount(minlength=size)) for index, size in counted)
+
+
+def _offsets(counts: Tensor) -> Tensor:
+    return pad(counts.cumsum(0), (1, 0))
+
+
+def concatenate(graphs: Sequence[SortedEdges]) -> SortedEdges:
+    """Join graphs without padding edges, by shifting their indices."""
+    device = graphs[0].edges.device
+    sizes = torch.tensor(
+        [(g.edges.shape[1], len(g.source_offsets) - 1, len(g.target_offsets) - 1) for g in graphs]
+    ).to(device)
+    edges = torch.cat([g.edges for g in graphs], dim=1)
+    owner = torch.repeat_interleave(sizes[:, 0], output_size=edges.shape[1])
+    edge_shift, source_shift, target_shift = (sizes.cumsum(0) - sizes)[owner].T
+    edges[[EDGE_ID, SEGMENT_START, SEGMENT_STOP, BY_SOURCE]] += edge_shift
+    edges[SOURCE] += source_shift
+    edges[TARGET] += target_shift
+
+    # Within a type, each graph's slots follow those of the graphs before it.
+    own_offsets = torch.stack([g.type_offsets for g in graphs])
+    counts = own_offsets.diff()
+    type_offsets = _offsets(counts.sum(0))
+    slot_shift = type_offsets[:-1] + counts.cumsum(0) - counts - own_offsets[:, :-1]
+    edges[SLOT] += slot_shift[owner, edges[TYPE]]
+    edges[SLOT_START] = -1
+    edges[SLOT_START, edges[SLOT]] = edges[SEGMENT_START]
+
+    target_offsets = _offsets(torch.cat([g.target_offsets.diff() for g in graphs]))
+    source_offsets = _offsets(torch.cat([g.source_offsets.diff() for g in graphs]))
+    return SortedEdges(edges, target_offsets, source_offsets, type_offsets)
