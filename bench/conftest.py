@@ -1,0 +1,88 @@
+"""Run with `pytest bench --benchmark-only`; add `--benchmark-json FILE` to save the results."""
+
+import pytest
+import torch
+
+from .harness import GPU, Target
+from .harness._comparison import run_comparison
+from .harness._machine import describe
+from .harness._summary import summarise, table
+
+_RECORDS = pytest.StashKey[list]()
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def record(benchmark, request):
+    """`record(title, measure)` runs `measure` once and reports its dict of figures."""
+
+    def run(title, measure):
+        figures = benchmark.pedantic(measure)
+        _keep(request, benchmark, {"title": title, "figures": figures})
+        return figures
+
+    return run
+
+
+@pytest.fixture
+def compare(benchmark, request):
+    def run(
+        title,
+        ours,
+        peers=None,
+        *,
+        targets=(),
+        flops=None,
+        bytes_moved=None,
+        items=None,
+        tolerance=3e-2 if GPU else 2e-3,
+        seconds=2.0,
+        min_turns=3,
+    ):
+        """Check and time contenders in turns, so that a drifting machine affects all alike.
+
+        Args:
+            title: The heading in the table.
+            ours: A function or `Contender`, or a dict of them whose first is the one judged.
+            peers: A dict of functions or `Contender`s, by name.
+            targets: Each a `Target`, or a ratio of time to the best peer. A miss is reported, and
+                fails nothing.
+            flops: The arithmetic that one call needs, for the share of the machine's rate.
+            bytes_moved: The least that one call reads and writes, for the share of bandwidth.
+            items: `(count, unit)` of what one call handles, for a rate.
+            tolerance: The largest difference from ours, in norm, relative to each tensor's norm.
+            seconds: The time to spend on turns, if that allows more than `min_turns`.
+            min_turns: Each contender also runs twice before the turns.
+        """
+        ours = ours if isinstance(ours, dict) else {"temporal_fast": ours}
+        targets = [t if isinstance(t, Target) else Target(t) for t in targets]
+        rows = run_comparison(benchmark, ours, peers or {}, tolerance, seconds, min_turns)
+        summary = summarise(title, rows, targets, flops, bytes_moved, items)
+        _keep(request, benchmark, summary)
+        return summary
+
+    return run
+
+
+def _keep(request, benchmark, summary):
+    benchmark.extra_info.update(summary)
+    request.config.stash.setdefault(_RECORDS, []).append(summary)
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    machine_info.pop("node", None)
+    machine_info["temporal_fast"] = describe()
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter, config):
+    result = yield
+    if records := config.stash.get(_RECORDS, None):
+        terminalreporter.section("temporal_fast against its peers")
+        for line in table(describe(), records):
+            terminalreporter.write_line(line)
+    return result

@@ -1,0 +1,163 @@
+"""Checks that contenders agree, then times them in turns."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Collection
+
+import numpy as np
+import torch
+
+from python_tests.backends import KernelLog
+from temporal_fast import use_backend
+
+from ._machine import GPU, peak_bytes, seconds_of, synchronize
+
+# A quick contender repeats within its turn, so that most of its calls find warm caches.
+TURN_SECONDS = 0.04
+
+
+@dataclasses.dataclass
+class Contender:
+    """A function of no arguments to time. A bare function stands for `Contender(function)`.
+
+    Attributes:
+        run: What is timed.
+        result: Gives what is checked, if not `run`: for a step that changes its own weights, or
+            a peer whose layout differs.
+        same: False for a peer that computes a similar function, not the same one.
+        backend: For ours, the argument of `use_backend`; its kernels must be seen to run. `None`
+            where they cannot be seen, as in a CUDA graph or another process.
+    """
+
+    run: Callable
+    result: Callable | None = None
+    same: bool = True
+    backend: str | None = "native"
+
+
+@dataclasses.dataclass
+class Target:
+    """A ratio to reach in "time" or "memory", against the best of some peers (by default all)."""
+
+    ratio: float
+    against: Collection[str] | None = None
+    measure: str = "time"
+
+
+def forward_only(function):
+    return torch.no_grad()(function)
+
+
+def forward_backward(function, inputs, gradient):
+    """A contender that gives `function()` and the gradient of each input."""
+
+    def run():
+        out = function()
+        return out.detach(), *torch.autograd.grad(out, inputs, gradient)
+
+    return run
+
+
+def run_comparison(benchmark, ours, peers, tolerance, seconds, min_turns):
+    """Give one row a contender. The first of `ours` is the one that pytest-benchmark records."""
+    contenders = {
+        name: item if isinstance(item, Contender) else Contender(item)
+        for name, item in {**ours, **peers}.items()
+    }
+    backends = {name: contenders[name].backend if name in ours else None for name in contenders}
+    ran = _check(contenders, backends, tolerance)
+
+    def on_backend(name, measure):
+        with use_backend(backends[name] or "auto"):
+            return measure(contenders[name].run)
+
+    # The check was the warm-up; this call measures memory and sets the number of turns.
+    peaks, estimates = {}, {}
+    for name in contenders:
+        peaks[name], estimates[name] = on_backend(name, _peak_and_seconds)
+    calls = {name: min(max(int(TURN_SECONDS / s), 1), 200) for name, s in estimates.items()}
+    turns = max(int(seconds / sum(calls[name] * estimates[name] for name in calls)), min_turns)
+
+    first, *others = contenders
+    samples = {name: [] for name in contenders}
+    rounds = itertools.count()
+
+    def time_once(name):
+        samples[name].append(on_backend(name, seconds_of))
+
+    def time_the_others():
+        if next(rounds) % calls[first] == 0:
+            for name in others:
+                for _ in range(calls[name]):
+                    time_once(name)
+
+    benchmark.pedantic(lambda: time_once(first), setup=time_the_others, rounds=turns * calls[first])
+    return [
+        {
+            "name": name,
+            "ours": name in ours,
+            "same": contenders[name].same,
+            "backend": ran.get(name),
+            "calls": len(samples[name]),
+            "peak_bytes": peaks[name],
+            **_spread(samples[name]),
+        }
+        for name in contenders
+    ]
+
+
+def _peak_and_seconds(run):
+    times = []
+    peak = peak_bytes(lambda: times.append(seconds_of(run)))
+    return peak, times[0]
+
+
+def _spread(samples):
+    quantiles = np.quantile(samples, [0.2, 0.5, 0.8]).tolist()
+    return dict(zip(("low", "seconds", "high"), quantiles, strict=True))
+
+
+def _check(contenders, backends, tolerance):
+    """Compare each result with the first contender's, and give the backends that ran."""
+    ran, expected = {}, None
+    for name, contender in contenders.items():
+        compute = contender.result or contender.run
+        if backends[name]:
+            with use_backend(backends[name]), KernelLog() as log:
+                result = compute()
+            wanted = {"native": "triton" if GPU else "cpp"}.get(backends[name], backends[name])
+            assert wanted in log.backends, f"{name}: no {wanted} kernel ran, only {log.backends}"
+            ran[name] = wanted
+        else:
+            result = compute()
+        result = _tensors(result)
+        if expected is None:
+            expected = [tensor.clone() for tensor in result]
+        elif contender.same:
+            _assert_agree(name, result, expected, tolerance)
+        if contender.result:
+            with use_backend(backends[name] or "auto"):
+                contender.run()
+    synchronize()
+    return ran
+
+
+def _tensors(result):
+    if isinstance(result, dict):
+        result = [result[key] for key in sorted(result)]
+    if isinstance(result, (list, tuple)):
+        return [tensor for item in result for tensor in _tensors(item)]
+    if isinstance(result, (torch.Tensor, np.ndarray, int, float)):
+        return [torch.as_tensor(result).detach()]
+    return []
+
+
+def _assert_agree(name, result, expected, tolerance):
+    assert expected, f"nothing to compare {name} with: return tensors, or set same=False"
+    assert [t.shape for t in result] == [t.shape for t in expected], f"{name}: the shapes differ"
+    for index, (theirs, ours) in enumerate(zip(result, expected, strict=True)):
+        ours = ours.float()
+        difference, size = (theirs.to(ours) - ours).norm(), ours.norm()
+        assert difference <= tolerance * size, (
+            f"{name}: result {index} is {difference:.3g} away from ours, whose norm is {size:.3g}"
+        )

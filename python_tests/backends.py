@@ -1,0 +1,29 @@
+"""Shows which backend's kernels ran. The tests and the benchmarks share it."""
+
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from temporal_fast.ops._registry import OPS
+
+NAMESPACES = {
+    "temporal_fast": "cpp",
+    "temporal_fast_triton": "triton",
+    "temporal_fast_cuda": "cuda",
+}
+
+
+class KernelLog(TorchDispatchMode):
+    """Collects `(backend, kernel)` for each forward and backward kernel called inside it."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = set()
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        namespace, _, name = func.name().partition("::")
+        if namespace in NAMESPACES and name.removesuffix("_backward") in OPS:
+            self.calls.add((NAMESPACES[namespace], name))
+        return func(*args, **(kwargs or {}))
+
+    @property
+    def backends(self):
+        return {backend for backend, _ in self.calls}
