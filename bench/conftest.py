@@ -47,7 +47,7 @@ def compare(benchmark, request):
 
         Args:
             title: The heading in the table.
-            ours: A function or `Contender`, or a dict of them whose first is the one judged.
+            ours: A function or `Contender`, or a dict of them; the shares are those of the first.
             peers: A dict of functions or `Contender`s, by name.
             targets: Each a `Target`, or a ratio of time to the best peer. A miss is reported, and
                 fails nothing.

@@ -18,7 +18,8 @@ def summarise(title, rows, targets, flops, bytes_moved, items):
         figures["share of copy bandwidth"] = _share(bytes_moved, ours, "bytes")
     if items:
         figures[f"{items[1]} a second"] = round(items[0] / ours["seconds"])
-    judged = [verdict for target in targets if (verdict := _judge(target, ours, peers))]
+    verdicts = [_judge(target, row, peers) for row in rows if row["ours"] for target in targets]
+    judged = [verdict for verdict in verdicts if verdict]
     return {"title": title, "rows": rows, "targets": judged, "figures": figures}
 
 
@@ -33,6 +34,7 @@ def _judge(target, ours, peers):
         return None
     best = min(peers, key=lambda row: row[field])
     return {
+        "name": ours["name"],
         "measure": target.measure,
         "peer": best["name"],
         "target": target.ratio,
@@ -63,7 +65,7 @@ def table(machine, records):
             yield f"  {_label(row):{width}}{time:>12}{spread:>20}{peak:>10}{ratio:>14}"
         for verdict in record.get("targets", ()):
             outcome = "met" if verdict["ratio"] >= verdict["target"] else "MISSED"
-            line = "    {measure} against {peer}: {ratio:.2f}x; the target of {target:g}x is "
+            line = "    {measure} of {name}, against {peer}: {ratio:.2f}x; target {target:g}x "
             yield line.format(**verdict) + outcome
         for name, value in record["figures"].items():
             yield f"    {name}: {f'{value:.0%}' if name.startswith('share') else _number(value)}"

@@ -1,0 +1,175 @@
+"""The attention ops and the graph convolutions against their peers."""
+
+import pytest
+import torch
+
+from temporal_fast import ops, reference, use_backend
+
+from . import peers, shapes, workloads
+from .harness import DEVICE, GPU, Contender, Target, forward_backward
+from .peers import HAS_PYG, compiled
+
+DOCUMENTS = [64, 4096] if GPU else [64]
+WINDOWS = [4096, 262_144] if GPU else [4096]
+
+
+def on_reference(function):
+    return use_backend("reference")(function)
+
+
+def with_cuda_kernel(run):
+    """Ours; on a GPU, once by Triton and once by the CUDA C++ kernel, if that was built."""
+    if not GPU or ops.backend_report()["unavailable"]["cuda"]:
+        return run
+    return {"temporal_fast": run, "temporal_fast, CUDA C++": Contender(run, backend="cuda")}
+
+
+@pytest.mark.parametrize("documents", DOCUMENTS)
+def test_edge_softmax_aggregate(compare, documents):
+    work = workloads.edge_softmax_aggregate(
+        shapes.temporal_graph(shapes.document_lengths(documents))
+    )
+    by_scatter = peers.aggregate_by_scatter(*work.indices)
+    functions = {
+        "reference": on_reference(work.ours),
+        "PyTorch, index_add": by_scatter,
+        "PyTorch, index_add, compiled": compiled(by_scatter),
+        "PyTorch, embedding_bag": peers.aggregate_by_bags(*work.indices),
+    }
+    if HAS_PYG:
+        functions["PyG softmax and scatter"] = peers.aggregate_in_pyg(*work.indices)
+
+    # Of the values, only rows that an edge names are read, but every row gets a gradient.
+    edge_index, edge_type, _, num_types = work.indices
+    scores, values = work.inputs
+    rows_read = len((edge_index[0] * num_types + edge_type).unique()) * values[0, 0].nbytes
+    compare(
+        f"Edge softmax with aggregation, {documents:,} documents, forward and backward",
+        with_cuda_kernel(work.both(work.ours)),
+        {name: work.both(function) for name, function in functions.items()},
+        targets=[3 if GPU else 4],
+        bytes_moved=2 * (rows_read + scores.nbytes + work.gradient.nbytes) + values.nbytes,
+    )
+
+
+def rgat_conv(work):
+    """PyG's nearest layer projects per edge, and is slow in half precision."""
+    from torch_geometric.nn import RGATConv
+
+    edge_index, edge_type, _ = work.indices
+    layer = RGATConv(
+        workloads.WIDTH,
+        workloads.WIDTH,
+        2 * shapes.NUM_LABELS,
+        attention_mechanism="within-relation",
+    ).to(DEVICE)
+    x = work.inputs[0].detach().float().requires_grad_()
+    leaves = [x, layer.weight, layer.q, layer.k, layer.bias]
+    run = forward_backward(lambda: layer(x, edge_index, edge_type), leaves, work.gradient.float())
+    return Contender(run, same=False)
+
+
+@pytest.mark.parametrize("documents", DOCUMENTS)
+def test_atgcn(compare, documents):
+    graph = shapes.temporal_graph(shapes.document_lengths(documents))
+    work = workloads.atgcn(graph)
+    edges = [tensor.to(DEVICE) for tensor in graph[:2]]
+    parameters = dict(work.layer.named_parameters())
+    by_source = peers.atgcn_by_source(work.layer, *work.indices)
+    careful = {
+        "reference": lambda x: reference.atgcn_conv(x, *edges, **parameters),
+        "PyTorch, scores per source": by_source,
+        "PyTorch, scores per source, compiled": compiled(by_source),
+    }
+    by_scatter = peers.atgcn_aggregating_first(work.layer, *work.indices)
+    aggregating = {
+        "PyTorch, aggregating first": by_scatter,
+        "PyTorch, aggregating first, compiled": compiled(by_scatter),
+        "PyTorch, aggregating first, embedding_bag": peers.atgcn_aggregating_first(
+            work.layer, *work.indices, bags=True
+        ),
+    }
+    contenders = {name: work.both(function) for name, function in (careful | aggregating).items()}
+    # Its weight matrix per edge would need over 50 GB at 4,096 documents.
+    if HAS_PYG and documents <= 64:
+        contenders["PyG RGATConv"] = rgat_conv(work)
+    cpu_targets = [Target(1.8, careful), Target(1.2, aggregating)]
+    compare(
+        f"AT-GCN layer, width 128, {documents:,} documents, forward and backward",
+        work.both(work.ours),
+        contenders,
+        targets=[3, Target(2, measure="memory")] if GPU else cpu_targets,
+        flops=3 * work.flops,
+        min_turns=5,
+    )
+
+
+@pytest.mark.parametrize("documents", DOCUMENTS)
+def test_attention_pool(compare, documents):
+    work = workloads.attention_pool(shapes.document_lengths(documents))
+    by_scatter, by_bags, by_product, in_pyg = peers.pooling(work.layer, *work.indices)
+    functions = {
+        "reference": on_reference(work.ours),
+        "PyTorch, index_add": by_scatter,
+        "PyTorch, index_add, compiled": compiled(by_scatter),
+        "PyTorch, embedding_bag": by_bags,
+    }
+    # Its matrix of documents by tokens is quadratic in the batch.
+    if documents <= 64:
+        functions["PyTorch, one dense product"] = by_product
+    if HAS_PYG:
+        functions["PyG softmax and scatter"] = in_pyg
+    compare(
+        f"Ragged pooling, width 128, 1 hop, {documents:,} documents, forward and backward",
+        work.both(work.ours),
+        {name: work.both(function) for name, function in functions.items()},
+        targets=[3 if GPU else 1.6],
+        flops=3 * work.flops,
+        bytes_moved=work.backward_bytes,
+    )
+
+
+@pytest.mark.parametrize("backward", [True, False], ids=["both", "forward"])
+@pytest.mark.parametrize("windows", WINDOWS)
+def test_position_head(compare, windows, backward):
+    torch.compiler.reset()
+    work = workloads.position_head(windows)
+    pooling_first, classifying_first = peers.position_head(work.layer)
+    functions = {
+        "reference": on_reference(work.ours),
+        "PyTorch, pooling first": pooling_first,
+        "PyTorch, pooling first, compiled": compiled(pooling_first),
+        "PyTorch, classifying first": classifying_first,
+        "PyTorch, classifying first, compiled": compiled(classifying_first),
+    }
+    timed = work.both if backward else work.forward
+    targets = {(False, True): [1.6], (True, True): [6], (True, False): [10]}
+    compare(
+        f"Position head, 15 x 100, 4 hops, {windows:,} windows, "
+        + ("forward and backward" if backward else "forward"),
+        with_cuda_kernel(timed(work.ours)),
+        {name: timed(function) for name, function in functions.items()},
+        targets=targets.get((GPU, backward), []),
+        flops=work.flops * (3 if backward else 1),
+        bytes_moved=work.backward_bytes if backward else work.forward_bytes,
+    )
+
+
+@pytest.mark.parametrize("documents", [64, 1024] if GPU else [64])
+def test_sgcn(compare, documents):
+    work = workloads.sgcn(shapes.document_lengths(documents))
+    by_scatter, by_bags = peers.sgcn(work.layer, *work.indices)
+    functions = {
+        "reference": on_reference(work.ours),
+        "PyTorch, index_add": by_scatter,
+        "PyTorch, index_add, compiled": compiled(by_scatter),
+        "PyTorch, embedding_bag": by_bags,
+    }
+    compare(
+        f"S-GCN, 256 to 128, {documents:,} documents, forward and backward",
+        work.both(work.ours),
+        {name: work.both(function) for name, function in functions.items()},
+        flops=3 * work.flops,
+        # Rounding flips ReLU on a few of these millions of outputs, and so their gradients.
+        tolerance=5e-2 if GPU else 5e-3,
+    )
