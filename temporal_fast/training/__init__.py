@@ -1,0 +1,32 @@
+"""The training loop, the model store, metrics and devices. Nothing here knows a particular model."""
+
+from . import _metrics as metrics
+from ._checkpoint import checkpoint_folder
+from ._devices import choose_device, is_main_process, to_device
+from ._experiments import load_experiment, save_experiment
+from ._hooks import DoubleBatch, History, Hook, TrainingState
+from ._jobs import run_job
+from ._loop import fit
+from ._options import TrainingOptions
+from ._progress import progress_bar
+from ._store import ModelFormat, SavedModel
+
+__all__ = [
+    "DoubleBatch",
+    "History",
+    "Hook",
+    "ModelFormat",
+    "SavedModel",
+    "TrainingOptions",
+    "TrainingState",
+    "checkpoint_folder",
+    "choose_device",
+    "fit",
+    "is_main_process",
+    "load_experiment",
+    "metrics",
+    "progress_bar",
+    "run_job",
+    "save_experiment",
+    "to_device",
+]

@@ -1,0 +1,32 @@
+"""JSON for configurations and results that hold arrays, dataclasses and paths."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+
+def _convert(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} cannot be saved as JSON")
+
+
+def dumps(value: Any, indent: int | None = None) -> str:
+    """`value` as JSON text."""
+    separators = None if indent else (",", ":")
+    return json.dumps(value, default=_convert, indent=indent, separators=separators)
+
+
+def plain(value: Any) -> Any:
+    """`value` as it comes back from a JSON file."""
+    return json.loads(dumps(value))

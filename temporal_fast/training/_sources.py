@@ -1,0 +1,63 @@
+"""Finding a saved model: by shipped name, in a folder, or on the Hugging Face Hub."""
+
+import difflib
+import os
+import re
+import warnings
+from pathlib import Path
+
+from .._errors import InputError, TemporalFastWarning
+
+MANIFEST = "config.json"
+SHIPPED = Path(__file__).parent.parent / "pretrained"
+_HUB_ID = re.compile(r"(?P<id>[A-Za-z0-9][\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?")
+_HUB_PREFIX = "hf://"
+
+
+def shipped_names() -> list[str]:
+    """The names of the models that come with the package."""
+    return sorted(manifest.parent.name for manifest in SHIPPED.glob(f"*/{MANIFEST}"))
+
+
+def resolve_model(source: str | os.PathLike[str]) -> Path:
+    """The folder of a shipped name, a path, or a Hub id (`owner/name`, or `owner/name@revision`).
+
+    A string is taken for a Hub id only if it starts with `hf://` or looks like no path here.
+    """
+    if isinstance(source, str) and source in shipped_names():
+        if Path(source, MANIFEST).is_file() and not Path(source).samefile(SHIPPED / source):
+            message = f"using the shipped model {source}; write ./{source} for the folder here"
+            warnings.warn(message, TemporalFastWarning, stacklevel=2)
+        return SHIPPED / source
+    path = Path(os.path.expanduser(source))
+    if path.is_dir() and source != "":
+        return path
+    if path.is_file():
+        raise InputError(f"{source}: a model is a folder, and this is a file")
+    hub = isinstance(source, str) and _HUB_ID.fullmatch(source.removeprefix(_HUB_PREFIX))
+    if hub and (str(source).startswith(_HUB_PREFIX) or not _looks_local(path)):
+        return _download(hub["id"], hub["revision"])
+    shipped = ", ".join(shipped_names()) or "none"
+    raise InputError(f"{source}: no such model folder (the shipped models are: {shipped})")
+
+
+def _looks_local(path: Path) -> bool:
+    """Whether the first part of `path` is a folder here, or a slip for one that holds the rest."""
+    near = difflib.get_close_matches(path.parts[0], os.listdir())
+    return Path(path.parts[0]).is_dir() or any(Path(name, path.name).is_dir() for name in near)
+
+
+def _download(repository: str, revision: str | None) -> Path:
+    import huggingface_hub
+
+    try:
+        folder = huggingface_hub.snapshot_download(
+            repository, revision=revision, allow_patterns=["*.json", "*.safetensors"]
+        )
+    except Exception as error:  # The client's errors share no base class across its versions.
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise InputError(
+            f"{repository}: no such folder, and no such model came from the Hugging Face Hub "
+            f"({cause})"
+        ) from error
+    return Path(folder)
