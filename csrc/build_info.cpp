@@ -1,0 +1,33 @@
+// What Python must know before it can load a kernel library. Nothing here touches a tensor.
+#include <pybind11/pybind11.h>
+
+namespace py = pybind11;
+
+namespace {
+
+py::list usable_isas() {
+  py::list names;
+  names.append("portable");
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    names.append("avx2");
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl")) {
+      names.append("avx512");
+    }
+  }
+#endif
+  return names;
+}
+
+py::dict build() {
+  return py::dict(py::arg("torch") = BUILD_TORCH, py::arg("compiler") = BUILD_COMPILER,
+                  py::arg("cuda") = BUILD_CUDA);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(build_info, module) {
+  module.def("usable_isas", usable_isas, "The CPU builds that can run here, narrowest first.");
+  module.def("build", build, "The versions of torch, the compiler and nvcc ('' without it).");
+}
