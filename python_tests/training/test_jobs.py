@@ -26,13 +26,17 @@ def rows(chunk):
     return [f"{document.id},{document.text}\n" for document in chunk]
 
 
+def render(results, first):
+    return HEADER * first + "".join(results)
+
+
 def expected(count=100, without=()):
     return HEADER + "".join(f"d{i},café {i}\n" for i in range(count) if i not in without)
 
 
 def job(path, source=None, process=rows, **options):
     source = documents() if source is None else source
-    return run_job(source, process, path, header=HEADER, **options)
+    return run_job(source, process, path, render=render, **options)
 
 
 def interrupted(path, **options):

@@ -1,4 +1,4 @@
-"""The training loop, the model store, metrics and devices. Nothing here knows a particular model."""
+"""The training loop, model store, metrics and job runner. None knows a particular model."""
 
 from . import _metrics as metrics
 from ._checkpoint import checkpoint_folder

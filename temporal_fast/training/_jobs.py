@@ -21,7 +21,8 @@ from ._devices import from_main_process, gather_on_main_process, join_processes,
 from ._job_output import Position, StreamOutput, open_output
 from ._progress import progress_bar
 
-Process = Callable[[list[Document]], Iterable[str]]
+Process = Callable[[list[Document]], Iterable[Any]]
+Render = Callable[[list[Any], bool], str]
 
 # Chunks start small, so that the first results come soon, and grow to fill a GPU.
 _FIRST_CHUNK = 16
@@ -47,7 +48,7 @@ class _Chunk:
 
 @dataclass
 class _Outcome:
-    text: str = ""
+    results: list[Any] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     error: str | None = None
 
@@ -90,7 +91,7 @@ class _Input:
             yield _Chunk(documents, self.read, self.hash.hexdigest(), error)
 
 
-def _results(documents: list[Document], process: Process) -> Iterator[str | InputError]:
+def _results(documents: list[Document], process: Process) -> Iterator[list[Any] | InputError]:
     """The results in order, with its error in place of each document that cannot be processed."""
     empty = [document for document in documents if not document.text.strip()]
     if empty and len(documents) == 1:
@@ -98,7 +99,7 @@ def _results(documents: list[Document], process: Process) -> Iterator[str | Inpu
         return
     if documents and not empty:
         try:
-            yield "".join(process(documents))
+            yield list(process(documents))
             return
         except InputError as error:
             if len(documents) == 1:
@@ -112,21 +113,20 @@ def _results(documents: list[Document], process: Process) -> Iterator[str | Inpu
 
 
 def _process_chunk(chunk: _Chunk, process: Process, skip: bool) -> _Outcome:
-    outcome, texts = _Outcome(error=chunk.error), []
+    outcome = _Outcome(error=chunk.error)
     for result in _results(chunk.documents, process):
-        if isinstance(result, str):
-            texts.append(result)
+        if isinstance(result, list):
+            outcome.results += result
         elif skip:
             outcome.skipped.append(str(result))
         else:
             outcome.error = str(result)
             break
-    outcome.text = "".join(texts)
     return outcome
 
 
 def _write_round(
-    output: StreamOutput, chunks: list[_Chunk], reports: list[dict[str, Any]], header: str
+    output: StreamOutput, chunks: list[_Chunk], reports: list[dict[str, Any]], render: Render
 ) -> str | None:
     """Writes each process's results, in input order, up to the first error, which it returns."""
     if len({report["digest"] for report in reports}) > 1:
@@ -135,8 +135,8 @@ def _write_round(
         outcome, position = _Outcome(**report["outcome"]), output.position
         for reason in outcome.skipped:
             warnings.warn(f"skipped {reason}", TemporalFastWarning, stacklevel=3)
-        if outcome.text or outcome.error is None:
-            output.write(("" if position.read else header) + outcome.text)
+        if outcome.results or outcome.error is None:
+            output.write(render(outcome.results, position.read == 0))
         if outcome.error is not None:
             return outcome.error
         output.reach(Position(chunk.read, position.skipped + len(outcome.skipped), chunk.digest))
@@ -148,7 +148,7 @@ def run_job(
     process: Process,
     output: str | os.PathLike[str] | None = None,
     *,
-    header: str = "",
+    render: Render = lambda results, first: "".join(results),
     identity: Mapping[str, Any] | None = None,
     on_error: str = "stop",
     resume: bool = False,
@@ -156,16 +156,16 @@ def run_job(
     progress: bool = True,
     finish: Callable[[], None] | None = None,
 ) -> JobSummary:
-    """Writes the text that `process` makes of each document, in input order.
+    """Writes what `process` makes of the documents, in input order.
 
     Under `torchrun` every process reads the input, each document is processed by one of them, and
     the main process writes all results.
 
     Args:
         documents: Read once, lazily.
-        process: From a list of documents, the text to write for each.
+        process: From a list of documents, their results: strings, or any JSON for `render`.
         output: A file, compressed if it ends in .gz, .xz or .bz2; `None` for standard output.
-        header: Written before the first result.
+        render: From a chunk's results and whether it is the first chunk, the text to write.
         identity: Plain JSON settings that a resumed job must share, such as a model's fingerprint.
         on_error: "stop" or "skip", for a document that is empty or makes `process` raise an
             `InputError`. Either way, the results before it are written whole.
@@ -197,7 +197,7 @@ def run_job(
                     outcome = _process_chunk(chunks[rank], process, on_error == "skip")
                 report = {"digest": source.hash.hexdigest(), "outcome": vars(outcome)}
                 reports = gather_on_main_process(report)
-                error = _write_round(sink, chunks, reports, header) if rank == 0 else None
+                error = _write_round(sink, chunks, reports, render) if rank == 0 else None
                 if (error := from_main_process(error)) is not None:
                     raise InputError(error)
                 if not chunks:
@@ -205,7 +205,7 @@ def run_job(
                 bar.update(sum(len(chunk.documents) for chunk in chunks))
         if rank == 0:
             if not source.read:
-                sink.write(header)
+                sink.write(render([], True))
             sink.finish(finish)
     skipped = from_main_process(sink.position.skipped)
     return JobSummary(source.read - skipped, skipped, start.read)

@@ -1,0 +1,33 @@
+"""Real processes for the tests that kill one or need two."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+_LOOPBACK = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+ENVIRONMENT = {
+    **os.environ,
+    "OMP_NUM_THREADS": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "GLOO_SOCKET_IFNAME": _LOOPBACK,
+}
+
+
+def python(*arguments):
+    """Runs Python from the repository root, to its end."""
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=ROOT, env=ENVIRONMENT, capture_output=True, encoding="utf-8", timeout=600
+    )
+
+
+def torchrun(module, *arguments):
+    """Runs `module` in two processes that meet on the loopback interface."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    return python("-m", "torch.distributed.run", *launch, "-m", module, *arguments)
