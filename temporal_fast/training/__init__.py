@@ -3,6 +3,7 @@
 from . import _metrics as metrics
 from ._checkpoint import checkpoint_folder
 from ._devices import choose_device, is_main_process, to_device
+from ._document_jobs import write_documents
 from ._experiments import load_experiment, save_experiment
 from ._hooks import DoubleBatch, History, Hook, TrainingState
 from ._jobs import run_job
@@ -29,4 +30,5 @@ __all__ = [
     "run_job",
     "save_experiment",
     "to_device",
+    "write_documents",
 ]

@@ -1,0 +1,32 @@
+"""Find tokens, tags, heads, events, times and links.
+
+The corpus format is what training and prediction read without annotating again. TimeML goes to a
+folder, a file for each document, unless the output ends in .tml or .xml.
+"""
+
+import argparse
+
+from . import _job, _options
+
+_SUFFIXES = {".conllu": "conllu", ".jsonl": "jsonl", ".tml": "timeml", ".xml": "timeml"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _options.add_model(parser)
+    formats = ("corpus", "conllu", "timeml", "jsonl")
+    _job.add_arguments(parser, formats, "corpus for a file and conllu for standard output")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..annotator import Annotator
+    from ..training import write_documents
+
+    format = args.format or "conllu"
+    if not args.format and args.output not in (None, "-"):
+        format = _SUFFIXES.get(_job.output_suffix(args.output), "corpus")
+    documents = _job.read(args, dates="optional")
+    annotator = Annotator.from_pretrained(
+        args.model, parser=args.parser or "builtin", device=args.device
+    )
+    identity = {"annotator": annotator.fingerprint}
+    _job.run(write_documents, args, documents, annotator.stream, identity, format=format)
