@@ -1,0 +1,32 @@
+"""Files to documents and back. Nothing here imports torch."""
+
+from ._conllu import write_conllu
+from ._corpus import Corpus
+from ._corpus_writer import CorpusWriter, write_corpus
+from ._dateline import mask_dateline, mask_datelines
+from ._dates import parse_year
+from ._iterables import as_documents
+from ._read import INPUT_FORMATS, load_documents, read_documents
+from ._results import RESULT_FORMATS, ResultWriter, format_table, terminal_safe
+from ._split import split_documents
+from ._timeml_writer import write_timeml
+
+__all__ = [
+    "INPUT_FORMATS",
+    "RESULT_FORMATS",
+    "Corpus",
+    "CorpusWriter",
+    "ResultWriter",
+    "as_documents",
+    "format_table",
+    "load_documents",
+    "mask_dateline",
+    "mask_datelines",
+    "parse_year",
+    "read_documents",
+    "split_documents",
+    "terminal_safe",
+    "write_conllu",
+    "write_corpus",
+    "write_timeml",
+]

@@ -1,0 +1,74 @@
+"""Documents from whatever a Python caller has."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from .._errors import InputError
+from ..text._document import Document
+from ._columns import choose_columns, row_document
+from ._dates import is_missing, parse_year
+from ._files import File
+from ._options import Options, quoted
+from ._plain import named_text
+from ._read import read_documents
+
+_END = object()
+
+
+def as_documents(
+    items: Iterable[Any], years: Iterable[Any] | None = None, *, dates: str = "optional"
+) -> Iterator[Document]:
+    """Makes a document of each string, `Document` or row, lazily and in order.
+
+    A missing cell (`None`, NaN, `pandas.NA`) becomes an empty document, so that results line up
+    with the input. A `pathlib.Path` stands for the documents that `read_documents` finds there.
+
+    Args:
+        items: Any iterable, such as a list, a generator, a pandas column or a whole data frame.
+        years: A date for each document, in any form that `parse_year` takes.
+        dates: "ignore" not to read the date column of rows and files.
+    """
+    documents = _documents(items, Options(dates="ignore" if years is not None else dates))
+    if years is None:
+        yield from documents
+        return
+    pairs: Iterable[Any] = itertools.zip_longest(documents, years, fillvalue=_END)
+    for index, (document, year) in enumerate(pairs):
+        if document is _END or year is _END:
+            raise InputError(f"there are only {index} {'years' if year is _END else 'texts'}")
+        try:
+            yield dataclasses.replace(document, year=parse_year(year))
+        except InputError as error:
+            raise InputError(f"item {index}: {error}") from None
+
+
+def _documents(items: Any, options: Options) -> Iterator[Document]:
+    if isinstance(items, str | bytes | Document | os.PathLike | Mapping):
+        items = [items]
+    elif hasattr(items, "itertuples"):
+        names, rows = list(map(str, items.columns)), items.itertuples(index=False, name=None)
+        items = (dict(zip(names, row, strict=True)) for row in rows)
+    for index, item in enumerate(items):
+        if hasattr(item, "as_py"):  # A cell of an Arrow column.
+            item = item.as_py()
+        if isinstance(item, Document):
+            yield item
+        elif isinstance(item, str):
+            yield Document(str(item))
+        elif isinstance(item, os.PathLike):
+            yield from read_documents(item, dates=options.dates)
+        elif isinstance(item, Mapping):
+            row = {str(name): cell for name, cell in item.items()}
+            columns = choose_columns(tuple(row), options, sparse=True)
+            yield row_document(
+                row, columns, options, f"item {index}", lambda name: named_text(name, File("-"))
+            )
+        elif is_missing(item):
+            yield Document("")
+        else:
+            raise InputError(
+                f"item {index}: expected a text, found the {type(item).__name__} {quoted(item)}"
+            )

@@ -1,0 +1,255 @@
+"""The one way in: any file, folder or archive to a stream of documents."""
+
+import dataclasses
+import json
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from .._errors import InputError, TemporalFastWarning
+from ..text._document import Document
+from ._anafora import anafora_document, choose_annotations
+from ._atomic import PathLike
+from ._cat import cat_document
+from ._conllu import read_conllu
+from ._corpus import MAGIC, Corpus, read_corpus, refuse_unfinished
+from ._files import File, Stream, list_folders
+from ._gigaword import read_gigaword
+from ._json import read_json, read_jsonl
+from ._neuraldater import read_neuraldater
+from ._options import Options, Records
+from ._plain import HTML_SUFFIXES, read_html, read_plain
+from ._table import read_csv, read_parquet
+from ._tdg import read_tdg
+from ._timeml import LINK_ROW, LinkTable, timeml_document
+from ._view import Chain
+from ._xml import parse_xml
+
+Sources = PathLike | Iterable[PathLike]
+
+_READERS: dict[str, Callable[[Stream, Options], Records]] = {
+    "text": read_plain,
+    "html": read_html,
+    "jsonl": read_jsonl,
+    "json": read_json,
+    "csv": read_csv,
+    "tsv": read_csv,
+    "parquet": read_parquet,
+    "conllu": read_conllu,
+    "tdg": read_tdg,
+    "gigaword": read_gigaword,
+    "neuraldater": read_neuraldater,
+    "corpus": read_corpus,
+}
+INPUT_FORMATS = (*_READERS, "timeml", "cat", "anafora")
+
+_FORMAT_OF_SUFFIX = {
+    **dict.fromkeys(HTML_SUFFIXES, "html"),
+    **{".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".csv": "csv", ".tsv": "tsv"},
+    **{".tab": "tsv", ".parquet": "parquet", ".pq": "parquet", ".conllu": "conllu"},
+    **{".tml": "xml", ".xml": "xml", ".pkl": "neuraldater", ".pickle": "neuraldater"},
+    ".tfc": "corpus",
+}
+_FORMAT_OF_OPENING = {
+    r"(?i)<DOC[\s>]": "gigaword",
+    r"(?is)(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>])": "html",
+    r"<\?xml\s|<(TimeML|TempEval|Document)[\s>]": "xml",
+    r"filename:.*:SNT_LIST": "tdg",
+    r"(#[^\n]*\n\s*)*1(-\d+)?(\t[^\t\n]+){9}\r?\n": "conllu",
+}
+
+
+def _detect(stream: Stream, options: Options) -> str:
+    """By the first bytes where they settle it, else by the name, else by how the text opens."""
+    if stream.head.startswith(MAGIC):
+        return "corpus"
+    if stream.head.startswith(b"PAR1\x15"):
+        return "parquet"
+    opening, suffix = stream.opening, stream.file.base.suffix.lower()
+    if suffix in _FORMAT_OF_SUFFIX and not (suffix == ".xml" and opening.startswith("<DOC ")):
+        return _FORMAT_OF_SUFFIX[suffix]
+    for pattern, name in _FORMAT_OF_OPENING.items():
+        if re.match(pattern, opening):
+            return name
+    if LINK_ROW.match(opening):
+        return "links"
+    if re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:', opening):
+        return "jsonl" if _is_json_object(opening.partition("\n")[0]) else "json"
+    return "csv" if options.text_column or options.file_column else "text"
+
+
+def _is_json_object(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+@dataclasses.dataclass
+class DocumentStream:
+    """What `read_documents` returns. Each pass over it reads the sources again."""
+
+    sources: list[PathLike]
+    options: Options
+    format: str | None
+    encoding: str | None
+    on_error: str
+    split: str | None
+    links: PathLike | None
+    skipped: int = 0
+    """The bad records of the latest pass, so far."""
+
+    def __iter__(self) -> Iterator[Document]:
+        self.skipped = 0
+        table = self._link_table()
+        for source in self.sources:
+            found = False
+            for record in self._records(source, table):
+                if isinstance(record, InputError):
+                    found = True
+                    if self.on_error == "stop":
+                        raise record
+                    self.skipped += 1
+                    warnings.warn(f"skipped {record}", TemporalFastWarning, stacklevel=2)
+                elif self.split in (None, record.metadata.get("split")):
+                    found = True
+                    yield record
+            if not found:
+                wanted = f" of the split {self.split!r}" if self.split else ""
+                raise InputError(f"{File(os.fspath(source))}: holds no documents{wanted}")
+
+    def _link_table(self) -> LinkTable | None:
+        if self.links is None:
+            return None
+        for files in list_folders(self.links):
+            if not files[0].listed:
+                return LinkTable.read(files[0])
+        raise InputError(f"{self.links}: --links takes one file, such as TimebankDense.T3.txt")
+
+    def _records(self, source: PathLike, table: LinkTable | None) -> Records:
+        refuse_unfinished(source)
+        for files in list_folders(source):
+            for file in choose_annotations(files) if files[0].listed else files:
+                try:
+                    yield from self._read(dataclasses.replace(file, encoding=self.encoding), table)
+                except InputError as error:
+                    yield error
+
+    def _read(self, file: File, table: LinkTable | None) -> Records:
+        with file.open() as stream:
+            name = self.format or _detect(stream, self.options)
+            if name == "links":
+                if not file.listed:
+                    raise InputError(
+                        f"{file}: holds only links; give TimeML and pass it as --links"
+                    )
+            elif name in _READERS and table:
+                raise InputError(f"{file}: is not TimeML, which --links needs")
+            elif name in _READERS:
+                yield from _READERS[name](stream, self.options)
+            elif document := _xml_document(parse_xml(stream), file, name, table):
+                yield document
+
+
+def _xml_document(root: Any, file: File, name: str, table: LinkTable | None) -> Document | None:
+    if name == "timeml" or root.tag in ("TimeML", "TempEval"):
+        return timeml_document(root, file, table)
+    if root.find("token") is not None:
+        return cat_document(root, file)
+    if root.find("annotations") is not None:
+        return anafora_document(root, file)
+    raise InputError(
+        f"{file}:{root.sourceline}: XML with the root <{root.tag}> is not TimeML, CAT or Anafora;"
+        " for the text of a page, pass --input-format html"
+    )
+
+
+def read_documents(
+    sources: Sources,
+    *,
+    format: str | None = None,
+    text_column: str | None = None,
+    file_column: str | None = None,
+    date_column: str | None = None,
+    id_column: str | None = None,
+    group_column: str | None = None,
+    domain_column: str | None = None,
+    events_column: str | None = None,
+    keep_columns: Iterable[str] = (),
+    dates: str = "optional",
+    encoding: str | None = None,
+    on_error: str = "stop",
+    split: str | None = None,
+    links: PathLike | None = None,
+) -> DocumentStream:
+    """Reads documents lazily and in order.
+
+    Args:
+        sources: Files, folders, archives, paths into archives, or "-" for standard input.
+        format: One of `INPUT_FORMATS`; by default each file's name and opening decide.
+        text_column: A catalogue's column of texts. Usual names are found without it.
+        file_column: Instead, its column of file names, relative to the catalogue.
+        date_column: The column that gives `Document.year`.
+        id_column: The column that gives `Document.id`; without one it is the file and line.
+        group_column: The column that gives `Document.group`.
+        domain_column: The column that gives `Document.domain`.
+        events_column: A column of JSON lists of `[start, end]` or `[start, end, status]`.
+        keep_columns: Columns to copy into `Document.metadata`.
+        dates: "required" if a catalogue must have a date column, "ignore" not to read one.
+        encoding: For text that is not Unicode or Windows-1252.
+        on_error: "stop" raises at a bad record; "skip" warns and counts it in `.skipped`.
+        split: Only this standard split, "train", "valid" or "test", of a corpus that has one.
+        links: TimeBank-Dense's table. Only its stories are read, with its links for their own.
+
+    Raises:
+        InputError: While iterating, with the file, the place and the cause.
+    """
+    choices = {
+        "format": (format, (None, *INPUT_FORMATS)),
+        "dates": (dates, ("optional", "required", "ignore")),
+        "on_error": (on_error, ("stop", "skip")),
+        "split": (split, (None, "train", "valid", "test")),
+    }
+    for name, (value, allowed) in choices.items():
+        if value not in allowed:
+            raise InputError(f"{name} is {value!r}; use one of {', '.join(filter(None, allowed))}")
+    if text_column and file_column:
+        raise InputError("give --text-column or --file-column, not both")
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}") from None
+    options = Options(
+        text_column=text_column,
+        file_column=file_column,
+        date_column=date_column,
+        id_column=id_column,
+        group_column=group_column,
+        domain_column=domain_column,
+        events_column=events_column,
+        keep_columns=(keep_columns,) if isinstance(keep_columns, str) else tuple(keep_columns),
+        dates=dates,
+    )
+    paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    return DocumentStream(paths, options, format, encoding, on_error, split, links)
+
+
+def load_documents(sources: Sources, **options: Any) -> Sequence[Document]:
+    """`read_documents` with random access. Annotated corpora are mapped, not read into memory."""
+    stream = read_documents(sources, **options)
+    if stream.sources and not stream.split and all(map(_is_corpus, stream.sources)):
+        corpora = [Corpus(source) for source in stream.sources]
+        return corpora[0] if len(corpora) == 1 else Chain(corpora)
+    documents = list(stream)
+    if stream.skipped:
+        warnings.warn(f"bad records skipped: {stream.skipped:,}", TemporalFastWarning, stacklevel=2)
+    return documents
+
+
+def _is_corpus(source: PathLike) -> bool:
+    if not os.path.isfile(source) or not os.access(source, os.R_OK):
+        return False
+    with open(source, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
