@@ -1,9 +1,11 @@
 """Real processes for the tests that kill one or need two."""
 
+import contextlib
 import os
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -31,3 +33,24 @@ def torchrun(module, *arguments):
         port = probe.getsockname()[1]
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     return python("-m", "torch.distributed.run", *launch, "-m", module, *arguments)
+
+
+@contextlib.contextmanager
+def started(*arguments):
+    """A running Python with pipes for its three streams; it is killed if it outlives the block."""
+    command = [sys.executable, *map(str, arguments)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, cwd=ROOT, env=ENVIRONMENT, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, process):
+    """Waits for `condition` to hold while `process` runs."""
+    deadline = time.monotonic() + 600
+    while not condition():
+        assert process.poll() is None, process.stderr.read().decode()
+        assert time.monotonic() < deadline, "the process made no progress"
+        time.sleep(0.01)

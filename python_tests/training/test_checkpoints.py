@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from temporal_fast import InputError
 from temporal_fast.training import DoubleBatch, Hook, checkpoint_folder
 
 from . import toy
+from .launching import started, wait_until
 
 FIXTURE = Path(__file__).parent / "fixtures" / "checkpoint-v1"
 FULL_RECIPE = {"schedule": "cosine", "warmup": 0.1, "average_decay": 0.9, "clip_norm": 1.0}
@@ -42,6 +44,29 @@ def test_a_resumed_run_ends_with_the_bits_of_an_unbroken_one(tmp_path, step, sec
     model, history = toy.train(checkpoints=tmp_path, resume=True, arguments=arguments, **options)
     assert toy.same_weights(model, expected) and history == expected_history
     assert len(steps) == 32 - (step if seconds == 0 else step // 8 * 8)
+
+
+KILLED_RUN = """
+import sys
+from python_tests.training import toy
+
+def loss(model, batch, steps=iter(range(1, 99))):
+    if next(steps) == 32:
+        sys.stdin.read()  # So that the run cannot end before it is killed.
+    return toy.loss(model, batch)
+
+toy.train(checkpoints=sys.argv[1], checkpoint_seconds=0, arguments={"loss": loss})
+"""
+
+
+def test_a_run_killed_while_it_saves_at_every_step_resumes_exactly(tmp_path):
+    with started("-c", KILLED_RUN, tmp_path) as process:
+        wait_until((tmp_path / "model.safetensors").exists, process)
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
+    blank = toy.make_model()
+    torch.nn.init.zeros_(blank[0].weight)
+    assert toy.same_weights(toy.train(blank, checkpoints=tmp_path, resume=True)[0], toy.train()[0])
 
 
 def test_the_doubled_batch_is_resumed(tmp_path):
