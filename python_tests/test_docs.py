@@ -1,0 +1,57 @@
+"""Runs the examples of the README and the manual, and checks their links."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from temporal_fast.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+CARDS = sorted(ROOT.glob("temporal_fast/pretrained/*/README.md"))
+BLOCK = re.compile(r"(<!-- not run -->\s*)?^```(\w+)\n(.*?)^```", re.M | re.S)
+
+
+def blocks(page, *languages):
+    found = BLOCK.findall(page.read_text("utf-8"))
+    return [code for skipped, language, code in found if language in languages and not skipped]
+
+
+def example_commands(page):
+    """The `temporal-fast` commands that need only the files in examples/."""
+    text = "\n".join(blocks(page, "sh", "bash", "console")).replace("\\\n", " ")
+    commands = re.findall(r"(?:^|&& |^\$ )temporal-fast (.*examples/.*)$", text, re.M)
+    return [shlex.split(re.split(r" [|>]", line)[0], comments=True) for line in commands]
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.fixture
+def scratch_folder(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
+def test_python_examples_run(page, scratch_folder):
+    namespace = {"__name__": "__main__"}
+    for code in blocks(page, "python"):
+        exec(compile(code, name(page), "exec"), namespace)
+    assert namespace.keys() - {"__name__", "__builtins__"}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if example_commands(page)], ids=name)
+def test_example_commands_succeed(page, scratch_folder):
+    for arguments in example_commands(page):
+        assert main(arguments) == 0, arguments
+
+
+@pytest.mark.parametrize("page", PAGES + CARDS, ids=name)
+def test_links_lead_to_files(page):
+    prose = BLOCK.sub("", page.read_text("utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
