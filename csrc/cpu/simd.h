@@ -123,13 +123,8 @@ TF_INLINE T sum_lanes(const void* lanes) {
   }
 }
 
-// e^x = scale * (1 + excess). Keeping the two apart lets tanh stay accurate near zero.
-struct Exponential {
-  Floats scale, excess;
-};
-
-// For |x| <= 87. With x = n ln 2 + r, the excess is the Taylor series of e^r - 1.
-TF_INLINE Exponential split_exp(Floats x) {
+// For |x| <= 87. With x = n ln 2 + r, this is 2^n times the Taylor series of e^r.
+TF_INLINE Floats exp_in_range(Floats x) {
   // Adding 1.5 * 2^23 rounds to an integer; the 127 in the low bits is the exponent's bias.
   constexpr float kRounder = 12582912.0f + 127.0f;
   const Floats rounded = x * 1.44269504f + kRounder;
@@ -139,8 +134,8 @@ TF_INLINE Exponential split_exp(Floats x) {
   const Floats low = r * (1.0f / 6) + 0.5f;
   const Floats middle = r * (1.0f / 120) + 1.0f / 24;
   const Floats high = r * (1.0f / 5040) + 1.0f / 720;
-  return {(Floats)((Vec<uint32_t>)rounded << 23),
-          r + square * (low + square * (middle + square * high))};
+  const Floats scale = (Floats)((Vec<uint32_t>)rounded << 23);
+  return scale * (r + square * (low + square * (middle + square * high))) + scale;
 }
 
 // NaN passes through.
@@ -154,20 +149,17 @@ TF_INLINE Floats clamp(Floats x, float bound) {
 }
 
 // For x <= 0, as in a softmax.
-TF_INLINE Floats exp(Floats x) {
-  const Exponential e = split_exp(clamp(x, 87.0f));
-  return x < -87.0f ? Floats{} : e.scale * e.excess + e.scale;
-}
+TF_INLINE Floats exp(Floats x) { return x < -87.0f ? Floats{} : exp_in_range(clamp(x, 87.0f)); }
 
-TF_INLINE Floats sigmoid(Floats x) {
-  const Exponential e = split_exp(clamp(-x, 80.0f));
-  return 1.0f / (e.scale * e.excess + (e.scale + 1.0f));
-}
+TF_INLINE Floats sigmoid(Floats x) { return 1.0f / (1.0f + exp_in_range(clamp(-x, 80.0f))); }
 
+// A minimax rational fit on [0, 9], within 4e-7 of tanh after rounding. It passes 1 before 11.
 TF_INLINE Floats tanh(Floats x) {
-  const Exponential e = split_exp(clamp(x + x, 20.0f));
-  const Floats exp_minus_one = e.scale * e.excess + (e.scale - 1.0f);
-  return exp_minus_one / (exp_minus_one + 2.0f);
+  x = clamp(x, 11.0f);
+  const Floats z = x * x;
+  const Floats p = ((1.33842838e-8f * z + 2.06358174e-5f) * z + 3.49745738e-3f) * z + 0.133826870f;
+  const Floats q = ((7.79024629e-7f * z + 3.28851686e-4f) * z + 2.58843598e-2f) * z + 0.467160083f;
+  return clamp((p * (z * x) + x) / (q * z + 1.0f), 1.0f);
 }
 
 // float64 is for checking gradients, so it takes the standard library's functions.
