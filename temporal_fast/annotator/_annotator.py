@@ -1,0 +1,207 @@
+"""The public annotator."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from typing import Any, overload
+
+import torch
+
+from .._errors import InputError, TemporalFastWarning
+from ..text import Document, Vocabulary, batched, validate
+from ..training import ModelFormat, choose_device
+from ._network import Network, Sizes
+from ._passages import Passages, read_passages
+from ._predict import Encoding, Predictor, Reading
+from ._stanza import StanzaParser, from_stanza, is_stanza_document
+
+FORMAT = ModelFormat("annotator", version=1)
+BUILTIN, STANZA = "builtin", "stanza"
+_CPU_BATCH_TOKENS = 8192
+_GPU_BATCH_TOKENS = 65_536
+_BATCH_DOCUMENTS = 1024
+
+
+class Annotator:
+    """Finds tokens, sentences, tags, heads, events, times and temporal links in English text.
+
+    Layers that a `Document` already has are kept, and the input is never changed. The annotator
+    reads nothing but the text: no date, id or metadata.
+
+    Attributes:
+        parser: "builtin" or "stanza": the source of tokens, tags and heads.
+        fingerprint: A short name for the weights, which annotated documents and models record.
+        state_size: The width of `Encoding.states`.
+        batch_tokens: How many tokens go through the network at once.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        parser: Any = BUILTIN,
+        device: str | torch.device | None = None,
+        fingerprint: str | None = None,
+    ) -> None:
+        """Use `from_pretrained` or `train_annotator`."""
+        self._predictor = predictor
+        self.device = choose_device(device)
+        self.fingerprint = fingerprint or FORMAT.fingerprint(*self._contents())
+        self.state_size = 2 * predictor.network.sizes.hidden
+        self.batch_tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
+        if isinstance(parser, str) and parser not in (BUILTIN, STANZA):
+            raise InputError(f"unknown parser {parser!r}; choose {BUILTIN} or {STANZA}")
+        self.parser = BUILTIN if parser in (None, BUILTIN) else STANZA
+        self._stanza = None
+        if self.parser == STANZA:
+            self._stanza = StanzaParser(None if parser == STANZA else parser, self.device)
+        predictor.network.to(self.device).eval()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        source: str | os.PathLike[str] | None = None,
+        *,
+        parser: Any = BUILTIN,
+        device: str | torch.device | None = None,
+    ) -> "Annotator":
+        """Loads the shipped annotator, or one from a folder or a Hugging Face id.
+
+        Args:
+            source: The model; the shipped one by default.
+            parser: "builtin", "stanza" for stanza's English models, or your own `stanza.Pipeline`.
+            device: Where to run; a GPU if there is one, by default.
+        """
+        saved = FORMAT.load(source or "annotator")
+        with saved.reading(), torch.random.fork_rng([]):
+            vocabulary, tags = Vocabulary(saved.extras["vocabulary"]), saved.config["tags"]
+            network = Network(Sizes(**saved.config["sizes"]), len(vocabulary), len(tags))
+            network.load_state_dict(saved.tensors)
+            predictor = Predictor(network, vocabulary, tags, saved.config["styles"])
+        return cls(predictor, parser, device, saved.fingerprint)
+
+    def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes the model as JSON and safetensors, whole or not at all."""
+        FORMAT.save(folder, *self._contents(), half=True, overwrite=overwrite)
+
+    def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        predictor = self._predictor
+        sizes = asdict(predictor.network.sizes)
+        config = {"sizes": sizes, "tags": predictor.tags, "styles": predictor.styles}
+        return config, predictor.network.state_dict(), {"vocabulary": predictor.vocabulary.words}
+
+    @overload
+    def __call__(self, texts: str | Document) -> Document: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def __call__(self, texts: Iterable[Any]) -> list[Document]: ...
+
+    def __call__(self, texts: Any) -> Document | list[Document]:
+        """Annotates a text, `Document` or `stanza.Document`; any iterable of them gives a list."""
+        return next(self.stream([texts])) if is_single(texts) else list(self.stream(texts))
+
+    def stream(self, texts: Iterable[Any]) -> Iterator[Document]:
+        """Annotates texts as they come, in order, holding one batch at a time."""
+        for batch in self._batches(texts, skip_annotated=True):
+            unread = [(document, text) for document, text in batch if text is not None]
+            results = iter(self._annotate(unread))
+            yield from (document if text is None else next(results)[0] for document, text in batch)
+
+    def stream_encoded(self, texts: Iterable[Any]) -> Iterator[tuple[Document, Encoding]]:
+        """As `stream`, with what the frozen network made of each document in the same pass."""
+        for batch in self._batches(texts, skip_annotated=False):
+            yield from self._annotate(batch)
+
+    def encode(self, documents: Iterable[Document]) -> list[Encoding]:
+        """The frozen network's states for each document's tokens, and scores for its events."""
+        return [encoding for _, encoding in self.stream_encoded(documents)]
+
+    def _batches(self, texts: Iterable[Any], skip_annotated: bool) -> Iterator[list[Any]]:
+        """Lists of pairs of a document and its passages, or `None` if there is nothing to do."""
+        if is_single(texts):
+            texts = [texts]
+        elif isinstance(texts, bytes | os.PathLike) or not isinstance(texts, Iterable):
+            raise InputError(f"expected a text or an iterable of texts, not {type(texts).__name__}")
+        documents = (_as_document(item, index) for index, item in enumerate(texts))
+        pairs = (
+            (
+                document,
+                None if skip_annotated and document.is_annotated else read_passages(document),
+            )
+            for document in documents
+        )
+        return batched(
+            pairs,
+            lambda pair: len(pair[0].spans or pair[1] or ()),
+            self.batch_tokens,
+            _BATCH_DOCUMENTS,
+        )
+
+    def _annotate(
+        self, batch: list[tuple[Document, Passages]], every_candidate: bool = False
+    ) -> list[tuple[Document, Encoding]]:
+        if not batch:
+            return []
+        for document, text in batch:
+            if not len(text) and (document.events or document.times):
+                raise InputError(f"{document.id or 'document'}: has events or times but no tokens")
+        given = [document for document, _ in batch]
+        if self._stanza:
+            batch = self._stanza.parse(batch)
+        parse = any(not _is_parsed(document) for document, _ in batch)
+        reading = Reading(self._predictor, [text for _, text in batch], self.batch_tokens, parse)
+        filled = [reading.fill_words(document, index) for index, (document, _) in enumerate(batch)]
+        links, encodings = reading.link(filled, every_candidate)
+        for document, original, own_links in zip(filled, given, links, strict=True):
+            document.metadata = dict(original.metadata)
+            if original.links is None:
+                document.links = own_links
+            if not _is_parsed(original):
+                document.parser = self.parser
+            if not original.is_annotated:
+                document.annotator = self.fingerprint
+        return list(zip(filled, encodings, strict=True))
+
+    def _label_candidates(self, document: Document) -> Document:
+        """The document with a link for every pair that the network considers, for evaluation."""
+        unlinked = replace(document, links=None)
+        return self._annotate([(unlinked, read_passages(unlinked))], every_candidate=True)[0][0]
+
+
+def is_single(texts: object) -> bool:
+    """Whether this is one text or document, and not a collection of them."""
+    return isinstance(texts, str | Document) or is_stanza_document(texts)
+
+
+def warn_if_different(
+    model_name: str, parser: str | None, fingerprint: str | None, documents: Iterable[Document]
+) -> None:
+    """Warns if documents come from another parser or annotator than a model's training text did."""
+    sources = {(document.parser, document.annotator) for document in documents}
+    for kind, trained, used in (
+        ("parser", parser, {source[0] for source in sources}),
+        ("annotator", fingerprint, {source[1] for source in sources}),
+    ):
+        others = sorted(name for name in used if name and name != trained)
+        if trained and others:
+            message = (
+                f"{model_name} was trained on the output of the {kind} {trained}, and is given "
+                f"that of {', '.join(others)}; its accuracy may be lower"
+            )
+            warnings.warn(message, TemporalFastWarning, stacklevel=2)
+            return
+
+
+def _is_parsed(document: Document) -> bool:
+    return document.tags is not None and document.heads is not None
+
+
+def _as_document(item: object, index: int) -> Document:
+    if isinstance(item, str):
+        return Document(item)
+    if is_stanza_document(item):
+        item = from_stanza(item)
+    if not isinstance(item, Document):
+        raise InputError(f"item {index} is {type(item).__name__}, not a text or a Document")
+    validate(item)
+    return item

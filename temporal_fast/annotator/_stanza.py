@@ -1,0 +1,184 @@
+"""Stanza as the source of tokens, tags and heads."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._errors import InputError
+from ..text import Document, offsets_of
+from ._passages import Passages, likely_sentence_starts, read_passages
+from ._predict import one_root_each
+
+_HOW_TO_GET_MODELS = (
+    "stanza's English models are missing; get them with: "
+    "python -c \"import stanza; stanza.download('en')\""
+)
+
+
+def is_stanza_document(item: object) -> bool:
+    """Checks without importing stanza: whoever made such a document has imported it."""
+    return isinstance(item, getattr(sys.modules.get("stanza"), "Document", ()))
+
+
+def from_stanza(parsed: Any) -> Document:
+    """A `stanza.Document` with its words, sentences, and the tags and heads that it has."""
+    if not parsed.sentences:
+        return Document(parsed.text or "")
+    words = [word for sentence in parsed.sentences for word in sentence.words]
+    tokens = [token for sentence in parsed.sentences for token in sentence.tokens]
+    text = parsed.text
+    if text and all(token.start_char is not None for token in tokens):
+        spans = [span for token in tokens for span in _word_spans(token)]
+    else:
+        text = " ".join(word.text for word in words)
+        borders = offsets_of([len(word.text) + 1 for word in words]).tolist()
+        spans = [(start, end - 1) for start, end in pairwise(borders)]
+    starts = offsets_of([len(sentence.words) for sentence in parsed.sentences]).tolist()
+    document = Document(text, spans, sentence_starts=starts[:-1], parser="stanza")
+    if all(word.xpos for word in words):
+        document.tags = [word.xpos for word in words]
+    if all(word.head is not None for word in words):
+        document.heads = [
+            start + word.head - 1 if word.head else -1
+            for start, sentence in zip(starts, parsed.sentences, strict=False)
+            for word in sentence.words
+        ]
+    return document
+
+
+def _word_spans(token: Any) -> Iterator[tuple[int, int]]:
+    """Shares a token among its words ("did", "n't"), which need not spell it exactly."""
+    start, end = token.start_char, token.end_char
+    for following, word in zip(range(len(token.words) - 1, -1, -1), token.words, strict=True):
+        stop = min(start + len(word.text), end - following) if following else end
+        yield start, stop
+        start = stop
+
+
+class StanzaParser:
+    """Runs a pipeline on whole batches, a passage at a time so that no sentence is too long."""
+
+    def __init__(self, pipeline: Any, device: torch.device) -> None:
+        import stanza
+
+        if pipeline is None:
+            try:
+                pipeline = stanza.Pipeline(
+                    "en",
+                    processors="tokenize,pos,lemma,depparse",
+                    download_method=None,
+                    device=str(device),
+                    logging_level="ERROR",
+                )
+            except FileNotFoundError as error:
+                raise InputError(_HOW_TO_GET_MODELS) from error
+        if not isinstance(pipeline, stanza.Pipeline):
+            raise InputError(
+                f"parser is {type(pipeline).__name__}, not a name or a stanza.Pipeline"
+            )
+        if missing := sorted({"tokenize", "pos", "depparse"} - set(pipeline.processors)):
+            raise InputError(f"the stanza pipeline lacks the processors {', '.join(missing)}")
+        self.pipeline = pipeline
+
+    def parse(self, batch: Sequence[tuple[Document, Passages]]) -> list[tuple[Document, Passages]]:
+        """Gives tokens, sentences, tags and heads to the documents that lack them."""
+        results = list(batch)
+        raw = [
+            i for i, (document, text) in enumerate(batch) if document.spans is None and len(text)
+        ]
+        for index, document in zip(raw, self._tokenize([batch[i] for i in raw]), strict=True):
+            results[index] = document, read_passages(document)
+        unparsed = [
+            index
+            for index, (document, text) in enumerate(results)
+            if len(text) and None in (document.tags, document.heads)
+        ]
+        for index, document in zip(
+            unparsed, self._tag([results[i] for i in unparsed]), strict=True
+        ):
+            results[index] = document, read_passages(document)
+        return results
+
+    def _tokenize(self, batch: list[tuple[Document, Passages]]) -> Iterator[Document]:
+        import stanza
+
+        plain = [_PlainText(text) for _, text in batch]
+        inputs = [stanza.Document([], text=text.text) for text in plain]
+        splitters = [name for name in ("tokenize", "mwt") if name in self.pipeline.processors]
+        outputs = self.pipeline(inputs, processors=splitters) if inputs else []
+        for (document, _), text, output in zip(batch, plain, outputs, strict=True):
+            found = from_stanza(output)
+            spans, kept = text.original_spans(np.array(found.spans, np.int64).reshape(-1, 2))
+            starts = np.unique(np.searchsorted(kept, found.sentence_starts or []))
+            yield replace(
+                document,
+                spans=list(zip(*spans.T.tolist(), strict=True)),
+                sentence_starts=starts[starts < len(spans)].tolist(),
+            )
+
+    def _tag(self, batch: list[tuple[Document, Passages]]) -> Iterator[Document]:
+        import stanza
+
+        breaks, sentences = [], []
+        for _, text in batch:
+            given = text.sentence_starts
+            starts = np.union1d(
+                text.starts, likely_sentence_starts(text.words) if given is None else given
+            )
+            breaks.append((starts, starts if given is None else given))
+            sentences += [
+                [
+                    {"id": place, "text": word or "_"}
+                    for place, word in enumerate(text.words[a:b], 1)
+                ]
+                for a, b in pairwise([*starts, len(text)])
+            ]
+        if not sentences:
+            return
+        taggers = [
+            name for name in ("pos", "lemma", "depparse") if name in self.pipeline.processors
+        ]
+        parsed = self.pipeline(stanza.Document(sentences), processors=taggers)
+        remaining = parsed.iter_words()
+        for (document, text), (pieces, starts) in zip(batch, breaks, strict=True):
+            words = [next(remaining) for _ in range(len(text))]
+            heads = np.array([word.head or word.id for word in words]) - 1
+            heads += np.repeat(pieces, np.diff(pieces, append=len(text)))
+            yield replace(
+                document,
+                sentence_starts=starts.tolist(),
+                tags=document.tags or [word.xpos or word.upos for word in words],
+                heads=document.heads or one_root_each(heads, starts).tolist(),
+            )
+
+
+class _PlainText:
+    """A text as a clean file would hold it, so that typography cannot sway stanza either."""
+
+    def __init__(self, text: Passages) -> None:
+        self.spans = text.spans
+        gaps = np.where(text.spans[:, 0] > np.roll(text.spans[:, 1], 1), " ", "").astype(object)
+        gaps[text.starts[1:]] = "\n\n"
+        self.text = "".join(map(str.__add__, gaps, text.words))
+        self.lengths = np.fromiter(map(len, text.words), np.int64)
+        self.ends = np.cumsum(self.lengths + np.fromiter(map(len, gaps), np.int64))
+
+    def original_spans(self, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The caller's offsets for spans of the plain text, and the indices of those that have any.
+
+        A span has none if it is the second part of one character, such as an ellipsis.
+        """
+        first = np.searchsorted(self.ends, spans[:, 0], side="right")
+        tokens = np.column_stack([first, np.searchsorted(self.ends, spans[:, 1])])
+        within = spans - (self.ends - self.lengths)[tokens]
+        starts, ends = self.spans[tokens, 0], self.spans[tokens, 1]
+        mapped = np.where(
+            within >= self.lengths[tokens], ends, (starts + within).clip(starts, ends)
+        )
+        kept = np.flatnonzero(mapped[:, 0] < mapped[:, 1])
+        return mapped[kept], kept
