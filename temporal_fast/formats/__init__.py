@@ -3,9 +3,9 @@
 from ._conllu import write_conllu
 from ._corpus import Corpus
 from ._corpus_writer import CorpusWriter, write_corpus
-from ._dateline import mask_dateline, mask_datelines
 from ._dates import parse_year
 from ._iterables import as_documents
+from ._mask import mask_dateline, mask_datelines
 from ._read import INPUT_FORMATS, load_documents, read_documents
 from ._results import RESULT_FORMATS, ResultWriter, format_table, terminal_safe
 from ._split import split_documents

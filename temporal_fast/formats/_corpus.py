@@ -64,7 +64,7 @@ def _item(value: object) -> Any:
     raise TypeError(f"a {type(value).__name__} is not plain JSON")
 
 
-def _decode(record: bytes) -> Document:
+def decode(record: bytes) -> Document:
     decompressor = zlib.decompressobj()
     data = decompressor.decompress(record, _MAX_DECODED_SIZE)
     if not decompressor.eof:
@@ -147,7 +147,7 @@ class Corpus(LazyDocuments):
     def _get(self, index: int) -> Document:
         start, end = self._offsets[index : index + 2].tolist()
         try:
-            return _decode(self._data[start:end])
+            return decode(self._data[start:end])
         except (zlib.error, struct.error, ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{self._name}: document {index + 1} is damaged") from None
 

@@ -27,7 +27,7 @@ def write_corpus(path: PathLike, documents: Iterable[Document], *, overwrite: bo
 
 
 class CorpusWriter:
-    """Appends documents to this process's shard in `PATH.partial`, and merges the shards at the end.
+    """Appends documents to this process's shard in `PATH.partial`, and at the end merges all.
 
     Use it in a `with` block. Leaving the block by an exception keeps the shards for `resume`,
     and leaves any corpus already at `path` as it was.

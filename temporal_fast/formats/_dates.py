@@ -9,15 +9,17 @@ import unicodedata
 from .._errors import InputError
 from ._options import quoted
 
+_LONGEST_DATE = 100
 _UNDATED = re.compile(
     r"|n\.? ?d\.?|s\.? ?d\.?|no date|undated|unknown|none|null|nan|nat|#?n/?a|\\n|[-?]+"
     r"|0000-00-00( 00:00:00)?"
 )
 _APPROXIMATE = re.compile(r"^(circa|ca?\.?|about|approx\.?|around|~|©) ?(?=\d)|^(circa|ca?\.) ")
 _ISO = re.compile(r"(\d{4})-(\d\d?|xx)-(\d\d?|xx)([t ]\d[\d:.,]* ?(z|utc|[-+][\d:]+)?)?")
-_COMPACT = re.compile(r"([12]\d{3})(0[1-9]|1[0-2])([0-2]\d|3[01])(t?\d{4,6}z?)?")
+_COMPACT = re.compile(r"([12]\d{3})(0[1-9]|1[0-2])([0-2]\d|3[01])(t?\d{4}(\d\d)?z?)?")
 _CLOCK = re.compile(
-    r"t?(?<!\d)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)?( ?(gmt|utc)?[-+][\d:]+)?"
+    r"(?<!\d)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)?"
+    r" ?((gmt|utc)?[-+][\d:]+|\(?[a-z]{1,3}t\b\)?|utc|z\b)?"
 )
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 _PERIOD = re.compile(r"\b(spring|summer|autumn|fall|winter|early|mid|late|q[1-4]|a\.?d|ce)\b\.?")
@@ -45,6 +47,8 @@ def parse_year(value: object) -> int | None:
     text = re.sub(r"[‐-―−]", "-", text).strip("[]()' ")
     if _UNDATED.fullmatch(text):
         return None
+    if len(text) > _LONGEST_DATE:
+        raise InputError(f"cannot read {quoted(value)} as a date; write a year or YYYY-MM-DD")
     text = _APPROXIMATE.sub("", text).rstrip("?~ ")
     if match := re.fullmatch(r"([12])[, ]?(\d{3})([.,]0*)?", text):
         return int(match[1] + match[2])
@@ -65,28 +69,29 @@ def _is_month_and_day(month: str, day: str) -> bool:
     return int(month.replace("x", "0")) <= 12 and int(day.replace("x", "0")) <= 31
 
 
+def _is_range(text: str) -> bool:
+    if match := re.fullmatch(r"\d\d(\d\d) ?(-|/|to) ?(\d\d?)", text):
+        # 2008-09 is ISO 8601's September, but 2008/09 is a financial year.
+        first, second = int(match[1]), int(match[3])
+        return not 1 <= second <= 12 or (match[2] != "-" and second == first + 1)
+    spans_years = re.search(r"\d0'?s\b|century|before|after|between", text) is not None
+    return spans_years or len(set(_YEAR.findall(text))) > 1
+
+
 def _spelt_year(text: str, value: object) -> int:
     from dateutil import parser
 
-    text = _CLOCK.sub(" ", text)
-    years = {int(year) for year in _YEAR.findall(text)}
-    ending = re.fullmatch(r"\d{2}(\d\d) ?(?:-|/|to) ?(\d\d)", text)
-    # 2008-09 is read as ISO 8601's September; 1914-18 and 2008/09 cannot be.
-    is_range = ending and int(ending[2]) > int(ending[1]) and not re.search(r"-(0\d|1[012])$", text)
-    if len(years) > 1 or (is_range and ending and int(ending[2]) - int(ending[1]) == 1):
-        is_range = True
-    elif ending and int(ending[2]) <= 12:
-        is_range = False
-    if is_range or re.search(r"\d0'?s\b|century|before|after|between", text):
+    text = _CLOCK.sub(" ", re.sub(r"(?<=\d)t(?=\d)", " ", text)).strip()
+    if _is_range(text):
         raise InputError(f"the date {quoted(value)} spans several years; give one, or none")
-    if not years:
+    year = _YEAR.search(text)
+    if not year:
         raise InputError(f"the date {quoted(value)} has no four-digit year; write it in full")
-    (year,) = years
-    rest = re.sub(r"\b([a-z]{1,2}[sd]?t|utc|z)\s*$", "", _PERIOD.sub(" ", text))
-    rest = re.sub(r"(?<=\d) ?- ?\d\d?(?=(st|nd|rd|th)?,? ([a-z]|\d{4}))", "", rest)  # 3-5 May
+    text = re.sub(r"\b(\d\d?) ?- ?\d\d?(?=,? )", r"\1", _PERIOD.sub(" ", text))  # 3-5 May
     try:
-        if parser.parse(rest, default=datetime.datetime(2000, 1, 1), ignoretz=True).year == year:
-            return year
+        parsed = parser.parse(text, default=datetime.datetime(2000, 1, 1), ignoretz=True)
     except (ValueError, OverflowError):
-        pass
-    raise InputError(f"cannot read {quoted(value)} as a date; write a year or YYYY-MM-DD")
+        parsed = None
+    if parsed is None or parsed.year != int(year[0]):
+        raise InputError(f"cannot read {quoted(value)} as a date; write a year or YYYY-MM-DD")
+    return parsed.year

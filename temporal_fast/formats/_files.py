@@ -241,13 +241,6 @@ def reading(place: object) -> Iterator[None]:
         raise InputError(f"{place}: cannot read: {cause}") from error
 
 
-@contextmanager
-def open_text(path: PathLike) -> Iterator[IO[str]]:
-    """Opens a text file of any supported encoding and compression."""
-    with File(Path(path).as_posix()).open() as stream:
-        yield stream.text()
-
-
 def list_folders(source: PathLike) -> Iterator[list[File]]:
     """The files that a path stands for, a folder at a time and in name order.
 

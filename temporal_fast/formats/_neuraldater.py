@@ -4,43 +4,32 @@ import io
 import pickle
 import pickletools
 import re
-from collections import OrderedDict
 from typing import Any
 
 from .._errors import InputError
 from ..text._document import DCT, Document, Event, Time
 from ._dates import stamp_year
-from ._files import File, Stream, check_size
+from ._files import MAX_RECORD_SIZE, File, Stream, check_size
 from ._graph import LINK_OF_LABEL, Graph
 from ._options import Options, Records, quoted
 
+MAX_PICKLE_SIZE = 4 * 2**30
+_CHECKED_SIZE = 2**23
+"""Checking every opcode in Python would take minutes on a whole corpus."""
 _TIME_TOKEN = 2
 _FAULTS = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 
 
-class _Mapping(dict[Any, Any]):
-    """Stands in for `defaultdict`, and drops its factory."""
-
-    def __init__(self, *factory: object) -> None:
-        super().__init__()
-
-
-_PLAIN_TYPES = {
-    ("collections", "defaultdict"): _Mapping,
-    ("collections", "OrderedDict"): OrderedDict,
-    **{
-        (module, kind.__name__): kind
-        for module in ("builtins", "__builtin__")
-        for kind in (list, dict, set, frozenset, tuple, int)
-    },
-}
+_CONTAINERS = {kind.__name__: kind for kind in (list, dict, set, frozenset, tuple, int)}
 
 
 class _PlainUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) not in _PLAIN_TYPES:
-            raise InputError(f"holds {quoted(f'{module}.{name}')}, and only plain data is loaded")
-        return _PLAIN_TYPES[module, name]
+        if module == "collections" and name in ("defaultdict", "OrderedDict"):
+            return lambda first=(): {} if callable(first) or first is None else dict(first)
+        if module in ("builtins", "__builtin__") and name in _CONTAINERS:
+            return _CONTAINERS[name]
+        raise InputError(f"holds {quoted(f'{module}.{name}')}, and only plain data is loaded")
 
 
 def read_neuraldater(stream: Stream, options: Options) -> Records:
@@ -69,9 +58,14 @@ def read_neuraldater(stream: Stream, options: Options) -> Records:
 
 
 def _load(stream: Stream) -> Any:
-    content = stream.read()
+    content = stream.read(MAX_RECORD_SIZE)
+    while block := stream.read(len(content)):
+        content += block
+        if len(content) > MAX_PICKLE_SIZE:
+            raise InputError(f"{stream.file}: is over the limit of {MAX_PICKLE_SIZE:,} bytes")
     try:
-        _check_memo(content)
+        if len(content) < _CHECKED_SIZE:
+            _check_memo(content)
         return _PlainUnpickler(io.BytesIO(content), encoding="latin-1").load()
     except InputError as error:
         raise InputError(f"{stream.file}: {error}") from None
@@ -80,11 +74,10 @@ def _load(stream: Stream) -> Any:
 
 
 def _check_memo(content: bytes) -> None:
-    """The unpickler allocates its memo up to any index it is told, so small files are vetted."""
-    if len(content) < 2**20:
-        for operation, argument, _ in pickletools.genops(content):
-            if operation.name.endswith("PUT") and argument and argument > len(content):
-                raise pickle.UnpicklingError
+    """The unpickler grows its memo to any index it is told, so a wrong byte costs gigabytes."""
+    for operation, argument, _ in pickletools.genops(content):
+        if operation.name.endswith("PUT") and argument and argument > len(content):
+            raise pickle.UnpicklingError
 
 
 def _cause(error: Exception) -> str:
@@ -100,12 +93,7 @@ def _document(
     for token in tokens:
         spans.append((start, start + len(token)))
         start += len(token) + 1
-    heads = [-1] * len(tokens)
-    for head, dependent, _ in row["DepEdges"]:
-        if max(head, dependent) >= len(tokens):
-            raise ValueError(f"the dependency {head}-{dependent} is outside the text")
-        if min(head, dependent) >= 0 and head != dependent and heads[dependent] < 0:
-            heads[dependent] = head
+    heads = _heads(row["DepEdges"], len(tokens))
     document = Document(" ".join(tokens), spans=spans, heads=heads, domain="news")
     document.sentence_starts = _sentence_starts(heads, tokens)
 
@@ -124,6 +112,22 @@ def _document(
         if labels.get(label) in LINK_OF_LABEL:
             graph.link(source, target, labels[label], file)
     return graph.fill(document, statuses_from_links=False)
+
+
+def _heads(edges: Any, length: int) -> list[int]:
+    """Collapsed dependencies are a graph; the first edges that keep it a forest are used."""
+    heads, tree_of = [-1] * length, list(range(length))
+    for head, dependent, _ in edges:
+        if max(head, dependent) >= length:
+            raise ValueError(f"the dependency {head}-{dependent} is outside the text")
+        if min(head, dependent) < 0 or heads[dependent] >= 0:
+            continue
+        root = head
+        while tree_of[root] != root:
+            tree_of[root] = root = tree_of[tree_of[root]]
+        if root != dependent:
+            heads[dependent], tree_of[dependent] = head, root
+    return heads
 
 
 def _sentence_starts(heads: list[int], tokens: list[str]) -> list[int]:

@@ -13,6 +13,7 @@ from ..text._document import Document
 from ._anafora import anafora_document, choose_annotations
 from ._atomic import PathLike
 from ._cat import cat_document
+from ._columns import ColumnError
 from ._conllu import read_conllu
 from ._corpus import MAGIC, Corpus, read_corpus, refuse_unfinished
 from ._files import File, Stream, list_folders
@@ -53,7 +54,7 @@ _FORMAT_OF_SUFFIX = {
     ".tfc": "corpus",
 }
 _FORMAT_OF_OPENING = {
-    r"(?i)<DOC[\s>]": "gigaword",
+    r"<DOC[\s>]": "gigaword",
     r"(?is)(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>])": "html",
     r"<\?xml\s|<(TimeML|TempEval|Document)[\s>]": "xml",
     r"filename:.*:SNT_LIST": "tdg",
@@ -77,7 +78,8 @@ def _detect(stream: Stream, options: Options) -> str:
         return "links"
     if re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:', opening):
         return "jsonl" if _is_json_object(opening.partition("\n")[0]) else "json"
-    return "csv" if options.text_column or options.file_column else "text"
+    has_columns = options.text_column or options.file_column
+    return "csv" if has_columns and not stream.file.listed else "text"
 
 
 def _is_json_object(line: str) -> bool:
@@ -104,11 +106,10 @@ class DocumentStream:
     def __iter__(self) -> Iterator[Document]:
         self.skipped = 0
         table = self._link_table()
+        found = False
         for source in self.sources:
-            found = False
             for record in self._records(source, table):
                 if isinstance(record, InputError):
-                    found = True
                     if self.on_error == "stop":
                         raise record
                     self.skipped += 1
@@ -116,9 +117,9 @@ class DocumentStream:
                 elif self.split in (None, record.metadata.get("split")):
                     found = True
                     yield record
-            if not found:
-                wanted = f" of the split {self.split!r}" if self.split else ""
-                raise InputError(f"{File(os.fspath(source))}: holds no documents{wanted}")
+        if self.split and not found:
+            names = ", ".join(map(os.fspath, self.sources))
+            raise InputError(f"{names}: no document belongs to the split {self.split!r}")
 
     def _link_table(self) -> LinkTable | None:
         if self.links is None:
@@ -130,21 +131,28 @@ class DocumentStream:
 
     def _records(self, source: PathLike, table: LinkTable | None) -> Records:
         refuse_unfinished(source)
+        found = False
         for files in list_folders(source):
             for file in choose_annotations(files) if files[0].listed else files:
+                file.encoding = self.encoding
                 try:
-                    yield from self._read(dataclasses.replace(file, encoding=self.encoding), table)
+                    for record in self._read(file, table):
+                        found = True
+                        yield record
                 except InputError as error:
+                    if isinstance(error, ColumnError) and not file.listed:
+                        raise  # A mistake in the options is not a record to skip.
+                    found = True
                     yield error
+        if not found:
+            yield InputError(f"{File(os.fspath(source))}: holds no documents")
 
     def _read(self, file: File, table: LinkTable | None) -> Records:
         with file.open() as stream:
             name = self.format or _detect(stream, self.options)
             if name == "links":
                 if not file.listed:
-                    raise InputError(
-                        f"{file}: holds only links; give TimeML and pass it as --links"
-                    )
+                    raise InputError(f"{file}: holds only links; pass it as --links")
             elif name in _READERS and table:
                 raise InputError(f"{file}: is not TimeML, which --links needs")
             elif name in _READERS:

@@ -24,7 +24,7 @@ def table_columns(names: list[str], options: Options, place: object) -> Columns:
     try:
         return choose_columns(tuple(names), options)
     except ColumnError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise ColumnError(f"{place}: {error}") from None
 
 
 def row_record(

@@ -18,7 +18,7 @@ _HEADER_TAGS = {
     *("EXTRAINFO", "LASTEXTRAINFO"),
 }
 _WIRE_NAME = re.compile(r"\s*([A-Z]{3}(_ENG_)?\d{8}\.\d{4})\s")
-_WIRE_TRAILER = re.compile(r"^\s*([A-Z]+-)+\d\d-\d\d-\d\d\s+\d{4}[A-Z]+\s*\Z", re.M)
+_WIRE_TRAILER = re.compile(r"^ ?(\(PROFILE\b|([A-Z]+-){1,3}\d\d-\d\d-\d\d \d{4})", re.M)
 _DENSE_LABELS = {
     **{"b": "BEFORE", "a": "AFTER", "i": "INCLUDES", "ii": "IS_INCLUDED"},
     **{"s": "SIMULTANEOUS", "v": "VAGUE"},
@@ -130,10 +130,11 @@ def _body(root: Any, whole: str, range_of: dict[Any, Range]) -> list[Range]:
         # Nothing marks the story, but its paragraphs are indented with a tab or lie further down.
         first = re.search(r"^\t", whole, re.M)
         start = first.start() if first else whole.rfind("\n\n", 0, min(events or [(0, 0)])[0]) + 1
-        trailer = _WIRE_TRAILER.search(whole, max(start, len(whole) - 500))
-        body = [(start, trailer.start() if trailer else len(whole))]
+        body = [(start, len(whole))]
     else:
         body = [(0, len(whole))]
+    if not texts and (trailer := _WIRE_TRAILER.search(whole, body[0][0])):
+        body = _without(body, [(trailer.start(), len(whole))])
     body = _without(body, [range_of[element] for element in root.iter(*_HEADER_TAGS)])
     starts, covered = [start for start, _ in body], 0
     lines = []

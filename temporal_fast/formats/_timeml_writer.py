@@ -30,7 +30,8 @@ def write_timeml(document: Document, stream: IO[str]) -> None:
         '<?xml version="1.0" encoding="UTF-8"?>',
         "<TimeML>",
         f"<DOCID>{_text(document.id or '')}</DOCID>",
-        f'<DCT><TIMEX3 tid="t0" type="DATE" value="{year}" functionInDocument="CREATION_TIME"/></DCT>',
+        f'<DCT><TIMEX3 tid="t0" type="DATE" value="{year}" functionInDocument="CREATION_TIME"/>'
+        "</DCT>",
         f"<TEXT>{_marked_up(document, mentions)}</TEXT>",
         *(f'<MAKEINSTANCE eventID="e{n}" eiid="ei{n}"/>' for n in range(1, len(events) + 1)),
     ]
