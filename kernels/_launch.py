@@ -1,0 +1,78 @@
+"""Starts kernels and sizes their tiles."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+from torch import Tensor
+
+from ..ops._checks import check_offset_values
+
+INTERPRETING = triton.knobs.runtime.interpret
+
+
+def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
+    """Raises `triton.OutOfResources`, before anything runs, if the chip is too small."""
+    if 0 in grid:
+        return
+    if INTERPRETING:
+        # Masked lanes overflow and divide by zero, which a GPU does silently.
+        with np.errstate(all="ignore"):
+            kernel[grid](*arguments, **constants)
+    else:
+        kernel[grid](*arguments, **constants)
+
+
+def cdiv(size: int, block: int) -> int:
+    # Triton's own costs microseconds on the host.
+    return -(-size // block)
+
+
+def padded(size: int, least: int = 16) -> int:
+    """The power of two that holds `size`. A matrix product needs at least 16."""
+    return max(least, 1 << max(size - 1, 0).bit_length())
+
+
+def is_half(tensor: Tensor) -> bool:
+    return tensor.element_size() == 2
+
+
+def product_tile(like: Tensor, columns: int, depth: int) -> tuple[int, int]:
+    """The columns and depth of a product's tile. float32 needs more registers an element."""
+    most_columns, most_depth = (128, 64) if is_half(like) else (64, 16)
+    return min(padded(columns), most_columns), min(padded(depth), most_depth)
+
+
+def fits_on_chip(like: Tensor, *widths: int) -> bool:
+    """Whether a program can hold whole weight matrices of these widths."""
+    return min(widths) > 0 and max(widths) <= (128 if is_half(like) else 32)
+
+
+def uses_tf32(like: Tensor) -> bool:
+    allowed = torch.backends.cuda.matmul.fp32_precision == "tf32"
+    return allowed and like.dtype == torch.float32 and not INTERPRETING
+
+
+@functools.cache
+def multiprocessors(device: torch.device) -> int:
+    if device.type != "cuda":
+        return 2  # so that small inputs make the interpreter's programs take several turns
+    return torch.cuda.get_device_properties(device).multi_processor_count
+
+
+def check_sequences(offsets: Tensor, num_tokens: int) -> None:
+    """On a GPU, reading the offsets would synchronise, so the kernels clamp them instead."""
+    if offsets.device.type == "cpu":
+        check_offset_values(offsets, num_tokens)
+    elif num_tokens and len(offsets) == 1:
+        raise ValueError(f"offsets must rise from 0 to {num_tokens}, the number of tokens")
+
+
+def sum_partials(partials: Tensor, dtype: torch.dtype, *shapes: tuple[int, ...]) -> list[Tensor]:
+    """Add up one float32 row a program, and cut the total into tensors of these shapes."""
+    parts = partials.sum(0).split([torch.Size(shape).numel() for shape in shapes])
+    return [
+        part.view(shape).to(dtype, copy=True) for part, shape in zip(parts, shapes, strict=True)
+    ]

@@ -1,0 +1,183 @@
+"""Compiles what the launchers launch, for a GPU that need not be present.
+
+    python -m python_tests.gpu.compile_kernels CAPABILITY [WORKLOAD...]
+
+The launchers run on meta tensors, and Triton specialises each kernel on their real arguments.
+Prints one JSON object a kernel. It needs a process of its own, with the interpreter off.
+"""
+
+import contextlib
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from unittest import mock
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+
+from temporal_fast import kernels
+
+from .launches import intercepted, name_of
+
+F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
+
+
+def _indices(*shape):
+    return torch.empty(shape, dtype=torch.int64)
+
+
+def _graph(types, nodes=3801, edges=14_101):
+    return _indices(9, edges), _indices(nodes + 1), _indices(nodes + 1), _indices(types + 1)
+
+
+def edge_softmax(heads):
+    graph = _graph(10)
+    weights = kernels.edge_softmax(torch.empty(14_101, heads), *graph)
+    kernels.edge_softmax_backward(weights, weights, *graph)
+
+
+def edge_softmax_aggregate(types, heads, width):
+    graph, values = _graph(types), torch.empty(3801, types, heads, width)
+    out, weights = kernels.edge_softmax_aggregate(torch.empty(14_101, heads), values, *graph)
+    kernels.edge_softmax_aggregate_backward(out, values, weights, *graph)
+
+
+def source_attention(width):
+    inputs = (torch.empty(3801, width), torch.empty(2, width, width), torch.empty(2, width))
+    weights = kernels.source_attention(*inputs, *_graph(11))
+    kernels.source_attention_backward(weights, weights, *inputs, *_graph(11))
+
+
+def graph_conv(types, width, out_width, weighted):
+    inputs = (torch.empty(3801, width), torch.empty(types, width, out_width))
+    inputs += (torch.empty(types, out_width), torch.empty(14_101, dtype=F32) if weighted else None)
+    out = kernels.graph_conv(*inputs, *_graph(types), True)
+    kernels.graph_conv_backward(out, out, *inputs, *_graph(types))
+
+
+def _keys(width, hops):
+    return torch.empty(width, width), torch.empty(width), torch.empty(hops, width)
+
+
+def attention_pool(width, hops, weights_used):
+    inputs = (torch.empty(25_901, width), _indices(65), *_keys(width, hops))
+    pooled, weights, keys = kernels.attention_pool(*inputs, False)
+    grad_weights = weights if weights_used else None
+    kernels.attention_pool_backward(pooled, grad_weights, weights, keys, *inputs)
+
+
+def head(length, width, hops, dropout):
+    features = hops * width + 45
+    inputs = (torch.empty(4096, length, width), _indices(4096), *_keys(width, hops))
+    inputs += (torch.empty(3, features), torch.empty(3))
+    inputs += (torch.empty(4096, features) if dropout else None,)
+    logits, weights, keys = kernels.position_attention_logits(*inputs, False)
+    kernels.position_attention_logits_backward(logits, None, weights, keys, *inputs)
+
+
+def bilstm(hidden, batch, lookup):
+    table, weight_hh = torch.empty(25_901, 8 * hidden), torch.empty(2, 4 * hidden, hidden)
+    rows, offsets = _indices(25_901) if lookup else None, _indices(batch + 1)
+    out, gates, cells = kernels.bilstm(table, rows, offsets, weight_hh, True)
+    kernels.bilstm_backward(out, out, gates, cells, rows, offsets, weight_hh, len(table))
+
+
+def with_tf32(workload, *sizes):
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    workload(*sizes)
+    torch.backends.cuda.matmul.fp32_precision = "ieee"
+
+
+# The sizes of the papers and the benchmarks.
+TUNED = {
+    "aggregate": (F16, edge_softmax_aggregate, 10, 1, 128),
+    "sources": (F16, source_attention, 128),
+    "conv": (F16, graph_conv, 11, 128, 128, True),
+    "pool": (F16, attention_pool, 128, 1, False),
+    "head": (F16, head, 15, 100, 4, False),
+    "head-dropout": (BF16, head, 15, 100, 4, True),
+    "lstm-128": (F16, bilstm, 128, 64, True),
+    "lstm-128-large-batch": (BF16, bilstm, 128, 1024, False),
+    "lstm-64": (F16, bilstm, 64, 64, False),
+    "lstm-50": (F16, bilstm, 50, 4096, False),
+    "lstm-float32": (F32, bilstm, 128, 64, False),
+}
+# The remaining paths, branches and dtypes.
+OTHERS = {
+    "softmax": (BF16, edge_softmax, 3),
+    "aggregate-one-type": (F32, edge_softmax_aggregate, 1, 3, 5),
+    "sgcn": (BF16, graph_conv, 3, 256, 128, False),
+    "conv-float32": (F32, graph_conv, 11, 64, 64, True),
+    "pool-wide": (BF16, attention_pool, 256, 17, True),
+    "pool-float32": (F32, attention_pool, 128, 1, False),
+    "pool-narrow": (F32, with_tf32, attention_pool, 7, 2, True),
+    "head-long": (F16, head, 40, 7, 1, True),
+    "lstm-wide": (F16, bilstm, 200, 64, False),
+    "lstm-narrow": (F32, with_tf32, bilstm, 7, 64, False),
+}
+
+
+class AbsentGPU:
+    """As much of Triton's driver as compiling needs."""
+
+    def __init__(self, capability):
+        self.target = GPUTarget("cuda", capability, 32)
+
+    def get_current_target(self):
+        return self.target
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device):
+        return 0
+
+
+def resources(compiled):
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(compiled.asm["cubin"])
+        file.flush()
+        command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", file.name]
+        usage = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    registers, stack = re.search(r"REG:(\d+) STACK:(\d+)", usage).groups()
+    return {
+        "shared": compiled.metadata.shared,
+        "registers": int(registers),
+        "spilled": int(stack),
+        "atomics": bool(re.search(r"\b(atom|red)\.", compiled.asm["ptx"])),
+    }
+
+
+def compile_workload(name):
+    """The compiled kernels by name, in the order of their launches."""
+    dtype, workload, *sizes = (TUNED | OTHERS)[name]
+    compiled = {}
+
+    def handle(kernel, grid, arguments, constants):
+        compiled[name_of(kernel)] = kernel.warmup(*arguments, grid=grid, **constants)
+
+    torch.set_default_dtype(dtype)
+    with contextlib.ExitStack() as stack:
+        for module in list(sys.modules):
+            if module.startswith(f"{kernels.__name__}."):
+                a100 = mock.patch(f"{module}.multiprocessors", lambda device: 108, create=True)
+                stack.enter_context(a100)
+        with intercepted(handle), torch.device("meta"):
+            workload(*sizes)
+    return compiled
+
+
+def main(capability, *names):
+    triton.runtime.driver.set_active(AbsentGPU(int(capability)))
+    for name in names or TUNED | OTHERS:
+        for kernel, compiled in compile_workload(name).items():
+            print(
+                json.dumps({"workload": name, "kernel": kernel} | resources(compiled)), flush=True
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,101 @@
+"""Each path through the Triton launchers is reached, and is right."""
+
+import pytest
+import torch
+
+triton = pytest.importorskip("triton")
+
+from ..ops import cases  # noqa: E402
+from ..ops.checking import BACKENDS, assert_accurate  # noqa: E402
+from .launches import intercepted, name_of  # noqa: E402
+
+TRITON = BACKENDS["triton"]
+F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
+
+
+def both(*names):
+    return {*names, *(f"{name}_backward" for name in names)}
+
+
+SOFTMAX = both("edge_softmax")
+AGGREGATE = SOFTMAX | both("gather")
+SOURCES = SOFTMAX | both("scores") | {"source_sums"}
+CONV = both("gather", "transform") | {"combine", "weight_partials", "weight_sum"}
+POOL_ON_CHIP = both("pool_on_chip")
+POOL_STREAMING = both("scores") | {"pool", "grad_scores", "grad_states"}
+WINDOWS = both("windows")
+PERSISTENT = both("persistent") | {"earlier_states"}
+STREAMING = both("streaming") | {"earlier_states"}
+LOOKUP = {"block_sums", "row_sums"}
+
+POOL, HEAD = "attention_pool", "position_attention_logits"
+THESIS = {"batch": 27, "length": 15, "width": 100, "keys": 100, "hops": 4, "positions": 45}
+MANY = (3, 0, 5, 1, 2, 4) * 4 + (9,)
+PATHS = {
+    "softmax, hub": ("edge_softmax", {"nodes": 90, "edges": 900, "heads": 2}, F32, SOFTMAX),
+    "aggregate, wide": ("edge_softmax_aggregate", {"edges": 150, "width": 130}, F32, AGGREGATE),
+    "aggregate, one type": ("edge_softmax_aggregate", {"types": 1, "heads": 3}, BF16, AGGREGATE),
+    "sources, wide": ("source_attention", {"nodes": 70, "width": 40, "keys": 70}, F32, SOURCES),
+    "conv, in place": ("graph_conv", {"nodes": 150, "width": 128, "out": 128}, F16, CONV),
+    "conv, wide": ("graph_conv", {"width": 130, "out": 130, "padding": True}, F32, CONV),
+    "conv, many types": ("graph_conv", {"edges": 70, "labels": 17, "rows": True}, F32, CONV),
+    "pool, on chip": (POOL, {"lengths": (150, 0, 1, 64), "width": 32}, F32, POOL_ON_CHIP),
+    "pool, 128": (POOL, {"lengths": (70, 9), "width": 128, "keys": 128}, BF16, POOL_ON_CHIP),
+    "pool, many sequences": (POOL, {"lengths": MANY}, F32, POOL_ON_CHIP),
+    "pool, wide": (POOL, {"lengths": (70, 0, 9), "width": 70, "keys": 70}, F32, POOL_STREAMING),
+    "pool, many hops": (POOL, {"hops": 17}, F16, POOL_STREAMING),
+    "head": (HEAD, THESIS | {"dropout": False}, F16, WINDOWS),
+    "head, dropout": (HEAD, THESIS, BF16, WINDOWS),
+    "head, length 17": (HEAD, {"length": 17, "hops": 3, "classes": 5}, F32, WINDOWS),
+    "head, length 64": (HEAD, {"length": 64, "hops": 1, "dropout": False}, F32, WINDOWS),
+    "head, long": (HEAD, {"length": 65}, F32, POOL_ON_CHIP),
+    "head, many classes": (HEAD, {"classes": 17}, F32, POOL_ON_CHIP),
+    "head, wide": (HEAD, {"width": 129}, F16, POOL_STREAMING),
+    "lstm, 128": ("bilstm", {"hidden": 128, "words": 0}, F16, PERSISTENT),
+    "lstm, 50": ("bilstm", {"hidden": 50, "words": 0}, BF16, PERSISTENT),
+    "lstm, sorted": ("bilstm", {"lengths": MANY * 3, "words": 1}, F32, PERSISTENT | LOOKUP),
+    "lstm, 129": ("bilstm", {"lengths": (3, 1), "hidden": 129, "words": 0}, F16, STREAMING),
+    "lstm, float32": ("bilstm", {"lengths": MANY, "hidden": 33}, F32, STREAMING | LOOKUP),
+}
+
+
+def kernels_that_ran(case, dtype, too_large=()):
+    ran = set()
+
+    def handle(kernel, grid, arguments, constants):
+        if name_of(kernel) in too_large:
+            raise triton.OutOfResources(2**18, 2**16, "shared memory")
+        kernel.run(*arguments, grid=grid, warmup=False, **constants)
+        ran.add(name_of(kernel))
+
+    with intercepted(handle):
+        assert_accurate(case, TRITON, dtype)
+    return ran
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_path_is_reached_and_right(path):
+    op, sizes, dtype, expected = PATHS[path]
+    ran = kernels_that_ran(cases.OPS[op](**sizes), dtype)
+    if TRITON.interpreted or ran == expected:
+        assert ran == expected
+    else:
+        chip = torch.cuda.get_device_properties()
+        assert chip.shared_memory_per_block_optin < 163 * 1024, f"{ran} ran, not {expected}"
+
+
+@pytest.mark.parametrize(
+    ("op", "too_large", "expected"),
+    [
+        ("bilstm", both("persistent"), STREAMING | {"row_sums"}),
+        (POOL, POOL_ON_CHIP, POOL_STREAMING),
+        (HEAD, WINDOWS, POOL_ON_CHIP),
+        (
+            HEAD,
+            {"windows_backward", *POOL_ON_CHIP},
+            POOL_STREAMING - {"scores", "pool"} | {"windows"},
+        ),
+    ],
+)
+def test_small_chip_falls_back(op, too_large, expected):
+    assert kernels_that_ran(cases.OPS[op](), F32, too_large) == expected

@@ -1,0 +1,42 @@
+"""The Triton kernels behind `temporal_fast.ops`. Nothing here is public API.
+
+Each function keeps the contract of its namesake in `ops/_signatures.py`.
+"""
+
+from pathlib import Path
+
+# Installing copies the modules here; a checkout keeps them in its top-level kernels/ folder.
+_root = Path(__file__).resolve().parents[2]
+if (_root / "kernels" / "_launch.py").is_file():
+    __path__.insert(0, str(_root / "kernels"))
+
+from ._attention_pool import attention_pool, attention_pool_backward  # noqa: E402
+from ._bilstm import bilstm, bilstm_backward  # noqa: E402
+from ._edge_softmax import edge_softmax, edge_softmax_backward  # noqa: E402
+from ._edge_softmax_aggregate import (  # noqa: E402
+    edge_softmax_aggregate,
+    edge_softmax_aggregate_backward,
+)
+from ._graph_conv import graph_conv, graph_conv_backward  # noqa: E402
+from ._position_attention_logits import (  # noqa: E402
+    position_attention_logits,
+    position_attention_logits_backward,
+)
+from ._source_attention import source_attention, source_attention_backward  # noqa: E402
+
+__all__ = [
+    "attention_pool",
+    "attention_pool_backward",
+    "bilstm",
+    "bilstm_backward",
+    "edge_softmax",
+    "edge_softmax_aggregate",
+    "edge_softmax_aggregate_backward",
+    "edge_softmax_backward",
+    "graph_conv",
+    "graph_conv_backward",
+    "position_attention_logits",
+    "position_attention_logits_backward",
+    "source_attention",
+    "source_attention_backward",
+]
