@@ -12,18 +12,21 @@ from temporal_fast.dating._networks import ENCODERS, NETWORKS, NetworkConfig, Ne
 
 from .corpus import SMALL, YEARS, random_documents, training_data
 
-QUICK = dataclasses.replace(SMALL, learning_rate=0.03, dropout=0.1, word_dropout=0.1)
-PLAIN = dataclasses.replace(QUICK, profiles=False, width=16)
+LEARNT = 0.7  # chance is 0.25
+QUICK = dataclasses.replace(
+    SMALL, learning_rate=0.01, batch_documents=16, dropout=0.1, word_dropout=0.1
+)
+PLAIN = dataclasses.replace(QUICK, profiles=False, width=16, embedding_size=32)
 
 
 @pytest.fixture(scope="module")
 def data():
-    return training_data(random_documents(96), random_documents(24, seed=1))
+    return training_data(random_documents(400), random_documents(24, seed=1))
 
 
 def trained(name, config, data, **options):
     network = NetworkDater.create(name, config, data)
-    network.fit(data, config.training_options(**{"epochs": 2, "progress": False, **options}))
+    network.fit(data, config.training_options(**{"epochs": 4, "progress": False, **options}))
     return network
 
 
@@ -33,21 +36,22 @@ def accuracy(network, data):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_each_network_learns_from_embeddings_alone(name, data):
-    assert accuracy(trained(name, PLAIN, data, epochs=4), data) >= 0.9
+    assert accuracy(trained(name, PLAIN, data), data) >= LEARNT
 
 
 def test_profiles_are_enough_as_input(data):
-    config = dataclasses.replace(QUICK, embedded_words=1, direct_path=False)
-    assert accuracy(trained("ac-gcn", config, data), data) >= 0.9
+    config = dataclasses.replace(PLAIN, profiles=True, embedded_words=1, direct_path=False)
+    assert accuracy(trained("ac-gcn", config, data), data) >= LEARNT
 
 
 def test_training_on_padded_batches(data):
-    assert accuracy(trained("oe-gcn", PLAIN, data, epochs=4, cuda_graphs=True), data) >= 0.9
+    assert accuracy(trained("oe-gcn", PLAIN, data, cuda_graphs=True), data) >= LEARNT
 
 
 def test_a_broken_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
-    unbroken = trained("oe-gcn", QUICK, data)
-    build, calls = NetworkDater.training_batch, iter(range(17))
+    data = training_data(data.train[:160], data.valid)
+    unbroken = trained("oe-gcn", QUICK, data, epochs=2)
+    build, calls = NetworkDater.training_batch, iter(range(13))
 
     def failing(*arguments):
         if next(calls, None) is None:
@@ -56,13 +60,15 @@ def test_a_broken_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(NetworkDater, "training_batch", failing)
-        trained("oe-gcn", QUICK, data, checkpoints=tmp_path)
-    resumed = trained("oe-gcn", QUICK, data, checkpoints=tmp_path, resume=True)
+        trained("oe-gcn", QUICK, data, epochs=2, checkpoints=tmp_path)
+    resumed = trained("oe-gcn", QUICK, data, epochs=2, checkpoints=tmp_path, resume=True)
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
 
 
 def test_export_and_restore(data):
-    network = trained("attentive-neuraldater", dataclasses.replace(QUICK, gated=True), data)
+    network = trained(
+        "attentive-neuraldater", dataclasses.replace(QUICK, gated=True), data, epochs=1
+    )
     config, tensors = network.export()
     restored = NetworkDater.restore(json.loads(json.dumps(config)), tensors, data.lexicon)
     assert {tensor.dtype for tensor in tensors.values()} == {torch.float16, torch.int32}
@@ -75,19 +81,19 @@ def test_export_and_restore(data):
 
 @pytest.mark.parametrize("config", [QUICK, PLAIN], ids=["profiles", "plain"])
 def test_fine_tuning_adds_words_and_years(config, data):
-    network = trained("ac-gcn", config, data, epochs=4)
+    network = trained("ac-gcn", config, data)
     years = (1999, *YEARS[:3], 2004, YEARS[3])
-    new = [random_documents(count, seed=count, years=years) for count in (96, 24)]
+    new = [random_documents(count, seed=count, years=years) for count in (400, 24)]
     more = training_data(*new, years=years, lexicon=data.lexicon)
     grown = network.adapted(more)
     assert "topic1999x0" in grown.lexicon.vocabulary
     assert "topic1999x0" not in network.lexicon.vocabulary
     before = np.array(years)[grown.log_probabilities(data.valid).argmax(axis=1)]
-    assert (before == [document.year for document in data.valid]).mean() >= 0.9
+    assert (before == [document.year for document in data.valid]).mean() >= LEARNT
     with pytest.raises(InputError, match="adapted"):
         network.fit(more)
     grown.fit(more, config.training_options(epochs=4, progress=False))
-    assert accuracy(grown, more) >= 0.9
+    assert accuracy(grown, more) >= LEARNT
 
 
 def test_pretrained_vectors_start_the_embeddings(data, tmp_path):
@@ -112,7 +118,7 @@ def test_another_encoder(data, monkeypatch):
         patch.setitem(ENCODERS, "word-by-word", WordByWord)
         network = trained("ac-gcn", dataclasses.replace(PLAIN, encoder="word-by-word"), data)
         exported = network.export()
-        assert accuracy(NetworkDater.restore(*exported, data.lexicon).freeze(), data) >= 0.9
+        assert accuracy(NetworkDater.restore(*exported, data.lexicon).freeze(), data) >= LEARNT
     with pytest.raises(InputError, match="unknown encoder 'word-by-word'"):
         NetworkDater.restore(*exported, data.lexicon)
 

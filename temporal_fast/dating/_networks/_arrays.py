@@ -1,5 +1,6 @@
 """Each document as integer arrays, built once and kept on disk when there are many."""
 
+import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO
@@ -80,6 +81,14 @@ class DocumentArrays:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def digest(self) -> str:
+        """A hash that differs whenever the networks would read something else."""
+        digest = hashlib.sha256()
+        for rows in (self.tokens, self.mentions, self.links):
+            digest.update(rows.offsets.data)
+            digest.update(rows.rows.ravel().data)
+        return digest.hexdigest()
 
     def _append(
         self, document: Document, number_words: Callable[[Iterable[str]], np.ndarray]

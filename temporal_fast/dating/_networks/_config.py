@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -55,7 +55,7 @@ class NetworkConfig:
         encoder: A key of `ENCODERS`.
         vectors: A GloVe or word2vec file from which the embeddings start.
         learning_rate: Adam's step size.
-        weight_decay: The L2 penalty.
+        weight_decay: The L2 penalty on all weights but the embeddings.
         schedule: How the learning rate falls; see `TrainingOptions`.
         batch_tokens: The most tokens in a training batch. A longer document is a batch alone.
         batch_documents: The most documents in a training batch.
@@ -91,6 +91,17 @@ class NetworkConfig:
             raise InputError(f"unknown encoder {self.encoder!r}; those in ENCODERS are {known}")
         if self.vectors is not None:
             object.__setattr__(self, "vectors", os.fspath(self.vectors))
+
+    def changed(self, **changes: Any) -> "NetworkConfig":
+        """A copy with a user's settings, whose names and types are checked."""
+        defaults = vars(NetworkConfig())
+        for name, value in changes.items():
+            if name not in defaults:
+                raise InputError(f"unknown network setting {name!r}; use {', '.join(defaults)}")
+            kind = type(defaults[name])
+            if name != "vectors" and type(value) not in (kind, int if kind is float else kind):
+                raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}")
+        return replace(self, **changes)
 
     def training_options(self, **changes: Any) -> TrainingOptions:
         """The loop's options, with this configuration's optimiser settings unless changed."""

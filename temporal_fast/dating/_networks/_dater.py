@@ -122,6 +122,7 @@ class NetworkDater(Network):
             batches=batches,
             collate=lambda indices: self.training_batch(data, indices, buckets),
             loss=soft_cross_entropy,
+            optimizer=lambda network: adam(network, options),
             validate=validate if len(data.valid) else None,
             data_key=f"{data.key} {dataclasses.replace(config, vectors=None)}",
         )
@@ -264,6 +265,19 @@ def soft_cross_entropy(network: torch.nn.Module, example: tuple[Batch, Tensor]) 
     """The mean loss over a batch's documents; padding has a target of zeros and does not count."""
     batch, targets = example
     return -(targets * network(batch).float().log_softmax(dim=1)).sum() / targets.sum()
+
+
+def adam(network: torch.nn.Module, options: TrainingOptions) -> torch.optim.Optimizer:
+    """Fused Adam, with no weight decay on the embeddings.
+
+    A word that is absent from a batch has no gradient but the penalty's, and Adam would scale
+    that up until the word's embedding is zero. On a small corpus the network then learns nothing.
+    """
+    weights = dict(network.named_parameters())
+    spared = {"params": [weights.pop("embeddings")], "weight_decay": 0.0}
+    groups: list[dict[str, Any]] = [spared, {"params": list(weights.values())}]
+    kind = torch.optim.AdamW if options.decoupled_decay else torch.optim.Adam
+    return kind(groups, options.learning_rate, weight_decay=options.weight_decay, fused=True)
 
 
 def _words_to_embed(lexicon: Lexicon, config: NetworkConfig) -> np.ndarray:

@@ -87,9 +87,7 @@ class TrainingData:
     @cached_property
     def key(self) -> str:
         """A digest of what the networks train on, so that no run resumes on other data."""
-        digest, arrays = hashlib.sha256(), self.train_arrays
-        for rows in (arrays.tokens, arrays.mentions, arrays.links):
-            digest.update(rows.rows.ravel().data)
+        digest = hashlib.sha256((self.train_arrays.digest() + self.valid_arrays.digest()).encode())
         for values in (self.train_labels, self.folds, self.valid_labels, self.class_years):
             digest.update(values.tobytes())
         return digest.hexdigest()
