@@ -177,4 +177,4 @@ def test_the_input_is_never_the_output(make_catalogue, tmp_path):
 def test_resuming_with_other_options_is_refused(make_catalogue, tmp_path):
     words = ["date", make_catalogue(20, {18: ""}), "-o", tmp_path / "out.csv"]
     assert "empty" in run(*words).error
-    assert "not_before setting differs" in run(*words, "--resume", "--not-before", 2000).error
+    assert "a change in not_before" in run(*words, "--resume", "--not-before", 2000).error

@@ -103,7 +103,7 @@ def test_a_finished_run_is_not_trained_again(tmp_path):
 )
 def test_another_run_is_not_resumed(tmp_path, change, name):
     interrupted(tmp_path, 9)
-    with pytest.raises(InputError, match=f"cannot resume, because the {name} setting differs"):
+    with pytest.raises(InputError, match=f"cannot resume, because of a change in {name} "):
         toy.train(checkpoints=tmp_path, resume=True, **change)
 
 

@@ -2,13 +2,15 @@ import gzip
 import itertools
 import json
 import os
+import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from temporal_fast import Document, InputError, TemporalFastWarning
-from temporal_fast.training import run_job
+from temporal_fast.training import _progress, run_job
 
 HEADER = "id,text\n"
 
@@ -60,6 +62,20 @@ def test_results_are_in_order_in_a_file_and_on_standard_output(path, capsys, cou
     assert os.listdir(path.parent) == [path.name]
 
 
+def test_progress_is_a_bar_on_a_terminal_and_occasional_lines_in_a_log(path, capsys, monkeypatch):
+    job(path)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(_progress, "_SECONDS_PER_LOG_LINE", 0)
+    job(path, list(documents()), overwrite=True)
+    logged = capsys.readouterr().err
+    assert "/100" in logged and "doc/s" in logged and "\r" not in logged
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    job(path, overwrite=True)
+    assert re.match(r"\r.*doc/s", capsys.readouterr().err)
+    job(path, overwrite=True, progress=False)
+    assert capsys.readouterr().err == ""
+
+
 def test_reading_stays_one_bounded_chunk_ahead(path):
     sizes, counter = [], itertools.count(1)
     texts = ["short"] * 5000 + ["long " * 60_000] * 30
@@ -83,6 +99,11 @@ def test_a_bad_document_stops_the_job_after_those_before_it_or_is_skipped(path, 
         summary = job(path, documents(d41=text, d77=text), on_error="skip", resume=True)
     assert [str(w.message) for w in caught] == [f"skipped d41: {cause}", f"skipped d77: {cause}"]
     assert summary == (98, 2, 32) and contents(path) == expected(without=(41, 77))
+
+
+def test_empty_texts_can_be_allowed(path):
+    assert job(path, documents(1, d0=""), allow_empty=True) == (1, 0, 0)
+    assert contents(path) == HEADER + "d0,\n"
 
 
 def test_a_bad_record_comes_after_the_results_before_it(path):
@@ -142,7 +163,7 @@ def test_a_version_1_record_resumes(path):
 
 def test_resuming_refuses_another_model_other_input_or_a_newer_record(path):
     interrupted(path, identity={"model": "a"})
-    with pytest.raises(InputError, match=r"the model setting differs \(a then, b now\)"):
+    with pytest.raises(InputError, match=r"a change in model \(a then, b now\)"):
         job(path, identity={"model": "b"}, resume=True)
     for source in (documents(d5="edited"), documents(10)):
         with pytest.raises(InputError, match="the input has changed"):

@@ -102,16 +102,16 @@ def run(
     """Calls `run_job` or `write_documents`, and says how it went."""
     from ..training import is_main_process
 
-    reading = {
-        key: value for key, value in _options.input_options(args).items() if key != "on_error"
-    }
+    reading = _options.input_options(args)
+    reading["input_format"] = reading.pop("format")
+    del reading["on_error"]  # A job that stopped at a bad record may go on by skipping it.
     output = None if args.output == "-" else args.output
     started = time.monotonic()
     summary = job(
         documents,
         process,
         output,
-        identity={"parser": args.parser or "builtin", "input": reading, **identity},
+        identity={"parser": args.parser or "builtin", **reading, **identity},
         on_error=args.on_error,
         resume=args.resume,
         overwrite=args.overwrite,

@@ -8,7 +8,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from tqdm import tqdm
+
 from .._errors import InputError, TemporalFastWarning
+from ..formats import terminal_safe
 from ._commands import UsageError, parse
 
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.
@@ -62,10 +65,6 @@ def _describe(error: Exception) -> str:
 
 
 def _say(kind: str, message: str) -> None:
-    from tqdm import tqdm
-
-    from ..formats import terminal_safe
-
     line = " ".join(part.strip() for part in message.strip().split("\n"))
     with contextlib.suppress(OSError):
         tqdm.write(f"temporal-fast: {kind}: {terminal_safe(line)}", file=sys.stderr)

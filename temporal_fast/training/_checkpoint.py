@@ -85,7 +85,7 @@ def load_checkpoint(path: Path, identity: dict[str, Any]) -> Checkpoint:
     for key, saved in contents["identity"].items():
         if current.get(key) != saved:
             raise InputError(
-                f"{path}: cannot resume, because the {key} setting differs "
+                f"{path}: cannot resume, because of a change in {key} "
                 f"({saved} then, {current.get(key)} now)"
             )
     return _unpack(contents["state"], tensors)

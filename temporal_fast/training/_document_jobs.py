@@ -12,8 +12,7 @@ from typing import Any
 from .._errors import InputError
 from ..formats import ResultWriter, write_conllu, write_timeml
 from ..formats._atomic import atomic_file, atomic_folder, refuse_overwrite
-from ..formats._corpus import _decode as decode
-from ..formats._corpus import encode, partial_folder, write_records
+from ..formats._corpus import decode, encode, partial_folder, write_records
 from ..text import Document
 from ._devices import is_main_process
 from ._job_output import COMPRESSORS

@@ -82,7 +82,7 @@ class DistributedGradients(Gradients):
 
 def batch_signature(batch: Any) -> tuple[Hashable, list[Tensor]]:
     """Everything about a batch but its tensors' values, and those tensors."""
-    parts: list[Hashable] = []
+    parts: list[Any] = []
     tensors: list[Tensor] = []
 
     def visit(value: Any) -> Any:

@@ -118,7 +118,7 @@ class FileOutput(StreamOutput):
         for key, then in record["identity"].items():
             if (now := self.identity.get(key)) != then:
                 raise InputError(
-                    f"{self.path}: cannot resume, because the {key} setting differs "
+                    f"{self.path}: cannot resume, because of a change in {key} "
                     f"({then} then, {now} now)"
                 )
         return record

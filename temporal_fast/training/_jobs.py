@@ -8,7 +8,7 @@ import hashlib
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -93,23 +93,26 @@ class _Input:
 
 def _results(documents: list[Document], process: Process) -> Iterator[list[Any] | InputError]:
     """The results in order, with its error in place of each document that cannot be processed."""
-    empty = [document for document in documents if not document.text.strip()]
-    if empty and len(documents) == 1:
-        yield InputError(f"{empty[0].id}: the text is empty")
-        return
-    if documents and not empty:
-        try:
-            yield list(process(documents))
-            return
-        except InputError as error:
-            if len(documents) == 1:
-                name = str(documents[0].id)
-                yield error if name in str(error) else InputError(f"{name}: {error}")
-                return
-    if documents:
-        middle = len(documents) // 2
-        yield from _results(documents[:middle], process)
-        yield from _results(documents[middle:], process)
+    try:
+        yield list(process(documents)) if documents else []
+    except InputError as error:
+        if len(documents) > 1:
+            middle = len(documents) // 2
+            yield from _results(documents[:middle], process)
+            yield from _results(documents[middle:], process)
+        else:
+            name = documents[0].id
+            is_named = name is None or f"{name}:" in str(error)
+            yield error if is_named else InputError(f"{name}: {error}")
+
+
+def _refusing_empty(process: Process) -> Process:
+    def checked(documents: list[Document]) -> Iterable[Any]:
+        if not all(document.text.strip() for document in documents):
+            raise InputError("the text is empty")
+        return process(documents)
+
+    return checked
 
 
 def _process_chunk(chunk: _Chunk, process: Process, skip: bool) -> _Outcome:
@@ -151,6 +154,7 @@ def run_job(
     render: Render = lambda results, first: "".join(results),
     identity: Mapping[str, Any] | None = None,
     on_error: str = "stop",
+    allow_empty: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
@@ -169,6 +173,7 @@ def run_job(
         identity: Plain JSON settings that a resumed job must share, such as a model's fingerprint.
         on_error: "stop" or "skip", for a document that is empty or makes `process` raise an
             `InputError`. Either way, the results before it are written whole.
+        allow_empty: Whether an empty text is processed like any other.
         resume: Whether to go on with an existing `output`.
         overwrite: Whether to replace an existing `output` that is not resumed.
         progress: Whether to show a bar with the rate on standard error.
@@ -177,6 +182,7 @@ def run_job(
     """
     if on_error not in ("stop", "skip"):
         raise InputError(f"on_error must be stop or skip, not {on_error!r}")
+    process = process if allow_empty else _refusing_empty(process)
     join_processes()
     rank, processes = world()
     path = None if output is None else Path(output)
@@ -188,7 +194,8 @@ def run_job(
             raise InputError(f"{output}: cannot resume, because the input has changed")
         # A bar would be torn by results that go to the same terminal.
         shown = progress and not (output is None and sys.stdout.isatty())
-        with progress_bar(initial=start.read, enabled=shown) as bar:
+        total = len(documents) if isinstance(documents, Sized) else None
+        with progress_bar(total=total, initial=start.read, enabled=shown) as bar:
             pending = source.chunks()
             while True:
                 chunks = list(islice(pending, processes))

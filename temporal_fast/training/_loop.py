@@ -107,7 +107,7 @@ class _Run:
     ) -> None:
         self.model, self.device, self.options = model, device, options
         self.hooks, self.name = hooks, name
-        kind = Gradients
+        kind: type[Gradients] = Gradients
         if join_processes():
             if options.cuda_graphs:
                 raise InputError("CUDA graphs cannot be combined with several processes")
@@ -124,7 +124,8 @@ class _Run:
         self.average: list[Tensor] = []
         if options.average_decay:
             self.average = [p.detach().clone() for p in self.gradients.parameters]
-        self.path = options.checkpoints and Path(options.checkpoints, f"{name}.safetensors")
+        folder = options.checkpoints
+        self.path = Path(folder, f"{name}.safetensors") if folder else None
         self.identity: dict[str, Any] = {}
         self.saved_at = time.monotonic()
 
