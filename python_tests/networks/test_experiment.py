@@ -2,14 +2,12 @@
 
 import dataclasses
 
-import numpy as np
 import pytest
 
 from python_tests.cli.running import run
 from temporal_fast import InputError
 from temporal_fast.dating._experiment import ComparisonSettings, compare_daters
 from temporal_fast.dating._experiment._baselines import BASELINES
-from temporal_fast.dating._experiment._comparison import sweep_lambda
 from temporal_fast.dating._experiment._settings import TITLES
 from temporal_fast.dating._networks import NetworkDater
 from temporal_fast.formats import write_corpus
@@ -104,11 +102,3 @@ def test_a_year_outside_the_classes_is_never_counted_right():
     parts = random_documents(80), random_documents(8, 1), test
     scores = compare_daters(*parts, settings=settings, progress=False).scores("svm")
     assert scores == {"accuracy": [0], "mean_error": [4]}
-
-
-def test_lambda_is_where_both_members_help():
-    context = np.array([[0.9, 0.1], [0.6, 0.4]])
-    events = np.array([[0.4, 0.6], [0.1, 0.9]])
-    weight, accuracy = sweep_lambda(context, events, np.array([0, 1]))
-    assert weight == 0.5
-    assert accuracy[[0, 19, 21, 79, 81, 100]].tolist() == [0.5, 0.5, 1, 1, 0.5, 0.5]

@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..annotator import Annotator
-    from ..dating._experiment import ComparisonSettings, compare_daters
+    from ..dating import ComparisonSettings, compare_daters
     from ..dating._recipe import PRESETS
     from ..report._dating_plots import PICTURES, plot_comparison
     from ..training import checkpoint_folder, is_main_process

@@ -74,7 +74,7 @@ def _accuracy_by(axes: "Axes", comparison: Comparison, measure: str, label: str)
         accuracy = np.array([row["accuracy"] for row in bins])
         error = np.sqrt(accuracy * (1 - accuracy) / [row["documents"] for row in bins])
         means = [row["mean"] for row in bins]
-        style = {"color": _COLOURS.get(model), "marker": "o", "markersize": 4, "elinewidth": 0.6}
-        axes.errorbar(means, 100 * accuracy, 100 * error, label=TITLES[model], **style)
+        title, colour = TITLES[model], _COLOURS.get(model)
+        axes.errorbar(means, 100 * accuracy, 100 * error, fmt=".-", label=title, color=colour)
     axes.set(xlabel=label, ylabel="validation accuracy, % ± standard error")
     axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))

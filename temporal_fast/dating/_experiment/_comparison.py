@@ -144,18 +144,3 @@ class Comparison:
         nearest = classes.index(years)
         distance = years - np.asarray(classes.starts)[nearest]
         return np.where((distance >= 0) & (distance < classes.width), nearest, -1)
-
-
-def sweep_lambda(
-    context: np.ndarray, events: np.ndarray, labels: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The best of `LAMBDAS` for two members' probabilities, and the accuracy of each.
-
-    As in training AD3, likelihood breaks ties.
-    """
-    merits = []
-    for weight in LAMBDAS:
-        mixed = weight * context + (1 - weight) * events
-        likelihood = np.log(mixed[np.arange(len(labels)), labels] + 1e-30).mean()
-        merits.append(((mixed.argmax(axis=1) == labels).mean(), likelihood))
-    return float(LAMBDAS[merits.index(max(merits))]), np.array([merit[0] for merit in merits])

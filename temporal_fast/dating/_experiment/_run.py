@@ -15,15 +15,16 @@ from ...formats import split_documents
 from ...formats._split import warn_of_duplicates
 from ...formats._view import View
 from ...text import Document
-from ...training import is_main_process
+from ...training import is_main_process, metrics
 from ...training._checkpoint import load_checkpoint, save_checkpoint
 from ...training._devices import from_main_process
 from ...training._progress import report
 from .._classes import YearClasses
 from .._data import labelled_documents, prepare
 from .._networks import NetworkDater, TrainingData
+from .._stacking import Scored, fit_convex
 from ._baselines import BASELINES
-from ._comparison import Comparison, Split, sweep_lambda
+from ._comparison import LAMBDAS, Comparison, Split
 from ._settings import AD3_MEMBERS, TITLES, ComparisonSettings
 
 Documents = Iterable[Any] | str | os.PathLike[str]
@@ -66,7 +67,8 @@ def compare_daters(
         progress: Whether to report on standard error.
     """
     settings = settings or ComparisonSettings()
-    documents, splits, notes = {}, {}, {"masked": 0, "too_long": 0}
+    documents, splits = {}, {}
+    notes: dict[str, Any] = {"masked": 0, "too_long": 0}
     for name, part in zip(_SPLITS, _three_parts(train, valid, test, settings), strict=True):
         if not len(part):
             raise InputError(f"the {name} split has no documents")
@@ -92,7 +94,7 @@ def compare_daters(
     sweeps = None
     if "ad3" in settings.models:
         pairs = zip(*(outcomes[name] for name in AD3_MEMBERS), strict=True)
-        mixtures = [_mixed(*pair, data.valid_labels) for pair in pairs]
+        mixtures = [_mixed(ac, oe, data.valid_labels, classes) for ac, oe in pairs]
         outcomes["ad3"] = [outcome for outcome, _ in mixtures]
         sweeps = np.stack([sweep for _, sweep in mixtures])
     predictions = {
@@ -139,11 +141,19 @@ def _within_limit(
     return View(documents, indices), Split(list(ids), *map(np.array, columns))
 
 
-def _mixed(context: _Outcome, events: _Outcome, labels: np.ndarray) -> tuple[_Outcome, np.ndarray]:
-    weight, sweep = sweep_lambda(context.valid, events.valid, labels)
-    valid = weight * context.valid + (1 - weight) * events.valid
-    test = weight * context.test + (1 - weight) * events.test
-    return _Outcome(valid, test, {"lambda": weight}), sweep
+def _mixed(
+    context: _Outcome, events: _Outcome, labels: np.ndarray, classes: YearClasses
+) -> tuple[_Outcome, np.ndarray]:
+    """AD3, with the lambda that training would choose, and each lambda's validation accuracy."""
+    scores = np.log(np.stack([context.valid, events.valid], axis=2) + 1e-30)
+    scored = Scored(scores, np.zeros((len(labels), 0)), labels, np.ones(len(labels)))
+    best = fit_convex(scored, (0, 1), classes).weight
+
+    def mix(weight: float, split: str) -> np.ndarray:
+        return weight * getattr(context, split) + (1 - weight) * getattr(events, split)
+
+    sweep = [metrics.accuracy(labels, mix(w, "valid").argmax(axis=1)) for w in LAMBDAS.tolist()]
+    return _Outcome(mix(best, "valid"), mix(best, "test"), {"lambda": best}), np.array(sweep)
 
 
 class _Trainer:

@@ -22,8 +22,8 @@ from ._padding import Buckets
 from ._plan import distinct, plan_batch
 from ._training_data import FOLDS, TrainingData
 
-# A CPU is fastest while a batch's states stay in its cache, a GPU with many sequences at once.
-_PREDICTION_TOKENS = {"cpu": 1 << 13, "cuda": 1 << 18}
+# Larger batches repeat more words and run more sequences at once, until memory traffic undoes it.
+_PREDICTION_TOKENS = {"cpu": 1 << 15, "cuda": 1 << 18}
 # With profiles, a rare word's embedding would only learn its few documents by heart.
 _DOCUMENTS_TO_EMBED = {"with profiles": 30, "alone": 2}
 

@@ -129,13 +129,14 @@ class Network(torch.nn.Module):
 
     def first_node_states(self, tokens: Tensor, batch: Batch) -> Tensor:
         """What the events, times and DCTs are before the first temporal layer."""
-        assert batch.mean_scores is not None and batch.is_dct is not None
+        assert batch.node_means and batch.mean_scores is not None and batch.is_dct is not None
         means = ops.edge_softmax_aggregate(batch.mean_scores, tokens[:, None], batch.node_means)
         return torch.addcmul(means, batch.is_dct, self.dct_vector)
 
     def _pool_words(self, tokens: Tensor, batch: Batch) -> Tensor:
         if self.pool is not None:
             return self.pool(tokens, batch.offsets).flatten(1)
+        assert batch.document_means
         scores = torch.zeros_like(batch.token_weights)
         return ops.edge_softmax_aggregate(scores, tokens[:, None], batch.document_means)
 

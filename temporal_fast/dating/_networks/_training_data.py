@@ -117,7 +117,7 @@ class TrainingData:
 
         arrays = DocumentArrays(documents(), number_words)
         vocabulary = _keep_frequent(arrays, list(ids), len(known))
-        folds = _assign_folds(groups, self.train_labels)
+        folds = assign_folds(groups, self.train_labels)
         shape = len(vocabulary), len(self.class_years)
         fold_counts = _count_by_fold(arrays, folds, self.train_labels, shape)
 
@@ -148,7 +148,7 @@ def _keep_frequent(arrays: DocumentArrays, words: list[str], known: int) -> Voca
     return Vocabulary(words[index - 1] for index in kept)
 
 
-def _assign_folds(groups: list[str | None], labels: np.ndarray) -> np.ndarray:
+def assign_folds(groups: list[str | None], labels: np.ndarray) -> np.ndarray:
     """Deals the groups out in turn, class by class, so that each class is in many folds."""
     keys = [index if group is None else group for index, group in enumerate(groups)]
     if len(set(keys)) == 1:  # one fold would leave nothing to make profiles from
