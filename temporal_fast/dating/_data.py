@@ -1,0 +1,137 @@
+"""From what a caller has to dated, masked and annotated documents to train on."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..annotator import Annotator, is_single
+from ..annotator._stanza import from_stanza, is_stanza_document
+from ..formats import Corpus, CorpusWriter, as_documents, load_documents, mask_datelines
+from ..formats._split import dated_only
+from ..text import Document
+from ..training import progress_bar
+from ..training._devices import wait_for_processes, world
+
+_IN_MEMORY_DOCUMENTS = 2000
+
+
+def documents_of(items: Any, dates: str = "ignore") -> Iterator[Document]:
+    """Streams texts, documents, stanza documents, paths or rows as documents."""
+    if is_single(items):
+        items = [items]
+    if isinstance(items, Iterable) and not isinstance(items, bytes | dict) and not _is_frame(items):
+        items = (from_stanza(item) if is_stanza_document(item) else item for item in items)
+    return as_documents(items, dates=dates)
+
+
+def labelled_documents(source: Any) -> Sequence[Document]:
+    """A file's or folder's dated documents, or those of a collection."""
+    if isinstance(source, str | os.PathLike):
+        return load_documents(source, dates="required")
+    if isinstance(source, Sequence) and (not len(source) or isinstance(source[0], Document)):
+        return source
+    return list(documents_of(source, dates="required"))
+
+
+def _is_frame(items: object) -> bool:
+    return hasattr(items, "columns")
+
+
+class DatedDocuments(Sequence[Document]):
+    """Documents that all have a year.
+
+    Attributes:
+        years: The year of each.
+        groups: The group of each, or `None`.
+        masked: How many had a dateline that was masked.
+        undated: How many others were left out for lack of a year.
+        annotator: The fingerprint of the annotator behind them, if any.
+        parser: The source of their tokens, tags and heads, if predicted.
+    """
+
+    def __init__(self, documents: Sequence[Document], masked: int = 0, undated: int = 0) -> None:
+        self._documents, self.masked, self.undated = documents, masked, undated
+        self.groups: list[str | None] = []
+        self.annotator: str | None = None
+        self.parser: str | None = None
+        self.is_annotated = True
+        years, digest = [], hashlib.sha256()
+        for document in documents:
+            years.append(document.year)
+            self.groups.append(document.group)
+            self.annotator = self.annotator or document.annotator
+            self.parser = self.parser or document.parser
+            self.is_annotated &= document.is_annotated
+            digest.update(repr((document.text, document.year, document.group)).encode())
+        self.years, self._digest = np.array(years, np.int64), digest.hexdigest()[:16]
+
+    def __len__(self) -> int:
+        return len(self._documents)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._documents[index]
+
+    def annotated(
+        self, annotator: Annotator, folder: str | os.PathLike[str] | None, progress: bool
+    ) -> "DatedDocuments":
+        """These documents with every layer. The work is kept in `folder`, and resumes from there."""
+        if folder is not None:
+            name = f"{self._digest}-{annotator.fingerprint}-{annotator.parser}.tfc"
+            documents = self._write(Path(folder, name), annotator, progress, *world())
+        elif len(self) <= _IN_MEMORY_DOCUMENTS:
+            documents = annotator(progress_bar(self, "annotating", enabled=progress))
+        else:
+            # A mapped file outlives its name.
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                documents = self._write(Path(scratch, "annotated.tfc"), annotator, progress, 0, 1)
+        return DatedDocuments(documents, self.masked, self.undated)
+
+    def _write(
+        self, path: Path, annotator: Annotator, progress: bool, rank: int, processes: int
+    ) -> Sequence[Document]:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            barrier = wait_for_processes if processes > 1 else None
+            with CorpusWriter(
+                path, resume=True, rank=rank, world_size=processes, barrier=barrier
+            ) as writer:
+                rows = range(rank, len(self), processes)[writer.count :]
+                bar = progress_bar(rows, "annotating", enabled=progress)
+                for document in annotator.stream(self[row] for row in bar):
+                    writer.append(document)
+        return Corpus(path)
+
+
+def prepare(
+    documents: Sequence[Document],
+    annotator: Annotator | Callable[[], Annotator] | None = None,
+    *,
+    mask: bool = True,
+    annotate: bool = True,
+    folder: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> DatedDocuments:
+    """Leaves out the undated documents, masks datelines, and annotates what is not annotated.
+
+    Args:
+        documents: Any sequence, such as a memory-mapped corpus.
+        annotator: An annotator, or a function to call if one is needed; the shipped one by default.
+        mask: Whether to mask datelines.
+        annotate: Whether the result must be annotated.
+        folder: Where to keep the annotation, for a run that may be resumed or has several processes.
+        progress: Whether to show a bar.
+    """
+    dated, masked = dated_only(documents) if len(documents) else documents, 0
+    if mask:
+        dated, masked = mask_datelines(dated)
+    prepared = DatedDocuments(dated, masked, len(documents) - len(dated))
+    if prepared.is_annotated or not annotate:
+        return prepared
+    if not isinstance(annotator, Annotator):
+        annotator = (annotator or Annotator.from_pretrained)()
+    return prepared.annotated(annotator, folder, progress)

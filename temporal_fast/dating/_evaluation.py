@@ -1,0 +1,125 @@
+"""Scores predictions against the known years."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from ..formats import format_table
+from ..training import metrics
+from ._classes import YearClasses
+from ._prediction import Prediction
+
+_CONFIDENCE_BANDS = 5
+
+
+class Tally:
+    """Keeps the few numbers of each prediction that the scores need."""
+
+    def __init__(self, classes: YearClasses) -> None:
+        self._classes = classes
+        self._rows: list[tuple[int, int, int, int, float]] = []
+        self._flags: Counter[str] = Counter()
+        self._variants: dict[str, list[int]] = {}
+
+    def add(self, year: int, prediction: Prediction) -> None:
+        """Counts the prediction for a document of `year`."""
+        self._rows.append((year, prediction.year, *prediction.interval, prediction.confidence))
+        self._flags.update(prediction.flags)
+
+    def add_variant(self, name: str, years: Sequence[int]) -> None:
+        """Counts another mixture's answers for the same documents, in the same order."""
+        self._variants.setdefault(name, []).extend(years)
+
+    def scores(self) -> dict[str, Any]:
+        """Plain JSON values, with shares as fractions and errors in years."""
+        if not self._rows:
+            raise InputError("there are no dated documents to score")
+        gold, predicted, firsts, lasts, confidence = map(np.array, zip(*self._rows, strict=True))
+        _, inverse, counts = np.unique(gold, return_inverse=True, return_counts=True)
+        alike = 1 / counts[inverse]
+
+        def summary(weights: np.ndarray) -> dict[str, float]:
+            return {
+                "documents": int(np.count_nonzero(weights)),
+                **self._closeness(gold, predicted, weights),
+                "coverage": float(np.average((firsts <= gold) & (gold <= lasts), weights=weights)),
+                "mean_width": float(np.average(lasts - firsts + 1, weights=weights)),
+                "confidence": float(np.average(confidence, weights=weights)),
+            }
+
+        bands = np.minimum(confidence * _CONFIDENCE_BANDS, _CONFIDENCE_BANDS - 1).astype(int)
+        step = 100 // _CONFIDENCE_BANDS
+        return {
+            **summary(np.ones(len(gold))),
+            "model_range": list(self._classes.range),
+            "bin_years": self._classes.width,
+            "outside_range": int(
+                ((gold < self._classes.first) | (gold > self._classes.last)).sum()
+            ),
+            "flags": dict(self._flags),
+            "years_alike": summary(alike),
+            "by_year": {str(year): summary(1.0 * (gold == year)) for year in np.unique(gold)},
+            "by_confidence": {
+                f"{band * step}-{(band + 1) * step}%": summary(1.0 * (bands == band))
+                for band in np.unique(bands)
+            },
+            "ablation": {
+                name: {
+                    **self._closeness(gold, np.array(years), np.ones(len(gold))),
+                    "years_alike": self._closeness(gold, np.array(years), alike),
+                }
+                for name, years in self._variants.items()
+            },
+        }
+
+    def _closeness(
+        self, gold: np.ndarray, predicted: np.ndarray, weights: np.ndarray
+    ) -> dict[str, float]:
+        width = self._classes.width
+        return {
+            "accuracy": metrics.accuracy(gold // width, predicted // width, weights=weights),
+            "decade_accuracy": metrics.accuracy(gold // 10, predicted // 10, weights=weights),
+            "mean_error": metrics.mean_absolute_error(gold, predicted, weights=weights),
+        }
+
+
+def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
+    """The result of `AD3.evaluate` as tables for people."""
+    binned = scores["bin_years"] > 1
+    accuracies = {"accuracy": "bin accuracy" if binned else "accuracy"}
+    accuracies |= {"decade_accuracy": "decade accuracy"} if binned else {}
+    closeness_header = [*accuracies.values(), "mean error"]
+
+    def closeness(row: Mapping[str, Any]) -> list[str]:
+        return [*(f"{row[key]:.1%}" for key in accuracies), f"{row['mean_error']:.2f}"]
+
+    def table(title: str, rows: Mapping[str, Any]) -> str:
+        header = [title, "documents", *closeness_header, "confidence", "in 80% range", "its width"]
+        cells = [
+            [name, row["documents"], *closeness(row)]
+            + [f"{row['confidence']:.1%}", f"{row['coverage']:.1%}", f"{row['mean_width']:.1f}"]
+            for name, row in rows.items()
+        ]
+        return format_table(cells, header).rstrip("\n")
+
+    first, last = scores["model_range"]
+    facts = [f"model range {first}-{last}" + f" in bins of {scores['bin_years']} years" * binned]
+    facts.append(f"{scores['datelines_masked']:,} datelines masked")
+    counts = {"undated": scores["undated"], "outside the range": scores["outside_range"]}
+    counts |= {f"flagged {flag}": count for flag, count in sorted(scores["flags"].items())}
+    facts += [f"{count:,} {what}" for what, count in counts.items() if count]
+    overall = {"each document alike": scores, "each year alike": scores["years_alike"]}
+    sections = [table("weighting", overall), "; ".join(facts)]
+    if detailed:
+        sections += [table("year", scores["by_year"]), table("band", scores["by_confidence"])]
+    if scores["ablation"]:
+        header = ["mixture", *closeness_header, *(f"{h}, years alike" for h in closeness_header)]
+        cells = [
+            [name, *closeness(row), *closeness(row["years_alike"])]
+            for name, row in scores["ablation"].items()
+        ]
+        sections.append(format_table(cells, header).rstrip("\n"))
+    return "\n\n".join(sections)

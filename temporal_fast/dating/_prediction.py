@@ -1,0 +1,140 @@
+"""A dater's answer for one document."""
+
+import html
+import numbers
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from ..text import Document
+from ._classes import YearClasses
+from ._style import FLAGS
+
+INTERVAL_MASS = 0.8
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """When a document was probably written.
+
+    Attributes:
+        year: The most probable year. Where classes are bins of years, a bin's middle stands for it.
+        probabilities: The probability of each class, by year.
+        interval: The first and last year of the shortest range around `year` that holds 80%.
+        flags: Reasons for doubt, which `temporal_fast.dating.FLAGS` explains.
+        model_range: The first and last year that the model knows; it answers with no other.
+        id: The document's own.
+        metadata: The document's own.
+    """
+
+    year: int
+    probabilities: dict[int, float] = field(repr=False)
+    interval: tuple[int, int]
+    flags: list[str]
+    model_range: tuple[int, int]
+    id: str | None = field(default=None, repr=False)
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def confidence(self) -> float:
+        """The probability of `year`."""
+        return self.probabilities[self.year]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, with probabilities to 8 decimal places."""
+        return {
+            "id": self.id,
+            "year": self.year,
+            "probabilities": {str(year): round(p, 8) for year, p in self.probabilities.items()},
+            "interval": list(self.interval),
+            "flags": list(self.flags),
+            "model_range": list(self.model_range),
+        }
+
+    def _repr_html_(self) -> str:
+        first, last = self.interval
+        bars = "".join(
+            f'<div title="{year}: {chance:.1%}" style="flex:1;min-height:1px;'
+            f"height:{chance / self.confidence:.1%};"
+            f'background:{"#2f6fb3" if first <= year <= last else "#a9b4c0"}"></div>'
+            for year, chance in self.probabilities.items()
+        )
+        name = f" &middot; {html.escape(self.id)}" if self.id else ""
+        doubts = "".join(f"<div>&#9888; {html.escape(FLAGS.get(f, f))}</div>" for f in self.flags)
+        return (
+            '<div style="font-family:sans-serif;max-width:32em">'
+            f'<div><b style="font-size:1.4em">{self.year}</b> ({self.confidence:.0%}) &middot; '
+            f"80% range {first}&ndash;{last}{name}</div>"
+            '<div role="img" aria-label="Probability of each year" style="display:flex;gap:1px;'
+            f'align-items:flex-end;height:4em;margin-top:.4em">{bars}</div>'
+            '<div style="display:flex;justify-content:space-between;font-size:.8em;opacity:.7">'
+            f"<span>{self.model_range[0]}</span><span>the model's range</span>"
+            f"<span>{self.model_range[1]}</span></div>{doubts}</div>"
+        )
+
+
+class Bounds:
+    """A model's classes, cut to the years that the user knows to be possible."""
+
+    def __init__(
+        self, classes: YearClasses, not_before: int | None = None, not_after: int | None = None
+    ) -> None:
+        for name, bound in (("not_before", not_before), ("not_after", not_after)):
+            if bound is not None and not isinstance(bound, numbers.Integral):
+                raise InputError(f"{name} must be a year, as a whole number, not {bound!r}")
+        if not_before is not None and not_after is not None and not_before > not_after:
+            raise InputError(f"no year is both not before {not_before} and not after {not_after}")
+        low, high = classes.first - 1, classes.last + 1
+        firsts = np.maximum(
+            classes.firsts, low if not_before is None else _clip(not_before, low, high)
+        )
+        lasts = np.minimum(
+            classes.lasts, high if not_after is None else _clip(not_after, low, high)
+        )
+        self._shares = np.maximum(lasts - firsts + 1, 0) / (classes.lasts - classes.firsts + 1)
+        if not self._shares.any():
+            known = [f"not before {not_before}"] * (not_before is not None)
+            known += [f"not after {not_after}"] * (not_after is not None)
+            raise InputError(
+                f"the model knows no year that is {' and '.join(known)}; "
+                f"its range is {classes.first} to {classes.last}"
+            )
+        self._range, self._firsts, self._lasts = classes.range, firsts, lasts
+        self.years = np.where(
+            self._shares > 0, np.clip(classes.years, firsts, lasts), classes.years
+        )
+
+    def prediction(self, chances: np.ndarray, flags: list[str], document: Document) -> Prediction:
+        """The answer for a document whose classes have these unbounded probabilities."""
+        chances = (chances + 1e-300) * self._shares
+        chances /= chances.sum()
+        best = int(chances.argmax())
+        first, last = _shortest_range(chances, best, self._firsts, self._lasts)
+        probabilities = dict(zip(self.years.tolist(), chances.tolist(), strict=True))
+        return Prediction(
+            int(self.years[best]),
+            probabilities,
+            (int(self._firsts[first]), int(self._lasts[last])),
+            flags,
+            self._range,
+            document.id,
+            document.metadata,
+        )
+
+
+def _clip(year: int, low: int, high: int) -> int:
+    return min(max(int(year), low), high)
+
+
+def _shortest_range(
+    chances: np.ndarray, best: int, firsts: np.ndarray, lasts: np.ndarray
+) -> tuple[int, int]:
+    """The first and last class of the range with `best` in it; of equal ones, the likeliest."""
+    sums = np.concatenate([[0], np.cumsum(chances)])
+    starts = np.flatnonzero(chances[: best + 1])
+    ends = np.maximum(sums.searchsorted(sums[starts] + INTERVAL_MASS) - 1, best)
+    starts, ends = starts[ends < len(chances)], ends[ends < len(chances)]
+    choice = np.lexsort((sums[starts] - sums[ends + 1], lasts[ends] - firsts[starts]))[0]
+    return int(starts[choice]), int(ends[choice])
