@@ -1,0 +1,30 @@
+"""Score a status model: recall, precision and F1 by status, macro and micro, and by domain."""
+
+import argparse
+import json
+
+from . import _status_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _status_options.add_corpus(parser)
+    _status_options.add_annotation(parser)
+    parser.add_argument(
+        "--format", choices=("table", "json"), default="table", help="(default: table)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..status import EventStatus
+    from ..status._study import scores_table
+
+    shared = _status_options
+    documents = shared.labelled(shared.corpus(args), shared.sources(args))
+    annotator = shared.annotator(args)
+    model = EventStatus.from_pretrained(args.model, annotator=annotator, device=args.device)
+    scores = model.evaluate(documents, progress=args.progress)
+    if args.format == "json":
+        print(json.dumps(scores))
+        return
+    domains = scores["domains"].items() if len(scores["domains"]) > 1 else ()
+    print(scores_table({"overall": [scores["overall"]], **{f"on {d}": [s] for d, s in domains}}))

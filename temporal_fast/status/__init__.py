@@ -1,0 +1,9 @@
+"""Whether an event is before, during or after the time of writing."""
+
+from ._config import StatusConfig
+from ._experiments import Experiments
+from ._model import EventPrediction, EventStatus
+from ._rhythm import Rhythm
+from ._study import Study
+
+__all__ = ["EventPrediction", "EventStatus", "Experiments", "Rhythm", "StatusConfig", "Study"]

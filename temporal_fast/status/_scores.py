@@ -1,0 +1,27 @@
+"""Recall, precision and F1 of status predictions (section 3.2 of the thesis)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..text import STATUSES
+from ..training import metrics
+from ._passage import UNLABELLED, Passage, all_labels, domains_of
+
+Scores = dict[str, dict[str, float]]
+
+
+def score(gold: np.ndarray, predicted: np.ndarray) -> Scores:
+    """By status, "macro" and "micro", over the events that have a label."""
+    known, names = gold != UNLABELLED, np.array(STATUSES)
+    return metrics.class_scores(names[gold[known]], names[predicted[known]], STATUSES)
+
+
+def score_by_domain(passages: Sequence[Passage], predicted: np.ndarray) -> dict[str, Scores]:
+    """The scores of each domain, from a prediction for every event of `passages`."""
+    gold = all_labels(passages)
+    domains = np.repeat([p.domain for p in passages], [len(p.labels) for p in passages])
+    return {
+        name: score(gold[domains == name], predicted[domains == name])
+        for name in domains_of(passages)
+    }
