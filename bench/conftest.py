@@ -11,6 +11,14 @@ from .harness._summary import summarise, table
 _RECORDS = pytest.StashKey[list]()
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--full-scale",
+        action="store_true",
+        help="run test_scale.py on 10,000 and 100,000 documents",
+    )
+
+
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from .. import ops
+from ..ops._checks import check_shape
 
 
 def _initialise(weight: Tensor, bias: Tensor | None = None) -> None:
@@ -74,6 +75,7 @@ class PositionAttentionHead(torch.nn.Module):
         """Map `[B, l, D]` to logits `[B, C]`, and if asked the weights, `[B, l, hops]`."""
         mask = None
         if self.training and self.dropout:
+            check_shape("h", h, "B", "l", "D")
             noise = torch.rand(h.shape[0], self.out_weight.shape[1], device=h.device)
             mask = noise.ge_(self.dropout).div_(1 - self.dropout)
         return ops.position_attention_logits(
