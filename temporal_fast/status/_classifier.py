@@ -1,7 +1,7 @@
 """What every status model can do."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -67,7 +67,6 @@ class Classifier(torch.nn.Module):
             `config`, they are enough to build the module again.
     """
 
-    events_per_batch = 1024
     needs_validation = True
 
     def __init__(self, config: StatusConfig, tables: dict[str, Any]) -> None:
@@ -90,15 +89,28 @@ class Classifier(torch.nn.Module):
         """The domains that the model tells apart, if it does."""
         return ()
 
+    def freeze(self) -> "Classifier":
+        """Caches whatever makes prediction faster while the weights stay as they are."""
+        return self.eval()
+
+    def groups(self, passages: Iterable[Passage]) -> Iterator[list[Passage]]:
+        """The passages that have events, in batches for `collate`."""
+        eventful = (passage for passage in passages if len(passage.anchors))
+        return batched(eventful, lambda passage: len(passage.anchors), self.events_per_batch)
+
+    @property
+    def events_per_batch(self) -> int:
+        # A CPU is fastest when a batch stays in its cache, and a GPU when it has few to launch.
+        return 1024 if next(self.parameters()).is_cpu else 32_768
+
     def logits(self, passages: Corpus) -> Tensor:
         """`[events, 3]` on the CPU, for every event of `passages` in order."""
         device = next(self.parameters()).device
-        eventful = (passage for passage in passages if len(passage.anchors))
         was_training, parts = self.training, [torch.zeros(0, 3, device=device)]
         self.eval()
         try:
             with torch.no_grad():
-                for group in batched(eventful, lambda p: len(p.anchors), self.events_per_batch):
+                for group in self.groups(passages):
                     parts.append(self(to_device(self.collate(group), device)).float())
         finally:
             self.train(was_training)

@@ -40,6 +40,7 @@ class Events(NamedTuple):
 
     Attributes:
         offsets: Where each document's events begin.
+        order: The events in text order, which a caller's spans need not be in.
         places: Which tenth of its document holds each event.
         cues: The ids of each event's cues, which begin at `cue_offsets`.
         states: The encoder's states along each event's path, which begin at `path_offsets`.
@@ -47,6 +48,7 @@ class Events(NamedTuple):
     """
 
     offsets: Tensor
+    order: Tensor
     places: Tensor
     cues: Tensor
     cue_offsets: Tensor
@@ -95,16 +97,11 @@ class JointNetwork(Classifier):
         cls, config: StatusConfig, data: TrainingData, options: TrainingOptions
     ) -> "JointNetwork":
         passages = data.pooled
-        labelled = (
-            cues
-            for passage in passages
-            for cues, label in zip(_cues(passage, config), passage.labels.tolist(), strict=True)
-            if label != UNLABELLED
-        )
+        cues = (event for passage in passages for event in _cues(passage, config))
         labels = [all_labels(corpus) for corpus in (data.train, *data.extra)]
         states = passages[0].states if config.reads_encoder else None
         tables = {
-            "cues": Vocabulary.build(labelled, 2, MAX_CUES).words,
+            "cues": Vocabulary.build(cues, 2, MAX_CUES).words,
             "label_counts": [[int((own == k).sum()) for k in range(_CLASSES)] for own in labels],
             "state_size": 0 if states is None else states.shape[1],
         }
@@ -121,12 +118,15 @@ class JointNetwork(Classifier):
         return {
             "cues": ids[known],
             "cue_counts": np.bincount(owners[known], minlength=len(cues)),
+            "order": np.argsort(passage.anchors, kind="stable"),
             "places": passage.position_bins(PLACES),
             "path_lengths": np.array([len(path) for path in passage.syntax.paths], np.int64),
         }
 
     def _batch(self, passages: Corpus, encoded: Sequence[dict[str, np.ndarray]]) -> Events:
         joined = {key: np.concatenate([arrays[key] for arrays in encoded]) for key in encoded[0]}
+        sizes = [len(passage.anchors) for passage in passages]
+        offsets = offsets_of(sizes)
         states = depths = path_offsets = None
         if self.config.reads_encoder:
             lengths = joined["path_lengths"]
@@ -134,7 +134,8 @@ class JointNetwork(Classifier):
             depths = torch.from_numpy(ragged_arange(np.zeros_like(lengths), lengths))
             path_offsets = torch.from_numpy(offsets_of(lengths))
         return Events(
-            torch.from_numpy(offsets_of([len(passage.anchors) for passage in passages])),
+            torch.from_numpy(offsets),
+            torch.from_numpy(joined["order"] + np.repeat(offsets[:-1], sizes)),
             torch.from_numpy(joined["places"]),
             torch.from_numpy(joined["cues"]),
             torch.from_numpy(offsets_of(joined["cue_counts"])),
@@ -158,7 +159,9 @@ class JointNetwork(Classifier):
         events = F.dropout(events.tanh(), DROPOUT, self.training)
         if "document" not in self.config.without:
             placed = events + F.embedding(batch.places, self.place)
-            rhythm = self.rhythm(torch.cat([placed, shared.softmax(1)], 1), batch.offsets)
+            inputs = torch.cat([placed, shared.softmax(1)], 1)
+            in_order = self.rhythm(inputs, batch.offsets, rows=batch.order)
+            rhythm = torch.empty_like(in_order).index_copy(0, batch.order, in_order)
             events = torch.cat([events, F.dropout(rhythm, DROPOUT, self.training)], 1)
         logits = self.output(events) + shared
         corrections = self.corrections(events).view(len(events), -1, _CLASSES)

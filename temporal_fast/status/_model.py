@@ -29,8 +29,8 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     "cnn": ConvolutionalNetwork,
     "linear": LinearClassifier,
 }
-_TOKENS_PER_BATCH = 16_384
-_DOCUMENTS_PER_BATCH = 256
+_TOKENS_PER_EVENT = 7
+_DOCUMENTS_PER_BATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -187,6 +187,15 @@ class EventStatus(torch.nn.Module):
         trained_with = {"fingerprint": annotator.fingerprint, "parser": annotator.parser}
         return cls(classifier, annotator, trained_with)
 
+    def freeze(self) -> "EventStatus":
+        """Speeds up a Normal or Enriched model by caching each word's LSTM projection.
+
+        Training, moving the model or loading weights drops the cache. Writing to a weight directly
+        does not, so freeze again after that.
+        """
+        self.classifier.freeze()
+        return self.eval()
+
     def predict(self, text: Any, events: Any = None, *, domain: str | None = None) -> Any:
         """The `EventPrediction` of each event in a text or `Document`; many give a list of lists.
 
@@ -227,7 +236,8 @@ class EventStatus(torch.nn.Module):
         """Each text or `Document`, annotated, with its predictions: lazily and in order."""
         self._check_domain(domain)
         passages = stream_passages(items, self.annotator, self.config.reads_encoder)
-        groups = batched(passages, lambda p: len(p.words), _TOKENS_PER_BATCH, _DOCUMENTS_PER_BATCH)
+        tokens = _TOKENS_PER_EVENT * self.classifier.events_per_batch
+        groups = batched(passages, lambda p: len(p.words), tokens, _DOCUMENTS_PER_BATCH)
         return (result for group in groups for result in self._predict_group(group, domain))
 
     def _predict_group(

@@ -49,6 +49,8 @@ class Passage:
             self.states = states[[token for path in self.syntax.paths for token in path]]
 
     def _head_of(self, first: int, last: int) -> int:
+        if last - first == 1:
+            return first
         return next((t for t in range(first, last) if not first <= self.heads[t] < last), first)
 
     @cached_property

@@ -168,11 +168,41 @@ class AttentiveNetwork(WindowNetwork):
             len(STATUSES),
             dropout=config.classifier_dropout,
         )
+        self._projections: tuple[Tensor, Tensor] | None = None
+
+    def freeze(self) -> "AttentiveNetwork":
+        """Caches every word's and tag's share of the LSTM's gates; a token's is their sum."""
+        words, tags = self.word_embedding.weight, self.tag_embedding.weight
+        with torch.no_grad():
+            by_word = self.lstm.project(F.pad(words, (0, tags.shape[1])))
+            by_tag = self.lstm.project(F.pad(tags, (words.shape[1], 0)))
+        # Both hold the bias, which is all that the padding row holds.
+        self._projections = by_word, by_tag - by_tag[-1]
+        return self.eval()
+
+    def train(self, mode: bool = True) -> "AttentiveNetwork":
+        if mode:
+            self._projections = None
+        return super().train(mode)
+
+    def _apply(self, *arguments: Any, **options: Any) -> "AttentiveNetwork":
+        self._projections = None
+        return super()._apply(*arguments, **options)
+
+    def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
+        self._projections = None
+        super()._load_from_state_dict(*arguments, **options)
+
+    def _project(self, batch: Windows) -> Tensor:
+        if self._projections is None:
+            return self.lstm.project(self.embed(batch))
+        by_word, by_tag = self._projections
+        return F.embedding(batch.words, by_word).add_(F.embedding(batch.tags, by_tag))
 
     def forward(self, batch: Windows) -> Tensor:
         count, length = batch.rows.shape
         offsets = torch.arange(0, (count + 1) * length, length, device=batch.rows.device)
-        hidden = self.lstm(self.embed(batch), offsets, rows=batch.rows.flatten())
+        hidden = self.lstm.recur(self._project(batch), offsets, batch.rows.flatten())
         hidden = F.dropout(hidden, self.config.context_dropout, self.training)
         return self.head(hidden.view(count, length, -1), batch.positions if self.bins else None)
 
@@ -227,6 +257,4 @@ def _words_for(data: TrainingData) -> list[str]:
 
 
 def _embedding(rows: int, width: int) -> torch.nn.Embedding:
-    embedding = torch.nn.Embedding(rows + 1, width, padding_idx=rows)
-    embedding.weight.detach().mul_(0.1)
-    return embedding
+    return torch.nn.Embedding(rows + 1, width, padding_idx=rows)
