@@ -11,11 +11,11 @@ import numpy as np
 
 from ..annotator import Annotator, is_single
 from ..annotator._stanza import from_stanza, is_stanza_document
-from ..formats import Corpus, CorpusWriter, as_documents, load_documents, mask_datelines
+from ..formats import Corpus, as_documents, load_documents, mask_datelines, write_corpus
 from ..formats._split import dated_only
 from ..text import Document
-from ..training import progress_bar
-from ..training._devices import wait_for_processes, world
+from ..training import progress_bar, write_documents
+from ..training._devices import wait_for_processes
 
 _IN_MEMORY_DOCUMENTS = 2000
 
@@ -79,32 +79,26 @@ class DatedDocuments(Sequence[Document]):
     def annotated(
         self, annotator: Annotator, folder: str | os.PathLike[str] | None, progress: bool
     ) -> "DatedDocuments":
-        """These documents with every layer. The work is kept in `folder`, and resumes from there."""
+        """These documents with every layer. The work is kept in `folder`, and resumes there."""
+        documents: Sequence[Document]
         if folder is not None:
-            name = f"{self._digest}-{annotator.fingerprint}-{annotator.parser}.tfc"
-            documents = self._write(Path(folder, name), annotator, progress, *world())
-        elif len(self) <= _IN_MEMORY_DOCUMENTS:
-            documents = annotator(progress_bar(self, "annotating", enabled=progress))
+            path = Path(folder, f"{self._digest}-{annotator.fingerprint}-{annotator.parser}.tfc")
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_documents(
+                    self, annotator.stream, path, resume=True, allow_empty=True, progress=progress
+                )
+                wait_for_processes()
+            return DatedDocuments(Corpus(path), self.masked, self.undated)
+        stream = annotator.stream(progress_bar(self, "annotating", enabled=progress))
+        if len(self) <= _IN_MEMORY_DOCUMENTS:
+            documents = list(stream)
         else:
             # A mapped file outlives its name.
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                documents = self._write(Path(scratch, "annotated.tfc"), annotator, progress, 0, 1)
+                write_corpus(Path(scratch, "annotated.tfc"), stream)
+                documents = Corpus(Path(scratch, "annotated.tfc"))
         return DatedDocuments(documents, self.masked, self.undated)
-
-    def _write(
-        self, path: Path, annotator: Annotator, progress: bool, rank: int, processes: int
-    ) -> Sequence[Document]:
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            barrier = wait_for_processes if processes > 1 else None
-            with CorpusWriter(
-                path, resume=True, rank=rank, world_size=processes, barrier=barrier
-            ) as writer:
-                rows = range(rank, len(self), processes)[writer.count :]
-                bar = progress_bar(rows, "annotating", enabled=progress)
-                for document in annotator.stream(self[row] for row in bar):
-                    writer.append(document)
-        return Corpus(path)
 
 
 def prepare(
@@ -123,7 +117,7 @@ def prepare(
         annotator: An annotator, or a function to call if one is needed; the shipped one by default.
         mask: Whether to mask datelines.
         annotate: Whether the result must be annotated.
-        folder: Where to keep the annotation, for a run that may be resumed or has several processes.
+        folder: Where to keep the annotation, so that a run can resume or use several processes.
         progress: Whether to show a bar.
     """
     dated, masked = dated_only(documents) if len(documents) else documents, 0

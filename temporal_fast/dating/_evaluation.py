@@ -96,12 +96,13 @@ def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
     def closeness(row: Mapping[str, Any]) -> list[str]:
         return [*(f"{row[key]:.1%}" for key in accuracies), f"{row['mean_error']:.2f}"]
 
+    def sureness(row: Mapping[str, Any]) -> list[str]:
+        return [f"{row['confidence']:.1%}", f"{row['coverage']:.1%}", f"{row['mean_width']:.1f}"]
+
     def table(title: str, rows: Mapping[str, Any]) -> str:
         header = [title, "documents", *closeness_header, "confidence", "in 80% range", "its width"]
         cells = [
-            [name, row["documents"], *closeness(row)]
-            + [f"{row['confidence']:.1%}", f"{row['coverage']:.1%}", f"{row['mean_width']:.1f}"]
-            for name, row in rows.items()
+            [name, row["documents"], *closeness(row), *sureness(row)] for name, row in rows.items()
         ]
         return format_table(cells, header).rstrip("\n")
 

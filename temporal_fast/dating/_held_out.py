@@ -17,7 +17,7 @@ from ._stacking import HeldOut, Scored
 from ._style import Style
 
 _FOLDS = 5
-_ENOUGH_DOCUMENTS = 5000  # for the hundred or so weights of a mixture
+_ENOUGH_DOCUMENTS = 4000  # for the hundred or so weights of a mixture
 _MAX_DOCUMENTS = 10_000
 _ENOUGH_EXTRACTS = 1200
 _SHORTEST_EXTRACT = 4
@@ -44,8 +44,8 @@ def score_documents(members: Members, documents: DatedDocuments) -> Scored | Non
     """Every member's scores for those of `documents` that lie in the model's range."""
     first, last = members.classes.range
     rows = np.flatnonzero((first <= documents.years) & (documents.years <= last))
-    # A year just outside still says something of a model with few groups, such as one a year.
-    rows = rows if len(rows) else np.arange(len(documents))
+    if not len(rows):  # Then their nearest classes are the best that there is.
+        rows = np.arange(len(documents))
     rows = rows[spread_sample(len(rows), _MAX_DOCUMENTS)]
     weights, parts = _weights(documents, rows), []
     for chunk in batched(range(len(rows)), lambda _: 1, _CHUNK_DOCUMENTS):

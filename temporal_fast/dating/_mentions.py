@@ -41,8 +41,8 @@ DEADLINE, _OTHER, _RANGE = 3, len(_CONTEXTS), len(_CONTEXTS) + 1
 NUM_CONTEXTS = _RANGE + 1
 PRESENT, FUTURE, PAST = range(3)
 _FUTURE = re.compile(
-    r"\b(?:will|would|shall|plans?|planned|expect|scheduled|due|next|upcoming|to be|set to|forecast)"
-    r"(?:s|ed)?\b"
+    r"\b(?:will|would|shall|plans?|planned|expect|scheduled|due|next|upcoming|to be|set to"
+    r"|forecast)(?:s|ed)?\b"
 )
 _PAST = re.compile(r"\b(?:was|were|had)\b|\w\w\wed\b")
 _SENTENCE_END = re.compile(r"[a-z0-9\")] ?\. ")

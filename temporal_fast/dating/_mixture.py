@@ -25,6 +25,12 @@ def smoothers(classes: YearClasses) -> np.ndarray:
     return kernels.astype(np.float64) / kernels.sum(2, keepdims=True)
 
 
+def expected_errors(logits: np.ndarray, classes: YearClasses) -> np.ndarray:
+    """[..., C]: how many classes wrong each answer would be on average, if `logits` are right."""
+    distances = np.abs(np.subtract.outer(classes.starts, classes.starts)) / classes.width
+    return softmax(logits) @ distances
+
+
 @dataclass(frozen=True)
 class ProductMixture:
     """A weighted sum of the members' scores and of their means over neighbouring classes.
@@ -35,10 +41,13 @@ class ProductMixture:
 
     Attributes:
         weights: [kinds, 1 + scales, channels].
+        calibration: [kinds, 2]: the weight of that sum, and of a penalty on each class's expected
+            error, which draws a scattered distribution towards its middle.
         gate: [kinds, measures + 1], a multinomial logistic model with its bias last.
     """
 
     weights: np.ndarray
+    calibration: np.ndarray
     gate: np.ndarray
 
     def probabilities(
@@ -48,12 +57,16 @@ class ProductMixture:
         kinds, smoothings, channels = self.weights.shape
         summed = scores.astype(np.float64) @ self.weights.reshape(-1, channels).T
         summed = summed.reshape(*scores.shape[:2], kinds, smoothings)
-        logits = sum(smoother @ summed[..., s] for s, smoother in enumerate(smoothers(classes)))
-        return (softmax(np.asarray(logits), axis=1) * self.blend(measures)[:, None]).sum(2)
+        parts = [smoother @ summed[..., s] for s, smoother in enumerate(smoothers(classes))]
+        logits = np.sum(parts, axis=0).transpose(0, 2, 1)
+        scale, pull = self.calibration.T[..., None]
+        chances = softmax(scale * logits - pull * expected_errors(logits, classes))
+        return (chances * self.blend(measures)[..., None]).sum(1)
 
     def sensitivity(self, measures: np.ndarray, classes: YearClasses, label: int) -> np.ndarray:
         """[C, channels]: how each score moves one class's logit against the mean of all."""
-        weights = np.tensordot(self.blend(measures[None])[0], self.weights, 1)
+        shares = self.blend(measures[None])[0] * self.calibration[:, 0]
+        weights = np.tensordot(shares, self.weights, 1)
         return (smoothers(classes)[:, label] - smoothers(classes).mean(1)).T @ weights
 
     def blend(self, measures: np.ndarray) -> np.ndarray:
@@ -62,7 +75,7 @@ class ProductMixture:
 
     def export(self) -> dict[str, Any]:
         """Plain JSON."""
-        return {"type": "product", "weights": self.weights.tolist(), "gate": self.gate.tolist()}
+        return {"type": "product", **{name: array.tolist() for name, array in vars(self).items()}}
 
 
 @dataclass(frozen=True)
@@ -97,4 +110,4 @@ def restore_mixture(config: Mapping[str, Any]) -> Mixture:
     """The mixture that `export` described."""
     if config["type"] == "convex":
         return ConvexMixture(config["channels"], config["lambda"], config["temperature"])
-    return ProductMixture(np.array(config["weights"]), np.array(config["gate"]))
+    return ProductMixture(*(np.array(config[name]) for name in ("weights", "calibration", "gate")))

@@ -1,6 +1,5 @@
 """What a dater is made of, and how it is trained."""
 
-import dataclasses
 import math
 import os
 from collections.abc import Sequence
@@ -79,12 +78,7 @@ class Recipe:
     def network_config(self) -> NetworkConfig:
         """The settings of every network."""
         changes: dict[str, Any] = {"vectors": self.vectors, **(self.network or {})}
-        known = [field.name for field in dataclasses.fields(NetworkConfig)]
-        if unknown := sorted(changes.keys() - known):
-            raise InputError(
-                f"unknown network setting {unknown[0]!r}; there are {', '.join(known)}"
-            )
-        return dataclasses.replace(PRESETS[self.preset][1], **changes)
+        return PRESETS[self.preset][1].changed(**changes)
 
     def training_options(self, config: NetworkConfig, num_documents: int) -> TrainingOptions:
         """The loop's options for a network and a corpus of this size."""

@@ -1,16 +1,20 @@
 """Fits mixtures to the members' scores for documents that the members were not trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ._classes import YearClasses
-from ._mixture import ConvexMixture, ProductMixture, smoothers
+from ._mixture import ConvexMixture, ProductMixture, expected_errors, smoothers
 
 # Each stage's weights are held near those of the stage before, by these penalties.
-_FIRST_PENALTY, _NEXT_PENALTY, _TUNING_PENALTY = 4.0, 30.0, 10.0
-_TEMPERATURE_PENALTY = 10.0
+_FIRST_PENALTY, _NEXT_PENALTY, _TUNING_PENALTY = 4.0, 30.0, 12.0
+_CALIBRATION_PENALTIES = np.array([20.0, 50.0])
+# Few tuning documents fit many weights, and they stand for every other kind of text.
+_TUNING_CAUTION = 0.8
+# Without this, usual documents would get a share of the caution meant for the others.
+_GATE_SHARPNESS = 1.5
 _MEMBER_PRIOR = 0.5
 
 
@@ -87,8 +91,6 @@ class Stacker:
             general = stage("folds", np.where(in_folds, general, 0), _FIRST_PENALTY)
             penalties[in_folds] = _NEXT_PENALTY
         fitted = {"valid": stage("valid", general, penalties)}
-        logits = self._designs["valid"].take(used, axis=2) @ fitted["valid"]
-        fitted["valid"] *= _inverse_temperature(logits, self._held_out.valid)
         if "extracts" in self._designs:
             in_extracts = self._designs["extracts"].any((0, 1))[used]
             general = stage("extracts", np.where(in_extracts, general, 0), _FIRST_PENALTY)
@@ -98,7 +100,8 @@ class Stacker:
         weights = np.zeros((len(fitted), len(smoothers(self._classes)), len(self._channels)))
         smoothings, indices = np.array(self.columns)[used].T
         weights[:, smoothings, indices] = [fitted[k] / self._scales[used] for k in self._kinds]
-        return ProductMixture(weights.round(5), self._gate.round(5))
+        calibration = np.array([self._calibrate(k, used, fitted[k]) for k in self._kinds])
+        return ProductMixture(weights.round(5), calibration.round(5), self._gate.round(5))
 
     def refine(self, mixture: ProductMixture) -> ProductMixture:
         """`mixture`, moved as far as the validation documents justify."""
@@ -109,7 +112,14 @@ class Stacker:
         shift = np.zeros_like(usual)
         shift[columns] = _fit_logit(self._designs["valid"], valid, prior, _NEXT_PENALTY) - prior
         shift[columns] /= self._scales
-        return ProductMixture((mixture.weights + shift).round(5), mixture.gate)
+        return replace(mixture, weights=(mixture.weights + shift).round(5))
+
+    def _calibrate(self, kind: str, used: list[int], weights: np.ndarray) -> np.ndarray:
+        logits = self._designs[kind].take(used, axis=2) @ weights.astype(np.float32)
+        design = np.stack([logits, -expected_errors(logits, self._classes)], axis=2)
+        part, neutral = getattr(self._held_out, kind), np.array([1.0, 0.0])
+        fitted = np.maximum(_fit_logit(design, part, neutral, _CALIBRATION_PENALTIES), (0.05, 0))
+        return fitted * (_TUNING_CAUTION if kind == "tuning" else 1)
 
     def _design(self, part: Scored) -> np.ndarray:
         kernels = smoothers(self._classes).astype(np.float32)
@@ -145,7 +155,7 @@ def fit_convex(valid: Scored, channels: Sequence[int], classes: YearClasses) -> 
 
 def _inverse_temperature(logits: np.ndarray, part: Scored) -> float:
     return max(
-        float(_fit_logit(logits[..., None], part, np.ones(1), _TEMPERATURE_PENALTY)[0]), 0.05
+        float(_fit_logit(logits[..., None], part, np.ones(1), _CALIBRATION_PENALTIES[0])[0]), 0.05
     )
 
 
@@ -197,4 +207,4 @@ def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
     part = Scored(design, measures, labels, weights)
     gate = _fit_logit(design, part, np.zeros(design.shape[2]), 0.3).reshape(len(kinds), -1)
     slopes = gate[:, :-1] / spread
-    return np.column_stack([slopes, gate[:, -1] - slopes @ centre])
+    return _GATE_SHARPNESS * np.column_stack([slopes, gate[:, -1] - slopes @ centre])
