@@ -51,7 +51,8 @@ def test_a_year_in_a_gap_or_outside_gets_the_nearest_class():
 
 
 def test_years_are_told_from_other_numbers():
-    text = "It cost $2001 or 2002%, 3.2003, A2004, 20051 or 2006.5. It opened in 1999. Work will end by 2012."
+    text = "It cost $2001 or 2002%, 3.2003, A2004, 20051 or 2006.5. "
+    text += "It opened in 1999. Work will end by 2012."
     assert {(m.year, m.tense) for m in find_mentions(text).years} == {(1999, PAST), (2012, FUTURE)}
 
 

@@ -47,7 +47,7 @@ def test_the_second_model_spans_two_centuries():
         ("The talks have ended.", "too_short"),
         ("Die Regierung hat am Montag in Berlin ein neues Gesetz beschlossen. " * 4, "not_english"),
         (
-            "El gobierno ha aprobado una nueva ley para ayudar a los agricultores. " * 4,
+            "El gobierno ha aprobado una ley para ayudar a los agricultores. " * 4,
             "not_english",
         ),
         ("政府は月曜日に新しい法律を承認しました。" * 4, "not_english"),

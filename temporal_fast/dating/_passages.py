@@ -21,7 +21,11 @@ _LEAD_WORDS = 60
 
 
 class PassagesMember:
-    """An inverted index from words to passages, which are numbered class by class."""
+    """An inverted index from words to passages, which are numbered class by class.
+
+    A word too common to index keeps its key and has no passages, so that it stays out when more
+    documents are added.
+    """
 
     name = "passages"
     channels = ("passages.best", "passages.near", "passages.log")
@@ -41,7 +45,7 @@ class PassagesMember:
         whole = len(keys) == len(lengths) and self.offsets[-1] == len(postings)
         if not whole or (len(postings) and postings.max() >= self._total):
             raise ValueError("the passage index is inconsistent")
-        self._rarity = np.log((self._total + 1) / np.maximum(lengths, 1))
+        self._rarity = np.log((self._total + 1) / np.maximum(lengths, 1)) * (lengths > 0)
         norms = np.sqrt(np.bincount(postings, np.repeat(self._rarity**2, lengths), self._total))
         # Pivoted norms keep very short passages from matching everything.
         self._norms = (norms + norms.sum() / max(self._total, 1) + 1e-9).astype(np.float32) / 2
@@ -75,9 +79,17 @@ class PassagesMember:
         pairs = np.sort(words.astype(np.int64) << 32 | numbers[passages])
         keys, lengths = np.unique(pairs >> 32, return_counts=True)
         kept = lengths <= max(_COMMON_SHARE * len(numbers), _COMMON_FLOOR)
+        keys = keys.astype(np.uint32)
+        common = (
+            np.zeros(0, np.uint32) if start is None else start.keys[np.diff(start.offsets) == 0]
+        )
+        kept &= ~np.isin(keys, common)
         postings = (pairs & 0xFFFFFFFF)[np.repeat(kept, lengths)]
+        absent = np.setdiff1d(common, keys)
+        places = keys.searchsorted(absent)
+        keys, lengths = np.insert(keys, places, absent), np.insert(lengths * kept, places, 0)
         class_sizes = np.bincount(passage_labels, minlength=len(classes))
-        return cls(classes, keys[kept].astype(np.uint32), lengths[kept], postings, class_sizes)
+        return cls(classes, keys, lengths, postings, class_sizes)
 
     def scores(self, reading: Reading) -> np.ndarray:
         """[C, 3]: each class's best cosine, and a soft maximum of its cosines and its logarithm."""
@@ -86,7 +98,7 @@ class PassagesMember:
             reading.words >> KIND_BITS, return_index=True, return_counts=True
         )
         rows, found = look_up(self.keys, words)
-        if not len(rows):
+        if not self._rarity[rows].any():
             return scores
         # A story is named in its opening.
         emphasis = (1 + np.log(counts[found])) * (1 + 0.5 * (firsts[found] < _LEAD_WORDS))
@@ -109,7 +121,8 @@ class PassagesMember:
         """The settings and arrays to save."""
         lengths = np.diff(self.offsets)
         gaps = np.diff(self.postings, prepend=0)
-        gaps[self.offsets[:-1]] = self.postings[self.offsets[:-1]]
+        firsts = self.offsets[:-1][lengths > 0]
+        gaps[firsts] = self.postings[firsts]
         arrays = {"keys": pack(self.keys, ascending=True), "lengths": pack(lengths)}
         return {"class_sizes": self.class_sizes.tolist()}, {**arrays, "gaps": pack(gaps)}
 
