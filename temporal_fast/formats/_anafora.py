@@ -12,7 +12,7 @@ from ._options import quoted
 _ANNOTATION_NAME = re.compile(r"(.+)\.([^.]+)\.([^.]+)\.(completed|inprogress)\.xml", re.I)
 _PREFERRED_SCHEMAS = ("red-relation", "temporal-relation", "temporal-entity")
 _MARKUP = re.compile(
-    r"<(DOCID|DOCNO|DATETIME|DATE_TIME|DATELINE)>[^<>]*</\1>|</?[A-Za-z][^<>]*>"
+    r"<(DOCID|DOCNO|DATETIME|DATE_TIME|DATELINE)>[^<>]*</\1>|</?[A-Za-z][^<>\n]*>"
     r"|^\[(meta|start section|end section) [^\]\n]*\]",
     re.M,
 )

@@ -137,6 +137,8 @@ def row_document(
             read_layers(document, events)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{place}: a value is nested too deeply") from None
     return document
 
 

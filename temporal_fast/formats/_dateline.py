@@ -68,7 +68,7 @@ def is_date_line(line: str) -> bool:
     if not date or not _is_heading(_CLOCK.sub(" ", _DATE.sub(" ", line))):
         return False
     # "Vote Set For May 3" is a headline; "Posted on May 3" and "Rome, May 3" are not.
-    words = line[: date.start()].lower().split()
+    words = [word for word in line[: date.start()].lower().split() if word != "the"]
     is_phrase = bool(words) and words[-1] in _PREPOSITIONS
     return not is_phrase or any(word.strip(":") in _LABELS for word in words)
 

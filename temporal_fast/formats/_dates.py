@@ -86,7 +86,7 @@ def _spelt_year(text: str, value: object) -> int:
         raise InputError(f"the date {quoted(value)} spans several years; give one, or none")
     year = _YEAR.search(text)
     if not year:
-        raise InputError(f"the date {quoted(value)} has no four-digit year; write it in full")
+        raise InputError(f"the date {quoted(value)} has no four-digit year; write YYYY-MM-DD")
     text = re.sub(r"\b(\d\d?) ?- ?\d\d?(?=,? )", r"\1", _PERIOD.sub(" ", text))  # 3-5 May
     try:
         parsed = parser.parse(text, default=datetime.datetime(2000, 1, 1), ignoretz=True)

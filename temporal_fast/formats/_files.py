@@ -196,12 +196,18 @@ class Stream(io.BufferedReader):
                 f"{self.file}: is a word-processor, spreadsheet or zip file; save it as plain text"
                 " or CSV, or get the text of a DOCX out with `pandoc FILE -t plain`"
             )
-        opening = self.opening
-        if "\0" in opening or len(_CONTROL.findall(opening)) > 4 + len(opening) // 100:
+        if self._is_binary():
             raise InputError(f"{self.file}: is a binary file, not text")
         guessed = self.encoding == "utf-8" and not self.file.encoding
         errors = "temporal_fast.cp1252" if guessed else "strict"
         return io.TextIOWrapper(self, self.encoding, errors, newline="")
+
+    def _is_binary(self) -> bool:
+        opening = self.opening
+        if not self.file.encoding and self.encoding.endswith(("-le", "-be")):
+            # Wide text with no mark is guessed from a zero byte, which binary files also have.
+            return sum(" " <= c <= "~" or c.isspace() for c in opening) < 0.8 * len(opening)
+        return len(_CONTROL.findall(opening)) > 1 + len(opening) // 100
 
     def read_text(self) -> str:
         """All the text, as one record."""

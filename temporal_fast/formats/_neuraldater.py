@@ -21,6 +21,7 @@ _FAULTS = (KeyError, IndexError, TypeError, ValueError, AttributeError, Overflow
 
 
 _CONTAINERS = {kind.__name__: kind for kind in (list, dict, set, frozenset, tuple, int)}
+_CONTAINERS["long"] = int  # Its name in the protocols of Python 2.
 
 
 class _PlainUnpickler(pickle.Unpickler):

@@ -8,6 +8,7 @@ from .._errors import InputError
 from ..text._document import Document
 from ._files import File, Stream
 from ._options import Options, Records, quoted
+from ._xml import refuse_oversized_html
 
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 
@@ -42,6 +43,7 @@ def _article(stream: Stream) -> str:
     page = re.sub(r"^\s*<\?xml[^>]*>", "", stream.read_text())
     if not re.search(r"<html[\s>]", page, re.I):
         page = f"<html><body>{page}</body></html>"
+    refuse_oversized_html(page, stream.file)
     text = trafilatura.extract(page, include_comments=False)
     if not text or not text.strip():
         raise InputError(f"{stream.file}: has no article text")

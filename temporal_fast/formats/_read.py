@@ -1,7 +1,6 @@
 """The one way in: any file, folder or archive to a stream of documents."""
 
 import dataclasses
-import json
 import os
 import re
 import warnings
@@ -48,7 +47,7 @@ INPUT_FORMATS = (*_READERS, "timeml", "cat", "anafora")
 
 _FORMAT_OF_SUFFIX = {
     **dict.fromkeys(HTML_SUFFIXES, "html"),
-    **{".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".csv": "csv", ".tsv": "tsv"},
+    **{".jsonl": "json", ".ndjson": "json", ".json": "json", ".csv": "csv", ".tsv": "tsv"},
     **{".tab": "tsv", ".parquet": "parquet", ".pq": "parquet", ".conllu": "conllu"},
     **{".tml": "xml", ".xml": "xml", ".pkl": "neuraldater", ".pickle": "neuraldater"},
     ".tfc": "corpus",
@@ -69,6 +68,8 @@ def _detect(stream: Stream, options: Options) -> str:
     if stream.head.startswith(b"PAR1\x15"):
         return "parquet"
     opening, suffix = stream.opening, stream.file.base.suffix.lower()
+    if _FORMAT_OF_SUFFIX.get(suffix) == "json":
+        return _json_format(opening, default="json" if suffix == ".json" else "jsonl")
     if suffix in _FORMAT_OF_SUFFIX and not (suffix == ".xml" and opening.startswith("<DOC ")):
         return _FORMAT_OF_SUFFIX[suffix]
     for pattern, name in _FORMAT_OF_OPENING.items():
@@ -77,16 +78,16 @@ def _detect(stream: Stream, options: Options) -> str:
     if LINK_ROW.match(opening):
         return "links"
     if re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:', opening):
-        return "jsonl" if _is_json_object(opening.partition("\n")[0]) else "json"
+        return _json_format(opening, default="json")
     has_columns = options.text_column or options.file_column
     return "csv" if has_columns and not stream.file.listed else "text"
 
 
-def _is_json_object(line: str) -> bool:
-    try:
-        return isinstance(json.loads(line), dict)
-    except (ValueError, RecursionError):
-        return False
+def _json_format(opening: str, default: str) -> str:
+    """Exports give either suffix to either layout."""
+    if re.match(r"\[\s*\{|[\[{][ \t]*[\r\n]", opening):
+        return "json"
+    return "jsonl" if re.match(r"\{.*\}\s*[\r\n]\{", opening) else default
 
 
 @dataclasses.dataclass
@@ -106,7 +107,7 @@ class DocumentStream:
     def __iter__(self) -> Iterator[Document]:
         self.skipped = 0
         table = self._link_table()
-        found = False
+        count, blank, first_blank = 0, 0, None
         for source in self.sources:
             for record in self._records(source, table):
                 if isinstance(record, InputError):
@@ -115,9 +116,14 @@ class DocumentStream:
                     self.skipped += 1
                     warnings.warn(f"skipped {record}", TemporalFastWarning, stacklevel=2)
                 elif self.split in (None, record.metadata.get("split")):
-                    found = True
+                    count += 1
+                    if not record.text or record.text.isspace():
+                        blank, first_blank = blank + 1, first_blank or record.id
                     yield record
-        if self.split and not found:
+        if blank:
+            message = f"{blank:,} of {count:,} records have no text; the first is {first_blank}"
+            warnings.warn(message, TemporalFastWarning, stacklevel=2)
+        if self.split and not count:
             names = ", ".join(map(os.fspath, self.sources))
             raise InputError(f"{names}: no document belongs to the split {self.split!r}")
 

@@ -47,7 +47,9 @@ def split_documents(
         _report_undated(len(documents) - len(digests), len(documents))
     shares = (1 - valid - test, valid, test)
     if len(members) < sum(share > 0 for share in shares):
-        raise InputError(f"too few documents or groups to split: {len(members)}")
+        raise InputError(
+            f"too few groups to split: {len(digests):,} documents in {len(members)}; see --group-column"
+        )
 
     generator = random.Random(seed)
     parts: list[list[list[int]]] = [[], [], []]

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 import shutil
 import tempfile
 from collections import deque
@@ -72,9 +73,9 @@ def read_csv(stream: Stream, options: Options) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_SIZE))
     file, lines = stream.file, stream.lines()
     opening = list(itertools.islice(lines, _HEADER_SEARCH_LINES))
-    if not "".join(opening).strip():
-        return
     header_at, delimiter, header = _find_header(opening, options)
+    if not header:
+        return
     columns = table_columns(header, options, f"{file}:{header_at + 1}")
     source = _RowLines(itertools.chain(opening[header_at + 1 :], lines), header_at + 2, file)
     padded = f"{delimiter} " in opening[header_at]
@@ -115,17 +116,25 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def _find_header(lines: list[str], options: Options) -> tuple[int, str, list[str]]:
-    """The header's line, delimiter and names: the first line to name the text, else the widest."""
-    candidates = []
+    """The header's line, delimiter and names. Titles and empty rows may come before it."""
+    rows: list[tuple[int, str, list[str]]] = []
     for number, line in enumerate(lines):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
-            names = _names(cells)
-            filled = sum(map(bool, names))
-            is_label = all(len(name) < 80 for name in names)
-            rank = (is_label and names_content(names, options), is_label, min(filled, 2), -number)
-            candidates.append(((*rank, len(cells)), (number, delimiter, names)))
-    return max(candidates, key=lambda candidate: candidate[0])[1]
+        splits = [
+            (number, mark, _names(next(csv.reader([line], delimiter=mark, skipinitialspace=True))))
+            for mark in _DELIMITERS
+        ]
+        row = max(splits, key=lambda split: (names_content(split[2], options), len(split[2])))
+        if all(names for _, _, names in splits):  # Not an empty row, by any delimiter.
+            rows.append(row)
+    if not rows:
+        return 0, ",", []
+    for index, (_, _, names) in enumerate(rows):
+        # A row of data may have a cell that says "article", but its others give it away.
+        is_data = index > 0 and any(re.search(r"^[\d\W]+$|\w\.\w|[.!?]$|.{60}", n) for n in names)
+        is_widest = all(len(names) > len(above[2]) for above in rows[:index])
+        if names_content(names, options) and (is_widest or not is_data):
+            return rows[index]
+    return next((row for row in rows if sum(map(bool, row[2])) > 1), rows[0])
 
 
 def read_parquet(stream: Stream, options: Options) -> Records:

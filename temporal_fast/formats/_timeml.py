@@ -52,8 +52,9 @@ class LinkTable:
 def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Document | None:
     """The document of a TimeML file; with a table, its links, or `None` if it has none there."""
     whole, range_of = _flatten(root)
-    named = (root.findtext("DOCID") or "").strip()
-    story = named or re.sub(r"(\.tml|\.xml)+$", "", file.base.name, flags=re.I)
+    # In editions without <DCT>, a <DOCID> is the wire's own number, which no other edition uses.
+    named = (root.findtext("DOCID") or "").strip() if root.find("DCT") is not None else ""
+    story = named or re.sub(r"(_orig)?(\.tml|\.xml)+$", "", file.base.name, flags=re.I)
     if table and story not in table.links:
         return None
     creation = _creation_times(root)

@@ -1,13 +1,30 @@
-"""Parsing XML within limits."""
+"""Parsing markup within libxml2's limits."""
 
 import re
 from typing import Any
 
 from .._errors import InputError
-from ._files import Stream
+from ._files import File, Stream
 
-MAX_XML_DEPTH = 256
-"""The depth at which libxml2 stops."""
+_LIMITS = {
+    "depth": "is nested deeper than the limit of 256 elements",
+    "too long|huge text|buffer size": "has text between two tags over the limit of 10 MB",
+}
+
+
+def _limit_reached(message: str) -> str | None:
+    return next((cause for sign, cause in _LIMITS.items() if re.search(sign, message, re.I)), None)
+
+
+def refuse_oversized_html(page: str, file: File) -> None:
+    """At a limit the HTML parser keeps what it has read so far and says nothing."""
+    from lxml import etree
+
+    parser = etree.HTMLParser(encoding="utf-8")
+    etree.fromstring(page.encode(), parser)
+    for error in parser.error_log.filter_from_fatals():
+        if cause := _limit_reached(error.message):
+            raise InputError(f"{file}:{error.line}: {cause}")
 
 
 def parse_xml(stream: Stream) -> Any:
@@ -31,9 +48,7 @@ def parse_xml(stream: Stream) -> Any:
     try:
         root = etree.fromstring(re.sub(r"^(\s*)<\?xml[^>]*>", r"\1", text).encode(), parser)
     except etree.XMLSyntaxError as error:
-        cause = f"is not well-formed XML: {error.msg.splitlines()[0]}"
-        if "depth" in error.msg:
-            cause = f"XML is nested deeper than the limit of {MAX_XML_DEPTH}"
+        cause = _limit_reached(error.msg) or f"is not well-formed XML: {error.msg.splitlines()[0]}"
         raise InputError(f"{file}:{error.lineno}: {cause}") from None
     for element in root.iter():
         if not isinstance(element.tag, str):

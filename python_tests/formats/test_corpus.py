@@ -1,0 +1,150 @@
+import errno
+import gzip
+import os
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from temporal_fast import InputError
+from temporal_fast.formats import Corpus, CorpusWriter, _atomic, load_documents, write_corpus
+from temporal_fast.formats._atomic import atomic_file, atomic_folder
+from temporal_fast.text import Document, Event, Link, Time
+
+from .helpers import annotated_documents, read, save, texts
+
+VERSION_1 = Path(__file__).with_name("version_1.tfc")
+VERSION_1_DOCUMENTS = [
+    Document(
+        "It rained 😀 today",
+        spans=[(0, 2), (3, 9), (10, 11), (12, 17)],
+        tags=["PRP", "VBD", "NFP", "NN"],
+        heads=[1, -1, 1, 1],
+        sentence_starts=[0],
+        events=[Event(3, 9, "BEFORE")],
+        times=[Time(12, 17, "2004-05-06")],
+        links=[Link(1, 0, "BEFORE"), Link(1, 2, "IS_INCLUDED")],
+        id="a",
+        year=2004,
+        group="g",
+        domain="news",
+        parser="builtin",
+        annotator="0123",
+        metadata={"box": 7},
+    ),
+    Document("Raw text"),
+]
+NUMBERED = [Document(f"text {number}") for number in range(10)]
+
+
+def test_version_1_still_loads():
+    assert list(Corpus(VERSION_1)) == VERSION_1_DOCUMENTS
+
+
+@given(st.lists(annotated_documents() | st.builds(Document, texts()), min_size=1, max_size=4))
+def test_round_trip(tmp_path, documents):
+    assert write_corpus(tmp_path / "c", iter(documents), overwrite=True) == len(documents)
+    corpus = Corpus(tmp_path / "c")
+    assert list(corpus) == read(tmp_path / "c") == documents
+    assert (corpus[-1], list(corpus[1::2])) == (documents[-1], documents[1::2])
+    assert list(pickle.loads(pickle.dumps(corpus))) == documents
+    with pytest.raises(IndexError):
+        corpus[len(documents)]
+
+
+def test_loading_maps_corpora_and_lists_the_rest(tmp_path):
+    assert isinstance(load_documents(VERSION_1), Corpus)
+    assert list(load_documents([VERSION_1, VERSION_1])) == 2 * VERSION_1_DOCUMENTS
+    packed = save(tmp_path / "c.gz", gzip.compress(VERSION_1.read_bytes()))
+    assert load_documents(packed) == VERSION_1_DOCUMENTS
+
+
+def test_every_truncation_is_reported(tmp_path):
+    content = VERSION_1.read_bytes()
+    for size in range(1, len(content)):
+        with pytest.raises(InputError, match=r"c\.tfc: .*truncated"):
+            read(tmp_path / "c.tfc", content[:size])
+
+
+@pytest.mark.parametrize(
+    ("position", "cause"),
+    [(1, "not an annotated corpus"), (8, "newer format"), (40, "document 1 is damaged")],
+)
+def test_foreign_newer_and_damaged_files(tmp_path, position, cause):
+    content = bytearray(VERSION_1.read_bytes())
+    content[position] ^= 2
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path / "c.tfc", bytes(content))
+
+
+@pytest.mark.parametrize("lost_bytes", [0, 3])
+def test_resuming_loses_and_repeats_nothing(tmp_path, lost_bytes):
+    path = tmp_path / "c"
+    with pytest.raises(KeyboardInterrupt), CorpusWriter(path) as writer:
+        for document in NUMBERED[:4]:
+            writer.append(document)
+        raise KeyboardInterrupt
+    (shard,) = (tmp_path / "c.partial").iterdir()
+    os.truncate(shard, shard.stat().st_size - lost_bytes)
+    for unfinished in (Corpus, read, CorpusWriter):
+        with pytest.raises(InputError, match="--resume"):
+            unfinished(path)
+    with pytest.raises(InputError, match="another number of processes"):
+        CorpusWriter(path, resume=True, world_size=2, barrier=lambda: None)
+    with CorpusWriter(path, resume=True) as writer:
+        assert writer.count == (3 if lost_bytes else 4)
+        for document in NUMBERED[writer.count :]:
+            writer.append(document)
+    assert list(Corpus(path)) == NUMBERED and os.listdir(tmp_path) == ["c"]
+
+
+def test_several_writers_keep_the_order_of_the_input(tmp_path):
+    barrier = threading.Barrier(3, timeout=60)
+
+    def work(rank):
+        with CorpusWriter(tmp_path / "c", rank=rank, world_size=3, barrier=barrier.wait) as writer:
+            for document in NUMBERED[rank::3]:
+                writer.append(document)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+    assert list(Corpus(tmp_path / "c")) == NUMBERED
+
+
+def test_a_full_disk_leaves_the_old_corpus(tmp_path):
+    def documents():
+        yield NUMBERED[0]
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_corpus(tmp_path / "c", NUMBERED)
+    with pytest.raises(InputError, match=r"already exists.*--overwrite"):
+        write_corpus(tmp_path / "c", [])
+    with pytest.raises(InputError, match="cannot write: No space left"):
+        write_corpus(tmp_path / "c", documents(), overwrite=True)
+    assert list(Corpus(tmp_path / "c")) == NUMBERED and os.listdir(tmp_path) == ["c"]
+
+
+def test_a_file_that_appears_meanwhile_is_not_overwritten(tmp_path):
+    with pytest.raises(InputError, match="already exists"), atomic_file(tmp_path / "a") as file:
+        file.write("mine")
+        save(tmp_path / "a", "theirs")
+    assert (tmp_path / "a").read_text() == "theirs"
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch, platform):
+    monkeypatch.setattr(_atomic.sys, "platform", platform)
+    model = save(tmp_path / "model/old", "1").parent
+    with pytest.raises(InputError, match="already exists"), atomic_folder(model):
+        pass
+    with pytest.raises(KeyboardInterrupt), atomic_folder(model, overwrite=True) as draft:
+        save(draft / "new", "2")
+        raise KeyboardInterrupt
+    assert os.listdir(model) == ["old"]
+    with atomic_folder(model, overwrite=True) as draft:
+        save(draft / "new", "2")
+    assert (os.listdir(model), os.listdir(tmp_path)) == (["new"], ["model"])
