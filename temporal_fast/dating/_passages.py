@@ -61,7 +61,8 @@ class PassagesMember:
         start: "PassagesMember | None" = None,
     ) -> "PassagesMember":
         """Indexes the passages of `readings`, beside those of `start`."""
-        bags, bag_labels = [np.zeros(0, np.uint32)], []
+        bags = [np.zeros(0, np.uint32)]
+        bag_labels: list[int] = []
         for index in np.random.default_rng(0).permutation(len(readings)):
             if len(bag_labels) >= _MAX_PASSAGES:
                 break

@@ -64,7 +64,8 @@ class TermTable:
 def commonest_terms(blocks: Iterable[np.ndarray], num_classes: int) -> np.ndarray:
     """The sorted keys that occur most often in `blocks`: all of them, if the table has room."""
     limit = min(MAX_TERMS, _MAX_CELLS // num_classes)
-    keys, counts = np.zeros(0, np.uint32), np.zeros(0)
+    keys: np.ndarray = np.zeros(0, np.uint32)
+    counts: np.ndarray = np.zeros(0)
     for block in blocks:
         keys, inverse = np.unique(np.concatenate([keys, block]), return_inverse=True)
         counts = np.bincount(inverse, np.concatenate([counts, np.ones(len(block))]), len(keys))

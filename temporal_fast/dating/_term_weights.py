@@ -66,12 +66,12 @@ def fit_terms(
         np.add.at(counts.reshape(-1), cells, np.float32(1))
     if start is not None:
         columns = classes.index(start.classes.middles)
-        rows, kept = look_up(keys, start.table.keys)
+        places, kept = look_up(keys, start.table.keys)
         old = start.table.dense(
             np.flatnonzero(kept), len(columns), start.table.counts, start.levels
         )
-        counts[np.ix_(rows, columns)] += old[0]
-        weights[np.ix_(rows, columns)] = old[1] * start.step
+        counts[np.ix_(places, columns)] += old[0]
+        weights[np.ix_(places, columns)] = old[1] * start.step
         class_sizes[columns] += start.class_sizes
         terms, old_labels = _rehearsal(start)
         matrices += _matrices(terms, keys, len(terms))
