@@ -80,6 +80,11 @@ def test_another_parser_gets_a_warning(train):
         model.predict(replace(by_tense(1)[0], parser="stanza"))
 
 
+def test_vectors_are_refused_where_they_would_be_ignored(train):
+    with pytest.raises(InputError, match="the joint model takes no vectors"):
+        train(by_tense(2), small("joint", vectors="glove.txt"))
+
+
 def test_validation_stories_leave_the_training_set(train):
     corpus = by_tense(6)
     with pytest.warns(TemporalFastWarning, match="held out: 2 documents"):

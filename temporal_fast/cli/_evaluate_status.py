@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from ..status._study import scores_table
 
     shared = _status_options
-    documents = shared.labelled(shared.corpus(args), shared.sources(args))
+    documents = shared.read(args, args.files, args.domain)
     annotator = shared.annotator(args)
     model = EventStatus.from_pretrained(args.model, annotator=annotator, device=args.device)
     scores = model.evaluate(documents, progress=args.progress)

@@ -32,14 +32,15 @@ def run(args: argparse.Namespace) -> None:
     shared = _status_options
     picture_kind(args.output)
     refuse_overwrite(args.output, args.overwrite)
-    documents = [d for d in shared.corpus(args) if args.id in (None, d.id)]
+    documents = shared.read(args, args.files, args.domain, labelled=False)
+    documents = [document for document in documents if args.id in (None, document.id)]
     if args.id is not None and not documents:
-        raise InputError(f"{', '.join(shared.sources(args))}: no document has the id {args.id!r}")
+        raise InputError(f"no document has the id {args.id!r}")
     predict = args.predict or not any(map(has_labels, documents))
     if predict:
         annotator = shared.annotator(args)
         model = EventStatus.from_pretrained(args.model, annotator=annotator, device=args.device)
         documents = list(model.label(documents))
-    rhythms = Rhythm.by_domain(shared.labelled(documents, shared.sources(args)), args.bins)
+    rhythms = Rhythm.by_domain(documents, args.bins)
     titled = {name + " (predicted)" * predict: rhythm for name, rhythm in rhythms.items()}
     plot_rhythms(titled, args.output, overwrite=args.overwrite)

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         refuse_overwrite(args.output, args.overwrite)
     experiments = Experiments(
-        shared.labelled(shared.corpus(args), shared.sources(args)),
+        shared.read(args, args.files, args.domain),
         shared.config(args),
         extra=shared.extra(args),
         seeds=args.seeds,

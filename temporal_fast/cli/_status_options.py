@@ -24,26 +24,20 @@ def _bins(text: str) -> tuple[str, int]:
     return domain, _options.positive_int(count)
 
 
-def add_corpus(parser: _options.Parser, *flags: str) -> None:
-    """The files, positional unless `flags` names an option, and `--domain`."""
-    description = "files, folders or archives of documents"
-    parser.add_argument(
-        *flags or ["files"],
-        **({"dest": "files", "action": "extend"} if flags else {}),  # type: ignore[arg-type]
-        nargs="+" if flags else "*",
-        default=[],
-        metavar="FILE",
-        help=description,
-    )
-    parser.add_argument(
-        "--domain",
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("NAME", "FILE"),
-        help="also read FILE, as documents of this domain; may be repeated",
-    )
+def add_corpus(parser: _options.Parser, flag: str | None = None) -> None:
+    """The files, positional unless `flag` names an option, and `--domain`."""
+    shared: dict[str, Any] = {"metavar": "FILE", "help": "files, folders or archives of documents"}
+    if flag:
+        parser.add_argument(flag, dest="files", nargs="+", action="extend", default=[], **shared)
+    else:
+        parser.add_argument("files", nargs="*", default=[], **shared)
+    add_domain(parser, "--domain", "also read FILE, as documents of this domain; may be repeated")
     _options.add_input(parser)
+
+
+def add_domain(parser: _options.Parser, flag: str, help: str) -> None:
+    names = ("NAME", "FILE")
+    parser.add_argument(flag, nargs=2, action="append", default=[], metavar=names, help=help)
 
 
 def add_annotation(parser: _options.Parser) -> None:
@@ -61,7 +55,7 @@ def add_settings(parser: _options.Parser) -> None:
         action="extend",
         default=[],
         metavar="CORPUS",
-        help="other corpora to learn from, one a path, whose conventions may differ",
+        help="other corpora to learn from, one a path; in studies, only the joint model does",
     )
     group.add_argument(
         "--bins",
@@ -78,34 +72,28 @@ def add_settings(parser: _options.Parser) -> None:
     group.add_argument("--learning-rate", type=float, metavar="RATE", help="Adam's step size")
 
 
-def read(args: argparse.Namespace, files: Sequence[str], **more: Any) -> list[Document]:
-    return list(read_documents(files, dates="ignore", **_options.input_options(args), **more))
-
-
-def corpus(args: argparse.Namespace) -> list[Document]:
-    """The documents that the options of `add_corpus` name."""
-    if not args.files and not args.domain:
-        raise InputError("no documents are named; give files, or --domain NAME FILE")
-    documents = read(args, args.files) if args.files else []
-    for domain, path in args.domain:
-        documents += [replace(document, domain=domain) for document in read(args, [path])]
-    return documents
-
-
-def sources(args: argparse.Namespace) -> list[str]:
-    return [*args.files, *(path for _, path in args.domain)]
-
-
-def labelled(documents: list[Document], files: Sequence[str]) -> list[Document]:
-    """`documents`, or an error that names their files if no event has a status."""
+def read(
+    args: argparse.Namespace,
+    files: Sequence[str],
+    domains: Sequence[Sequence[str]] = (),
+    labelled: bool = True,
+) -> list[Document]:
+    """The documents of `files`, and of each `(domain, file)`. An error names the files."""
     from ..status._passage import require_labels
 
-    require_labels(documents, ", ".join(files))
+    if not files and not domains:
+        raise InputError("no documents are named; give files, or --domain NAME FILE")
+    options = {**_options.input_options(args), "dates": "ignore"}
+    documents = list(read_documents(files, **options)) if files else []
+    for domain, path in domains:
+        documents += [replace(own, domain=domain) for own in read_documents(path, **options)]
+    if labelled:
+        require_labels(documents, ", ".join([*files, *(path for _, path in domains)]))
     return documents
 
 
 def extra(args: argparse.Namespace) -> list[list[Document]]:
-    return [labelled(read(args, [path]), [path]) for path in args.extra]
+    return [read(args, [path]) for path in args.extra]
 
 
 def config(args: argparse.Namespace) -> "StatusConfig":

@@ -11,10 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--valid",
         nargs="+",
+        default=[],
         metavar="FILE",
         help="documents that choose the best epoch (default: one training story in seven, "
         "or none for the joint model)",
     )
+    _status_options.add_domain(parser, "--valid-domain", "as --domain, for validation")
     parser.add_argument(
         "--model",
         choices=_status_options.MODELS,
@@ -39,10 +41,11 @@ def run(args: argparse.Namespace) -> None:
 
     shared = _status_options
     config = replace(shared.config(args), model=args.model, neutral=args.neutral)
+    valid = args.valid, args.valid_domain
     with checkpoint_folder(args.output, resume=args.resume, overwrite=args.overwrite) as folder:
         model = EventStatus.train_on(
-            shared.labelled(shared.corpus(args), shared.sources(args)),
-            args.valid and shared.labelled(shared.read(args, args.valid), args.valid),
+            shared.read(args, args.files, args.domain),
+            shared.read(args, *valid) if any(valid) else None,
             config,
             extra=shared.extra(args),
             annotator=shared.annotator(args),

@@ -18,6 +18,7 @@ from ._model import CLASSIFIERS
 from ._passage import Passage, domains_of, labelled_passages
 from ._splits import VALID_ONE_IN, Split, Stories, too_few_stories
 from ._study import Study
+from ._thesis import bins_of
 from ._transfer import TransferStudy, run_transfer
 
 THESIS_MODELS = ("cnn", "normal", "enriched")
@@ -65,6 +66,7 @@ class Experiments:
         Early stopping uses documents of the training folds. As in the thesis, a corpus with its
         own splits is cross-validated on its training documents.
         """
+        self._check_bins(models)
         rows = {name: (replace(self.config, model=name), name == "joint") for name in models}
         return self._cross_validate("cross-validation", rows, folds)
 
@@ -79,6 +81,7 @@ class Experiments:
 
     def domains(self, models: Sequence[str] = THESIS_MODELS) -> Study:
         """Tables 3 and 4: each model trained on all domains together, then on each alone."""
+        self._check_bins(models)
         configs = [replace(self.config, model=name) for name in models]
         study = Study("domains", self._settings(models=list(models)))
         names = self._two_or_more_domains()
@@ -101,6 +104,7 @@ class Experiments:
         """
         if not growth >= 1:
             raise InputError(f"growth must be at least 1, not {growth}")
+        self._check_bins(["enriched"])
         config = replace(self.config, model="enriched")
         study = TransferStudy("transfer", self._settings(growth=growth))
         names = self._two_or_more_domains()
@@ -155,7 +159,8 @@ class Experiments:
 
     def _split(self, seed: int) -> Split:
         """Each domain's own splits; where it has none, a seeded one."""
-        given, train, valid, test = self._given_split(), [], [], []
+        given = self._given_split()
+        train, valid, test = Split([], [], [])
         for domain in domains_of(self._corpus):
             rest, own_valid, own_test = ([p for p in part if p.domain == domain] for part in given)
             if not rest:
@@ -167,6 +172,11 @@ class Experiments:
             train, valid, test = train + rest, valid + own_valid, test + own_test
         valid = self._stories.apart_from(valid, test)
         return Split(self._stories.training_part(train, valid + test), valid, test)
+
+    def _check_bins(self, models: Sequence[str]) -> None:
+        """Refuses a domain without bins before any model is trained."""
+        for passage in self._corpus if "enriched" in models else ():
+            bins_of(self.config, passage.domain, passage.name)
 
     def _two_or_more_domains(self) -> list[str]:
         names = domains_of(self._corpus)

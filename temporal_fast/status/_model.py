@@ -1,7 +1,7 @@
 """EventStatus: from text to each event's status, with any of the classifiers inside."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from ._linear import LinearClassifier
 from ._passage import Passage, all_labels, labelled_passages, stream_passages
 from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
-from ._thesis import AttentiveNetwork, ConvolutionalNetwork, unknown_domain
+from ._thesis import AttentiveNetwork, ConvolutionalNetwork, WindowNetwork, unknown_domain
 
 FORMAT = ModelFormat("status", version=1)
 CLASSIFIERS: dict[str, type[Classifier]] = {
@@ -163,6 +163,8 @@ class EventStatus(torch.nn.Module):
         """
         config = config or StatusConfig()
         kind = CLASSIFIERS[config.model]
+        if config.vectors and not issubclass(kind, WindowNetwork):
+            raise InputError(f"the {config.model} model takes no vectors; the thesis's three do")
         annotator = annotator or Annotator.from_pretrained(device=device)
 
         def prepare(documents: Iterable[Document]) -> list[Passage]:
@@ -217,7 +219,7 @@ class EventStatus(torch.nn.Module):
                 items[number] = self._with_events(items[number], own, name)
         return [predictions for _, predictions in self.predict_stream(items, domain=domain)]
 
-    def _with_events(self, item: Any, spans: Iterable[Sequence[int]], name: str) -> Document:
+    def _with_events(self, item: Any, spans: Iterable[Any], name: str) -> Document:
         if isinstance(item, str):
             item = Document(item)
         elif not isinstance(item, Document):

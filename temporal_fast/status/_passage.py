@@ -16,7 +16,7 @@ from ._config import DEFAULT_DOMAIN
 from ._syntax import Syntax
 
 UNLABELLED = -1
-_LABELS = {None: UNLABELLED, **{status: label for label, status in enumerate(STATUSES)}}
+_LABELS = {status: label for label, status in enumerate((None, *STATUSES), UNLABELLED)}
 
 
 class Passage:

@@ -60,7 +60,7 @@ class WindowNetwork(Classifier):
             "words": _words_for(data),
             "tags": Vocabulary.build(p.tags for p in train).words,
             "word_size": vectors.table.shape[1] if vectors else config.word_size,
-            "bins": [(name, _bins_of(config, name, place)) for name, place in domains.items()],
+            "bins": [(name, bins_of(config, name, place)) for name, place in domains.items()],
         }
         with seeded(options.seed):
             model = cls(config, tables)
@@ -209,7 +209,7 @@ class AttentiveNetwork(WindowNetwork):
     def transferred(self, target: TrainingData, domain: str, seed: int) -> "AttentiveNetwork":
         """A copy for `domain`, with cleared position weights (section 3.5) and `target`'s words."""
         words = [*dict.fromkeys([*self.words, *_words_for(target)])]
-        bins = [(domain, _bins_of(self.config, domain, "the target"))]
+        bins = [(domain, bins_of(self.config, domain, "the target"))]
         with seeded(seed):
             model = AttentiveNetwork(self.config, {**self.tables, "words": words, "bins": bins})
         weights = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
@@ -241,7 +241,7 @@ def unknown_domain(place: str, domain: str, known: Iterable[str]) -> InputError:
     return InputError(f"{place}: unknown domain {domain!r}; the known ones are {', '.join(known)}")
 
 
-def _bins_of(config: StatusConfig, domain: str, place: str) -> int:
+def bins_of(config: StatusConfig, domain: str, place: str) -> int:
     known = {**THESIS_BINS, **config.bins}
     if domain not in known:
         error = unknown_domain(place, domain, known)
