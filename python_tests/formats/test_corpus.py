@@ -2,8 +2,6 @@ import errno
 import gzip
 import os
 import pickle
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError
-from temporal_fast.formats import Corpus, CorpusWriter, _atomic, load_documents, write_corpus
+from temporal_fast.formats import Corpus, _atomic, load_documents, write_corpus
 from temporal_fast.formats._atomic import atomic_file, atomic_folder
 from temporal_fast.text import Document, Event, Link, Time
 
@@ -81,38 +79,11 @@ def test_foreign_newer_and_damaged_files(tmp_path, position, cause):
         read(tmp_path / "c.tfc", bytes(content))
 
 
-@pytest.mark.parametrize("lost_bytes", [0, 3])
-def test_resuming_loses_and_repeats_nothing(tmp_path, lost_bytes):
-    path = tmp_path / "c"
-    with pytest.raises(KeyboardInterrupt), CorpusWriter(path) as writer:
-        for document in NUMBERED[:4]:
-            writer.append(document)
-        raise KeyboardInterrupt
-    (shard,) = (tmp_path / "c.partial").iterdir()
-    os.truncate(shard, shard.stat().st_size - lost_bytes)
-    for unfinished in (Corpus, read, CorpusWriter):
-        with pytest.raises(InputError, match="--resume"):
-            unfinished(path)
-    with pytest.raises(InputError, match="another number of processes"):
-        CorpusWriter(path, resume=True, world_size=2, barrier=lambda: None)
-    with CorpusWriter(path, resume=True) as writer:
-        assert writer.count == (3 if lost_bytes else 4)
-        for document in NUMBERED[writer.count :]:
-            writer.append(document)
-    assert list(Corpus(path)) == NUMBERED and os.listdir(tmp_path) == ["c"]
-
-
-def test_several_writers_keep_the_order_of_the_input(tmp_path):
-    barrier = threading.Barrier(3, timeout=60)
-
-    def work(rank):
-        with CorpusWriter(tmp_path / "c", rank=rank, world_size=3, barrier=barrier.wait) as writer:
-            for document in NUMBERED[rank::3]:
-                writer.append(document)
-
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(work, range(3)))
-    assert list(Corpus(tmp_path / "c")) == NUMBERED
+def test_an_unfinished_corpus_says_so(tmp_path):
+    (tmp_path / "c.partial").mkdir()
+    for load in (Corpus, read):
+        with pytest.raises(InputError, match=r"unfinished.*--resume"):
+            load(tmp_path / "c")
 
 
 def test_a_full_disk_leaves_the_old_corpus(tmp_path):

@@ -1,8 +1,7 @@
 """Files to documents and back. Nothing here imports torch."""
 
 from ._conllu import write_conllu
-from ._corpus import Corpus
-from ._corpus_writer import CorpusWriter, write_corpus
+from ._corpus import Corpus, write_corpus
 from ._dates import parse_year
 from ._iterables import as_documents
 from ._mask import mask_dateline, mask_datelines
@@ -15,7 +14,6 @@ __all__ = [
     "INPUT_FORMATS",
     "RESULT_FORMATS",
     "Corpus",
-    "CorpusWriter",
     "ResultWriter",
     "as_documents",
     "format_table",

@@ -58,7 +58,8 @@ def _blocks(stream: Stream) -> Iterator[Lines]:
 def _document(lines: Lines, file: File) -> Document:
     document = Document("", id=f"{file}:{lines[0][0]}")
     spans: list[tuple[int, int]] = []
-    tags, heads, starts, parts = [], [], [], []
+    parts: list[str] = []
+    tags, heads, starts = [], [], []
     length, gap, has_heads, extra = 0, None, True, None
     for blank, group in itertools.groupby(lines, key=lambda line: not line[1].strip()):
         if blank:

@@ -24,7 +24,7 @@ import numpy as np
 
 from .._errors import InputError
 from ..text._document import Document, Event, Link, Time
-from ._atomic import PathLike
+from ._atomic import PathLike, atomic_file
 from ._files import MAX_RECORD_SIZE, Stream, reading
 from ._options import Options, Records
 from ._view import LazyDocuments
@@ -36,7 +36,7 @@ _HEADER = struct.Struct("<8sI")
 _FOOTER = struct.Struct("<Q8s")
 _LENGTH = struct.Struct("<I")
 _MAX_DECODED_SIZE = 8 * MAX_RECORD_SIZE
-_ROWS = {"events": Event, "times": Time, "links": Link}
+_ROWS: dict[str, Any] = {"events": Event, "times": Time, "links": Link}
 _PLAIN = (
     *("text", "tags", "sentence_starts", "id", "year", "group", "domain", "parser", "annotator"),
     "metadata",
@@ -97,8 +97,14 @@ def write_records(file: IO[bytes], records: Iterable[bytes]) -> int:
     return len(offsets) - 1
 
 
+def write_corpus(path: PathLike, documents: Iterable[Document], *, overwrite: bool = False) -> int:
+    """Streams documents into an annotated corpus, atomically, and returns their number."""
+    with atomic_file(path, "wb", overwrite=overwrite) as file:
+        return write_records(file, map(encode, documents))
+
+
 def partial_folder(path: PathLike) -> Path:
-    """Where the shards of a corpus are kept until it is whole."""
+    """Where a resumable job keeps its records until the corpus is whole."""
     return Path(f"{Path(path)}.partial")
 
 

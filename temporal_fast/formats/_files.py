@@ -177,7 +177,7 @@ class Stream(io.BufferedReader):
     def __init__(self, file: File, source: IO[bytes]) -> None:
         self.file = file
         self.head = source.read(_HEAD_SIZE)
-        self.encoding = json.detect_encoding(self.head)
+        self.encoding: str = json.detect_encoding(self.head)
         if file.encoding and not self.head.startswith(codecs.BOM_UTF8):
             self.encoding = file.encoding
         super().__init__(_Replay(self.head, source), 2**16)

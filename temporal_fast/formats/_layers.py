@@ -32,7 +32,8 @@ def _rows(items: Any, names: tuple[str, ...], layer: str) -> list[tuple[int, int
     rows = []
     try:
         for item in json.loads(items) if isinstance(items, str) else items:
-            first, second, *rest = map(item.get, names) if isinstance(item, dict) else item
+            values: Any = map(item.get, names) if isinstance(item, dict) else item
+            first, second, *rest = values
             if int(first) != first or int(second) != second or len(rest) > 1:
                 raise TypeError
             rows.append((int(first), int(second), rest[0] if rest else None))

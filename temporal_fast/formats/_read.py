@@ -124,7 +124,7 @@ class DocumentStream:
             message = f"{blank:,} of {count:,} records have no text; the first is {first_blank}"
             warnings.warn(message, TemporalFastWarning, stacklevel=2)
         if self.split and not count:
-            names = ", ".join(map(os.fspath, self.sources))
+            names = ", ".join(map(str, self.sources))
             raise InputError(f"{names}: no document belongs to the split {self.split!r}")
 
     def _link_table(self) -> LinkTable | None:

@@ -47,9 +47,7 @@ def split_documents(
         _report_undated(len(documents) - len(digests), len(documents))
     shares = (1 - valid - test, valid, test)
     if len(members) < sum(share > 0 for share in shares):
-        raise InputError(
-            f"too few groups to split: {len(digests):,} documents in {len(members)}; see --group-column"
-        )
+        raise InputError(f"too few groups to split: {len(members)}, of {len(digests):,} documents")
 
     generator = random.Random(seed)
     parts: list[list[list[int]]] = [[], [], []]
