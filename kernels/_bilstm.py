@@ -55,19 +55,23 @@ def _recur(
         return
     # A small batch is spread thin, for short steps. A large one is sorted, for few idle lanes.
     small = 2 * cdiv(batch, 8) <= multiprocessors(offsets.device)
-    sequences = 8 if small else 16
     order = None if small else offsets.diff().argsort(descending=True, stable=True)
-    grid = (2 * cdiv(batch, sequences),)
-    arguments += (offsets, order, batch, num_tokens, hidden, sequences, uses_tf32(weight_hh))
-    units = min(padded(hidden), 128)
-    warps = 8 if units == 128 else 4
+    arguments += (offsets, order, batch, num_tokens, hidden)
+    units, tf32 = min(padded(hidden), 128), uses_tf32(weight_hh)
+    warps = max(units // 16, 4)
     if fits_on_chip(weight_hh, hidden):
         with contextlib.suppress(triton.OutOfResources):
-            launch(persistent, grid, *arguments, units, num_warps=warps)
+            launch(persistent, (2 * cdiv(batch, 8),), *arguments, 8, tf32, units, num_warps=warps)
             return
-    carry = wide_empty(weight_hh, batch, 2, 2, hidden)
-    depth = 32 if is_half(weight_hh) else 16
-    launch(streaming, grid, *arguments, carry, units, depth, num_warps=warps, num_stages=2)
+    sequences = 8 if small else 16
+    launch(
+        streaming,
+        (2 * cdiv(batch, sequences),),
+        *(*arguments, sequences, tf32, wide_empty(weight_hh, batch, 2, 2, hidden)),
+        *(units, 32 if is_half(weight_hh) else 16),
+        num_warps=warps,
+        num_stages=2,
+    )
 
 
 @entry_point

@@ -1,7 +1,7 @@
 """Weighted sums of rows along edges, and their gradients.
 
-A program owns ROWS output rows and reads STEP edges of each at a time, so no two programs write
-one element and the order of every sum is fixed.
+A program owns ROWS output rows and walks their edges side by side, so no two programs write one
+element and the order of every sum is fixed. STEP edges are unrolled, so that their loads overlap.
 """
 
 import triton
@@ -25,13 +25,7 @@ from ._tiles import (
 )
 
 STEP = tl.constexpr(4)
-
-
-@triton.jit
-def load_steps(base, starts, live, columns, WIDTH: tl.constexpr):
-    """`[STEP, rows, columns]` in float32."""
-    mask = live[:, :, None] & (columns < WIDTH)[None, None, :]
-    return tl.load(base + starts[:, :, None] + columns[None, None, :], mask, 0.0).to(tl.float32)
+LOOKAHEAD = tl.constexpr(16)
 
 
 @triton.jit(do_not_specialize=["num_rows", "num_edges"])
@@ -63,24 +57,26 @@ def gather_kernel(
         stop = tl.load(target_offsets + row + 1, owned, 0)
 
     total = tl.full([ROWS, COLUMNS], 0, tl.float32)
-    mass = tl.full([STEP, ROWS], 0, tl.float32)
-    for done in range(0, tl.max(stop - start), STEP):
-        position = start[None, :] + done + tl.arange(0, STEP)[:, None]
-        live = position < stop[None, :]
-        read = edge_field(edges, num_edges, SOURCE, position, live)
-        if TYPES > 1:
-            read = read * TYPES + edge_field(edges, num_edges, TYPE, position, live)
-        if weights is None:
-            weight = live.to(tl.float32)
-        else:
-            edge = edge_field(edges, num_edges, EDGE_ID, position, live)
-            weight = tl.load(weights + edge * HEADS + head, live, 0.0)
-        values = load_steps(table, (read * HEADS + head) * WIDTH, live, columns, WIDTH)
-        total += tl.sum(weight[:, :, None] * values, 0)
-        mass += weight
+    mass = tl.full([ROWS], 0, tl.float32)
+    for done in range(0, tl.max(stop - start, 0), STEP):
+        for step in tl.static_range(STEP):
+            position = start + done + step
+            live = position < stop
+            read = edge_field(edges, num_edges, SOURCE, position, live)
+            if TYPES > 1:
+                read = read * TYPES + edge_field(edges, num_edges, TYPE, position, live)
+            values = load_rows(table, (read * HEADS + head) * WIDTH, live, columns, WIDTH)
+            if weights is None:
+                total += values.to(tl.float32)
+                mass += live.to(tl.float32)
+            else:
+                edge = edge_field(edges, num_edges, EDGE_ID, position, live)
+                weight = tl.load(weights + edge * HEADS + head, live, 0.0)
+                total += weight[:, None] * values.to(tl.float32)
+                mass += weight
     store_rows(out, (row * HEADS + head) * WIDTH, owned, columns, WIDTH, total)
     if masses is not None:
-        tl.store(masses + row, tl.sum(mass, 0), first_across(owned))
+        tl.store(masses + row, mass, first_across(owned))
 
 
 @triton.jit
@@ -98,12 +94,12 @@ def _runs(edges, num_edges, entry, TYPES: tl.constexpr):
     leads = (pair >= 0) & (pair != _pair(edges, num_edges, entry - 1, entry > 0, TYPES))
     stop = entry + leads.to(tl.int64)
     running = leads
-    while tl.max(running.to(tl.int32)) > 0:
-        ahead = stop[None, :] + tl.arange(0, 16)[:, None]
+    while tl.max(running.to(tl.int32), 0) > 0:
+        ahead = stop[None, :] + tl.arange(0, LOOKAHEAD)[:, None]
         same = _pair(edges, num_edges, ahead, running[None, :], TYPES) == pair[None, :]
         count = tl.sum((same & running[None, :]).to(tl.int32), 0)
         stop += count
-        running = count == 16
+        running = count == LOOKAHEAD
     return pair, leads, stop
 
 
@@ -143,28 +139,32 @@ def gather_backward_kernel(
         grad_weights += block.to(tl.int64) * num_edges * HEADS
 
     total = tl.full([ROWS, COLUMNS], 0, tl.float32)
-    for done in range(0, tl.max(stop - start), STEP):
-        entry = start[None, :] + done + tl.arange(0, STEP)[:, None]
-        live = entry < stop[None, :]
-        position = edge_field(edges, num_edges, BY_SOURCE, entry, live)
-        read = edge_field(edges, num_edges, SLOT if PER_SEGMENT else TARGET, position, live)
-        grads = load_steps(grad_out, (read * HEADS + head) * WIDTH, live, columns, WIDTH)
-        if weights is None:
-            total += tl.sum(grads, 0)
-        else:
-            edge = edge_field(edges, num_edges, EDGE_ID, position, live) * HEADS + head
-            total += tl.sum(tl.load(weights + edge, live, 0.0)[:, :, None] * grads, 0)
-            grad_weight = tl.sum(grads * values[None, :, :], 2)
-            if grad_masses is not None:
-                grad_weight += tl.load(grad_masses + read, first_across(live), 0.0)
-            tl.store(grad_weights + edge, grad_weight, live)
+    for done in range(0, tl.max(stop - start, 0), STEP):
+        pending = ()  # a store between the steps would keep their loads apart
+        for step in tl.static_range(STEP):
+            live = start + done + step < stop
+            position = edge_field(edges, num_edges, BY_SOURCE, start + done + step, live)
+            read = edge_field(edges, num_edges, SLOT if PER_SEGMENT else TARGET, position, live)
+            grads = load_rows(grad_out, (read * HEADS + head) * WIDTH, live, columns, WIDTH)
+            if weights is None:
+                total += grads.to(tl.float32)
+            else:
+                edge = edge_field(edges, num_edges, EDGE_ID, position, live) * HEADS + head
+                total += tl.load(weights + edge, live, 0.0)[:, None] * grads.to(tl.float32)
+                grad_weight = tl.sum(grads.to(tl.float32) * values, 1)
+                if grad_masses is not None:
+                    grad_weight += tl.load(grad_masses + read, first_across(live), 0.0)
+                pending += ((edge, grad_weight, live),)
+        if weights is not None:
+            for step in tl.static_range(STEP):
+                tl.store(grad_weights + pending[step][0], pending[step][1], pending[step][2])
     store_rows(grad_table, starts, owned, columns, WIDTH, total)
 
 
 def row_tile(like: Tensor, width: int) -> tuple[int, int, int]:
     """The rows and columns of a tile of 16 bytes a thread, and the tiles across a row."""
     columns = min(padded(width), 128)
-    rows = min(2048 // like.element_size() // columns, 16)
+    rows = min(2048 // like.element_size() // columns, 64)
     return rows, columns, max(cdiv(width, columns), 1)
 
 

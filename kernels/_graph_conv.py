@@ -34,7 +34,7 @@ SUM_BLOCK = tl.constexpr(256)
 
 @triton.jit
 def _first_tile(type_offsets, kind, size, TYPES: tl.constexpr):
-    """Numbers each type's tiles of `size` slots without a prefix sum, wasting at most one a type."""
+    """Numbers the tiles of `size` slots without a prefix sum, wasting at most one a type."""
     return tl.load(type_offsets + kind, kind <= TYPES, 0) // size + kind
 
 

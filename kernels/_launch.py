@@ -1,7 +1,7 @@
 """Starts kernels and sizes their tiles."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from ..ops._checks import check_offset_values
 
 INTERPRETING = triton.knobs.runtime.interpret
+FORWARD_TOKENS = 64
 
 
 def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
@@ -55,11 +56,27 @@ def uses_tf32(like: Tensor) -> bool:
     return allowed and like.dtype == torch.float32 and not INTERPRETING
 
 
+class Chip(NamedTuple):
+    multiprocessors: int
+    capability: int
+
+
 @functools.cache
-def multiprocessors(device: torch.device) -> int:
+def _chip(device: torch.device) -> Chip:
     if device.type != "cuda":
-        return 2  # so that small inputs make the interpreter's programs take several turns
-    return torch.cuda.get_device_properties(device).multi_processor_count
+        return Chip(2, 90)  # so that small inputs make the interpreter's programs take turns
+    found = torch.cuda.get_device_properties(device)
+    return Chip(found.multi_processor_count, 10 * found.major + found.minor)
+
+
+def multiprocessors(device: torch.device) -> int:
+    return _chip(device).multiprocessors
+
+
+def backward_tokens(device: torch.device) -> int:
+    """The tokens in a tile of on-chip pooling's backward pass. Only Hopper multiplies straight
+    from shared memory; elsewhere the operands of a larger tile would not fit in registers."""
+    return 64 if _chip(device).capability == 90 else 32
 
 
 def check_sequences(offsets: Tensor, num_tokens: int) -> None:

@@ -1,12 +1,13 @@
 """What the persistent and the streaming LSTM kernels share: their sequences and one step.
 
 A program runs one direction of a few sequences. Its tiles are `[hidden units, sequences]`.
+The four gates are stacked into one tile, so that they share one load, product and store.
 """
 
 import triton
 import triton.language as tl
 
-from ._tiles import load_columns, sequence_bounds, sigmoid, store_columns, tanh
+from ._tiles import narrow, sequence_bounds, sigmoid, store_columns, tanh
 
 
 @triton.jit
@@ -33,45 +34,67 @@ def table_row(rows, token, live, table_rows):
 
 
 @triton.jit
-def load_gates(base, row, direction, live, units, HIDDEN: tl.constexpr):
-    starts = (row * 2 + direction) * (4 * HIDDEN)
-    i = load_columns(base, starts, live, units, HIDDEN).to(tl.float32)
-    f = load_columns(base, starts + HIDDEN, live, units, HIDDEN).to(tl.float32)
-    g = load_columns(base, starts + 2 * HIDDEN, live, units, HIDDEN).to(tl.float32)
-    o = load_columns(base, starts + 3 * HIDDEN, live, units, HIDDEN).to(tl.float32)
+def gate_rows(first_unit, UNITS: tl.constexpr, HIDDEN: tl.constexpr):
+    """A block of units of all four gates, stacked: their places among the 4H, and which exist."""
+    stacked = tl.arange(0, 4 * UNITS)
+    unit = first_unit + stacked % UNITS
+    return stacked // UNITS * HIDDEN + unit, unit < HIDDEN
+
+
+@triton.jit
+def load_gates(base, row, direction, live, places, exists, HIDDEN: tl.constexpr):
+    entries = ((row * 2 + direction) * (4 * HIDDEN))[None, :] + places[:, None]
+    return tl.load(base + entries, live[None, :] & exists[:, None], 0.0)
+
+
+@triton.jit
+def store_gates(base, token, direction, live, places, exists, HIDDEN: tl.constexpr, stacked):
+    entries = ((token * 2 + direction) * (4 * HIDDEN))[None, :] + places[:, None]
+    tl.store(base + entries, stacked, live[None, :] & exists[:, None])
+
+
+@triton.jit
+def _unstack(stacked):
+    quarters = tl.reshape(stacked, [2, 2, stacked.shape[0] // 4, stacked.shape[1]])
+    even, odd = tl.split(tl.permute(quarters, [2, 3, 0, 1]))
+    i, g = tl.split(even)
+    f, o = tl.split(odd)
     return i, f, g, o
 
 
 @triton.jit
-def store_gates(base, token, direction, live, units, HIDDEN: tl.constexpr, i, f, g, o):
-    starts = (token * 2 + direction) * (4 * HIDDEN)
-    store_columns(base, starts, live, units, HIDDEN, i)
-    store_columns(base, starts + HIDDEN, live, units, HIDDEN, f)
-    store_columns(base, starts + 2 * HIDDEN, live, units, HIDDEN, g)
-    store_columns(base, starts + 3 * HIDDEN, live, units, HIDDEN, o)
+def _stack(i, f, g, o, dtype: tl.constexpr):
+    quarters = tl.permute(tl.join(tl.join(i, g), tl.join(f, o)), [2, 3, 0, 1])
+    return narrow(tl.reshape(quarters, [4 * i.shape[0], i.shape[1]]), dtype)
 
 
 @triton.jit
-def step(i, f, g, o, cell, out, gates, cells, token, direction, live, units, HIDDEN: tl.constexpr):
-    """From the gates before activation, write a token's results and give the new h and c."""
-    dtype: tl.constexpr = out.dtype.element_ty
+def step(inputs, cell, dtype: tl.constexpr):
+    """From the stacked gates before activation: the state, the cell and the activated gates."""
+    i, f, g, o = _unstack(inputs)
     i, f, g, o = sigmoid(i, dtype), sigmoid(f, dtype), tanh(g, dtype), sigmoid(o, dtype)
     cell = f * cell + i * g
-    state = o * tanh(cell, dtype)
-    starts = (token * 2 + direction) * HIDDEN
-    store_columns(out, starts, live, units, HIDDEN, state)
-    if gates is not None:
-        store_gates(gates, token, direction, live, units, HIDDEN, i, f, g, o)
-        store_columns(cells, starts, live, units, HIDDEN, cell)
-    return state, cell
+    return o * tanh(cell, dtype), cell, _stack(i, f, g, o, dtype)
 
 
 @triton.jit
-def step_backward(grad_state, grad_cell, cell, earlier_cell, i, f, g, o, dtype: tl.constexpr):
-    """The gradients of the four gates before activation, and of the earlier cell."""
-    squashed = tanh(cell, dtype)
+def step_backward(grad_state, grad_cell, cell, earlier_cell, gates):
+    """The gradients of the four gates before activation, and of the earlier cell.
+
+    They are not stacked: feeding a product from a stack costs more changes of layout than it saves.
+    """
+    i, f, g, o = _unstack(gates.to(tl.float32))
+    squashed = tanh(cell, gates.dtype)
     grad_cell += grad_state * o * (1 - squashed * squashed)
     grad_i = grad_cell * g * i * (1 - i)
     grad_f = grad_cell * earlier_cell * f * (1 - f)
     grad_g = grad_cell * i * (1 - g * g)
-    return grad_i, grad_f, grad_g, grad_state * squashed * o * (1 - o), grad_cell * f
+    grad_o = grad_state * squashed * o * (1 - o)
+    return (grad_i, grad_f, grad_g, grad_o), grad_cell * f
+
+
+@triton.jit
+def store_gradients(grad_gates, token, direction, live, units, HIDDEN: tl.constexpr, grads):
+    for gate in tl.static_range(4):
+        starts = ((token * 2 + direction) * 4 + gate) * HIDDEN
+        store_columns(grad_gates, starts, live, units, HIDDEN, grads[gate])

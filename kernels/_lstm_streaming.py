@@ -8,7 +8,16 @@ address that it writes.
 import triton
 import triton.language as tl
 
-from ._lstm_cell import load_gates, own_sequences, step, step_backward, store_gates, table_row
+from ._lstm_cell import (
+    gate_rows,
+    load_gates,
+    own_sequences,
+    step,
+    step_backward,
+    store_gates,
+    store_gradients,
+    table_row,
+)
 from ._tiles import dot, load_columns, load_rows, store_columns
 
 
@@ -43,29 +52,25 @@ def streaming_kernel(
     for time in range(0, tl.max(length)):
         token, live = first + time * stride, time < length
         continued = live & (time > 0)
-        earlier = ((token - stride) * 2 + direction) * HIDDEN
+        starts = (token * 2 + direction) * HIDDEN
         row, valid = table_row(rows, token, live, table_rows)
         for block in range(0, HIDDEN, UNITS):
             units = block + tl.arange(0, UNITS)
-            real = units < HIDDEN
-            starts = (direction * 4 * HIDDEN + units) * HIDDEN
-            i, f, g, o = load_gates(table, row, direction, valid, units, HIDDEN)
+            places, exists = gate_rows(block, UNITS, HIDDEN)
+            matrix_rows = (direction * 4 * HIDDEN + places) * HIDDEN
+            inputs = load_gates(table, row, direction, valid, places, exists, HIDDEN).to(tl.float32)
             read = _carried(sequence, direction, time + 1, HIDDEN)
             cell = load_columns(carry, read, continued, units, HIDDEN)
             for base in range(0, HIDDEN, DEPTH):
                 inner = base + tl.arange(0, DEPTH)
-                state = load_columns(out, earlier, continued, inner, HIDDEN)
-                matrix = weight_hh
-                i = dot(load_rows(matrix, starts, real, inner, HIDDEN), state, i, TF32)
-                matrix += HIDDEN * HIDDEN
-                f = dot(load_rows(matrix, starts, real, inner, HIDDEN), state, f, TF32)
-                matrix += HIDDEN * HIDDEN
-                g = dot(load_rows(matrix, starts, real, inner, HIDDEN), state, g, TF32)
-                matrix += HIDDEN * HIDDEN
-                o = dot(load_rows(matrix, starts, real, inner, HIDDEN), state, o, TF32)
-            _, cell = step(
-                i, f, g, o, cell, out, gates, cells, token, direction, live, units, HIDDEN
-            )
+                matrix = load_rows(weight_hh, matrix_rows, exists, inner, HIDDEN)
+                earlier = load_columns(out, starts - stride * 2 * HIDDEN, continued, inner, HIDDEN)
+                inputs = dot(matrix, earlier, inputs, TF32)
+            state, cell, activated = step(inputs, cell, out.dtype.element_ty)
+            store_columns(out, starts, live, units, HIDDEN, state)
+            if gates is not None:
+                store_gates(gates, token, direction, live, places, exists, HIDDEN, activated)
+                store_columns(cells, starts, live, units, HIDDEN, cell)
             written = _carried(sequence, direction, time, HIDDEN)
             store_columns(carry, written, live, units, HIDDEN, cell)
         tl.debug_barrier()
@@ -112,11 +117,10 @@ def streaming_backward_kernel(
             cell = load_columns(cells, starts, live, units, HIDDEN)
             before = starts - stride * 2 * HIDDEN
             earlier = load_columns(cells, before, time + 1 < length, units, HIDDEN)
-            i, f, g, o = load_gates(gates, token, direction, live, units, HIDDEN)
-            i, f, g, o, grad_cell = step_backward(
-                grad_state, grad_cell, cell, earlier, i, f, g, o, gates.dtype.element_ty
-            )
-            store_gates(grad_gates, token, direction, live, units, HIDDEN, i, f, g, o)
+            places, exists = gate_rows(block, UNITS, HIDDEN)
+            activated = load_gates(gates, token, direction, live, places, exists, HIDDEN)
+            grads, grad_cell = step_backward(grad_state, grad_cell, cell, earlier, activated)
+            store_gradients(grad_gates, token, direction, live, units, HIDDEN, grads)
             written = _carried(sequence, direction, time, HIDDEN)
             store_columns(carry, written, live, units, HIDDEN, grad_cell)
         tl.debug_barrier()

@@ -11,7 +11,15 @@ from torch import Tensor
 
 from ..ops._gpu import wide_empty
 from ._keys import HOP_BLOCK
-from ._launch import launch, multiprocessors, padded, sum_partials, uses_tf32
+from ._launch import (
+    FORWARD_TOKENS,
+    backward_tokens,
+    launch,
+    multiprocessors,
+    padded,
+    sum_partials,
+    uses_tf32,
+)
 from ._tiles import (
     NEG_INF,
     dot,
@@ -27,7 +35,24 @@ from ._tiles import (
     tanh,
 )
 
-TOKENS = tl.constexpr(64)
+
+@triton.jit
+def _tile(first, stop, TOKENS: tl.constexpr):
+    """A tile's first token, its rows and which of them exist. Only the first is 64-bit."""
+    row = tl.arange(0, TOKENS)
+    return first, row, row < tl.minimum(stop - first, TOKENS).to(tl.int32)
+
+
+@triton.jit
+def _load_tile(base, tile, columns, WIDTH: tl.constexpr):
+    first, row, live = tile
+    return load_rows(base + first * WIDTH, row * WIDTH, live, columns, WIDTH)
+
+
+@triton.jit
+def _store_tile(base, tile, columns, WIDTH: tl.constexpr, values):
+    first, row, live = tile
+    store_rows(base + first * WIDTH, row * WIDTH, live, columns, WIDTH, values)
 
 
 @triton.jit
@@ -35,6 +60,13 @@ def tile_scores(states, matrix, bias, query, TF32: tl.constexpr):
     """`[tokens, J]` from states `[tokens, D]`, matrix `[D, K]` and query `[K, J]`."""
     keys = tanh(dot(states, matrix, None, TF32) + bias[None, :], states.dtype)
     return dot(narrow(keys, states.dtype), query, None, TF32)
+
+
+@triton.jit
+def weight_gradients(states, grad_pooled, TF32: tl.constexpr):
+    """`states @ grad_pooled`. Triton lays out a chain of products alike, and the transposes keep
+    this small one from setting the layout of the large ones, which would then spill."""
+    return tl.trans(dot(tl.trans(grad_pooled), tl.trans(states), None, TF32))
 
 
 @triton.jit
@@ -60,13 +92,15 @@ def tile_backward(
     """The gradient of the states, `[D, tokens]`, and the three running gradients, updated.
 
     Features run down the rows, so that the key matrix, `[K, D]`, is the left operand and each warp
-    owns a band of its gradient. `weight` and `grad_score` are `[tokens, J]`, `grad_pooled` `[D, J]`.
+    owns a band of its gradient. `weight` and `grad_score` are `[tokens, J]`, and `grad_pooled`
+    is `[D, J]`.
     """
     dtype: tl.constexpr = states.dtype
     grad_score = narrow(grad_score, dtype)
-    keys = tanh(dot(matrix, tl.trans(states), None, TF32) + bias[:, None], dtype)
-    grad_query = dot(narrow(keys, dtype), grad_score, grad_query, TF32)
-    inner = dot(query, tl.trans(grad_score), None, TF32) * (1 - keys * keys)
+    keys = narrow(tanh(dot(matrix, tl.trans(states), None, TF32) + bias[:, None], dtype), dtype)
+    grad_query = dot(keys, grad_score, grad_query, TF32)
+    inner = dot(query, tl.trans(grad_score), None, TF32)
+    inner *= 1 - keys.to(tl.float32) * keys.to(tl.float32)
     grad_bias += tl.sum(inner, 1)
     inner = narrow(inner, dtype)
     grad_matrix = dot(inner, states, grad_matrix, TF32)
@@ -110,6 +144,7 @@ def pool_on_chip_kernel(
     WIDTH: tl.constexpr,
     UNITS: tl.constexpr,
     COLUMNS: tl.constexpr,
+    TOKENS: tl.constexpr,
     TF32: tl.constexpr,
 ):
     units, columns, hops = tl.arange(0, UNITS), tl.arange(0, COLUMNS), tl.arange(0, HOP_BLOCK)
@@ -123,11 +158,11 @@ def pool_on_chip_kernel(
         powers = tl.full([TOKENS, HOP_BLOCK], 0, tl.float32)
         total = tl.full([COLUMNS, HOP_BLOCK], 0, tl.float32)
         for first in range(start, stop, TOKENS):
-            token = first + tl.arange(0, TOKENS).to(tl.int64)
-            live = token < stop
-            states = load_rows(h, token * WIDTH, live, columns, WIDTH)
-            score = tl.where(live[:, None], tile_scores(states, matrix, bias, query, TF32), NEG_INF)
-            store_rows(scores, token * HOPS, live, hops, HOPS, score)
+            tile = _tile(first, stop, TOKENS)
+            states = _load_tile(h, tile, columns, WIDTH)
+            score = tile_scores(states, matrix, bias, query, TF32)
+            score = tl.where(tile[2][:, None], score, NEG_INF)
+            _store_tile(scores, tile, hops, HOPS, score)
             higher = tl.maximum(top, tl.max(score, 0))
             shift = softmax_shift(higher)
             power, fade = tl.exp(score - shift[None, :]), tl.exp(top - shift)[None, :]
@@ -135,26 +170,27 @@ def pool_on_chip_kernel(
             total = dot(tl.trans(states), narrow(power, states.dtype), total * fade, TF32)
             top = higher
         divisor = softmax_divisor(tl.sum(powers, 0))[None, :]
-        starts = (sequence * HOPS + hops.to(tl.int64)) * WIDTH
-        store_columns(pooled, starts, hops < HOPS, columns, WIDTH, total / divisor)
+        own = pooled + sequence * HOPS * WIDTH
+        store_columns(own, hops * WIDTH, hops < HOPS, columns, WIDTH, total / divisor)
 
         tl.debug_barrier()  # a thread reads scores that others wrote
-        for first in range(start, stop, 2 * TOKENS):
-            span = first + tl.arange(0, 2 * TOKENS).to(tl.int64)
-            saved = load_rows(scores, span * HOPS, span < stop, hops, HOPS)
+        for first in tl.range(start, stop, TOKENS, num_stages=3):
+            tile = _tile(first, stop, TOKENS)
+            saved = _load_tile(scores, tile, hops, HOPS)
             weight = tl.exp(saved - softmax_shift(top)[None, :]) / divisor
-            store_rows(weights, span * HOPS, span < stop, hops, HOPS, weight)
+            _store_tile(weights, tile, hops, HOPS, weight)
 
 
 @triton.jit
 def _weights_and_gradients(
-    states, pulled, weights, grad_weights, token, live, HOPS: tl.constexpr, TF32: tl.constexpr
+    states, pulled, weights, grad_weights, tile, HOPS: tl.constexpr, TF32: tl.constexpr
 ):
     hops = tl.arange(0, HOP_BLOCK)
-    grad = dot(states, pulled, None, TF32)
+    weight = _load_tile(weights, tile, hops, HOPS)
+    grad = weight_gradients(states, pulled, TF32)
     if grad_weights is not None:
-        grad += load_rows(grad_weights, token * HOPS, live, hops, HOPS)
-    return load_rows(weights, token * HOPS, live, hops, HOPS), grad
+        grad += _load_tile(grad_weights, tile, hops, HOPS)
+    return weight, grad
 
 
 @triton.jit(do_not_specialize=["batch", "num_tokens"])
@@ -176,6 +212,7 @@ def pool_on_chip_backward_kernel(
     WIDTH: tl.constexpr,
     UNITS: tl.constexpr,
     COLUMNS: tl.constexpr,
+    TOKENS: tl.constexpr,
     TF32: tl.constexpr,
 ):
     units, columns, hops = tl.arange(0, UNITS), tl.arange(0, COLUMNS), tl.arange(0, HOP_BLOCK)
@@ -187,23 +224,23 @@ def pool_on_chip_backward_kernel(
     program = tl.program_id(0).to(tl.int64)
     for sequence in range(program, batch, tl.num_programs(0)):
         start, stop = sequence_bounds(offsets, sequence, batch, num_tokens)
-        starts = (sequence * HOPS + hops.to(tl.int64)) * WIDTH
-        pulled = load_columns(grad_pooled, starts, hops < HOPS, columns, WIDTH)
+        own = grad_pooled + sequence * HOPS * WIDTH
+        pulled = load_columns(own, hops * WIDTH, hops < HOPS, columns, WIDTH)
         products = tl.full([TOKENS, HOP_BLOCK], 0, tl.float32)
         for first in range(start, stop, TOKENS):
-            token = first + tl.arange(0, TOKENS).to(tl.int64)
-            states = load_rows(h, token * WIDTH, token < stop, columns, WIDTH)
+            tile = _tile(first, stop, TOKENS)
+            states = _load_tile(h, tile, columns, WIDTH)
             weight, grad = _weights_and_gradients(
-                states, pulled, weights, grad_weights, token, token < stop, HOPS, TF32
+                states, pulled, weights, grad_weights, tile, HOPS, TF32
             )
             products += weight * grad
         mean = tl.sum(products, 0)[None, :]
 
         for first in range(start, stop, TOKENS):
-            token = first + tl.arange(0, TOKENS).to(tl.int64)
-            states = load_rows(h, token * WIDTH, token < stop, columns, WIDTH)
+            tile = _tile(first, stop, TOKENS)
+            states = _load_tile(h, tile, columns, WIDTH)
             weight, grad = _weights_and_gradients(
-                states, pulled, weights, grad_weights, token, token < stop, HOPS, TF32
+                states, pulled, weights, grad_weights, tile, HOPS, TF32
             )
             grad_states, grad_matrix, grad_bias, grad_query = tile_backward(
                 states,
@@ -218,7 +255,7 @@ def pool_on_chip_backward_kernel(
                 grad_query,
                 TF32,
             )
-            store_columns(grad_h, token * WIDTH, token < stop, columns, WIDTH, grad_states)
+            _store_tile(grad_h, tile, columns, WIDTH, tl.trans(grad_states))
     row = partials + program * KEYS * (WIDTH + 1 + HOPS)
     store_key_gradients(row, grad_matrix, grad_bias, grad_query, HOPS, KEYS, WIDTH)
 
@@ -243,8 +280,8 @@ def pool_on_chip(
         pool_on_chip_kernel,
         (min(batch, 12 * multiprocessors(h.device)),),  # several waves even out the lengths
         *(h, offsets, key_weight, key_bias, queries, pooled, scores, weights, batch, tokens),
-        *(*key_sizes(key_weight, queries), uses_tf32(h)),
-        num_stages=2,
+        *(*key_sizes(key_weight, queries), FORWARD_TOKENS, uses_tf32(h)),
+        num_stages=3,
     )
     return pooled, weights
 
@@ -267,8 +304,9 @@ def pool_on_chip_backward(
         pool_on_chip_backward_kernel,
         (programs,),
         *(grad_pooled, grad_weights, weights, h, offsets, key_weight, key_bias, queries),
-        *(grad_h, partials, batch, len(h), *key_sizes(key_weight, queries), uses_tf32(h)),
+        *(grad_h, partials, batch, len(h)),
+        *(*key_sizes(key_weight, queries), backward_tokens(h.device), uses_tf32(h)),
         num_warps=warps,
-        num_stages=2,
+        num_stages=3,
     )
     return grad_h, *sum_partials(partials, h.dtype, key_weight.shape, (keys,), queries.shape)

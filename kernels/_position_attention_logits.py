@@ -12,13 +12,24 @@ from ..ops._gpu import (
     classifier_gradients,
     classifier_input,
     entry_point,
+    pooled_gradient,
     requested_keys,
     wide_empty,
     wide_product,
 )
 from ._attention_pool import pool, pool_backward
-from ._launch import cdiv, fits_on_chip, launch, multiprocessors, padded, sum_partials, uses_tf32
-from ._pooling_on_chip import TOKENS, backward_warps, key_sizes
+from ._launch import (
+    FORWARD_TOKENS,
+    backward_tokens,
+    cdiv,
+    fits_on_chip,
+    launch,
+    multiprocessors,
+    padded,
+    sum_partials,
+    uses_tf32,
+)
+from ._pooling_on_chip import backward_warps, key_sizes
 from ._windows import windows_backward_kernel, windows_kernel
 
 
@@ -42,12 +53,14 @@ class Sizes(NamedTuple):
     tf32: bool
 
 
-def _sizes(h: Tensor, key_weight: Tensor, queries: Tensor, out_weight: Tensor) -> Sizes | None:
+def _sizes(
+    h: Tensor, key_weight: Tensor, queries: Tensor, out_weight: Tensor, tokens: int
+) -> Sizes | None:
     """None if the head does not fit in a tile."""
     (_, length, width), hops, (classes, features) = h.shape, len(queries), out_weight.shape
-    if not fits_on_chip(h, width, *queries.shape, classes) or not 0 < length <= TOKENS.value:
+    if not fits_on_chip(h, width, *queries.shape, classes) or not 0 < length <= tokens:
         return None
-    windows, bins = TOKENS.value // padded(length), padded(features - hops * width + 1)
+    windows, bins = tokens // padded(length), padded(features - hops * width + 1)
     slot_hops, output_hops = padded(hops, 16 // windows), padded(hops, 1)
     output_classes = padded(classes, max(16 // output_hops, 1))
     if max(windows * slot_hops, output_hops * output_classes) > 32 or bins > 128:
@@ -80,16 +93,15 @@ def position_attention_logits(
         check_range("positions", positions, features - hops * width)
     keys = requested_keys(h.flatten(0, 1), key_weight, key_bias, save_keys)
 
-    if sizes := _sizes(h, key_weight, queries, out_weight):
+    if sizes := _sizes(h, key_weight, queries, out_weight, FORWARD_TOKENS):
         with contextlib.suppress(triton.OutOfResources):
             logits, weights = h.new_empty(batch, classes), wide_empty(h, batch, length, hops)
-            resident = 3 if mask is None else 2
             launch(
                 windows_kernel,
-                (min(cdiv(batch, sizes.windows), resident * multiprocessors(h.device)),),
+                (min(cdiv(batch, sizes.windows), 2 * multiprocessors(h.device)),),
                 *(h, positions, key_weight, key_bias, queries, out_weight, out_bias, mask),
                 *(logits, weights, batch, sizes),
-                num_stages=2,
+                num_stages=3,
             )
             return logits, weights, keys
 
@@ -116,7 +128,7 @@ def position_attention_logits_backward(
     mask: Tensor | None,
 ) -> tuple[Tensor, ...]:
     (batch, _, width), hops = h.shape, len(queries)
-    if sizes := _sizes(h, key_weight, queries, out_weight):
+    if sizes := _sizes(h, key_weight, queries, out_weight, backward_tokens(h.device)):
         with contextlib.suppress(triton.OutOfResources):
             warps = backward_warps(key_weight)
             programs = min(cdiv(batch, sizes.windows), 8 // warps * multiprocessors(h.device))
@@ -130,13 +142,11 @@ def position_attention_logits_backward(
                 *(grad_logits, grad_weights, weights, h, positions, key_weight, key_bias, queries),
                 *(out_weight, mask, grad_h, partials, batch, sizes),
                 num_warps=warps,
-                num_stages=2,
+                num_stages=3,
             )
             return grad_h, *sum_partials(partials, h.dtype, *shapes)
 
-    grad_pooled = grad_logits @ out_weight[:, : hops * width]
-    if mask is not None:
-        grad_pooled *= mask[:, : hops * width]
+    grad_pooled = pooled_gradient(grad_logits, mask, out_weight, hops * width)
     grad_h, *grad_keys = pool_backward(
         *(grad_pooled, grad_weights, weights, h.flatten(0, 1), _window_offsets(h)),
         *(key_weight, key_bias, queries),

@@ -10,7 +10,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..ops._gpu import wide_empty
-from ._gather import STEP, load_steps, row_tile
+from ._gather import STEP, row_tile
 from ._launch import cdiv, launch
 from ._tiles import load_rows, store_rows
 
@@ -32,12 +32,13 @@ def block_sums_kernel(
 
 @triton.jit
 def _add_range(total, values, order, start, stop, columns, WIDTH: tl.constexpr):
-    for done in range(0, tl.max(stop - start), STEP):
-        index = start[None, :] + done + tl.arange(0, STEP)[:, None]
-        live = index < stop[None, :]
-        if order is not None:
-            index = tl.load(order + index, live, 0)
-        total += tl.sum(load_steps(values, index * WIDTH, live, columns, WIDTH), 0)
+    for done in range(0, tl.max(stop - start, 0), STEP):
+        for step in tl.static_range(STEP):
+            index = start + done + step
+            live = index < stop
+            if order is not None:
+                index = tl.load(order + index, live, 0)
+            total += load_rows(values, index * WIDTH, live, columns, WIDTH).to(tl.float32)
     return total
 
 

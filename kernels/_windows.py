@@ -1,39 +1,39 @@
 """The whole position head in one kernel, for short windows and narrow layers.
 
-A tile is TOKENS rows: whole windows, each padded to SPAN tokens. Two more axes make every step a
+A tile holds whole windows, each padded to `span` tokens. Two more axes make every step a
 plain matrix product. *Slots* are the tile's (window, hop) pairs, so attention is a block-diagonal
 `[tokens, slots]` matrix. *Outputs* are (hop, class) pairs: each hop's share of each logit.
+Pointers move to a tile's first window, so that indices within it are 32-bit.
 """
 
 import triton
 import triton.language as tl
 
 from ._pooling_on_chip import (
-    TOKENS,
     store_key_gradients,
     tile_backward,
     tile_scores,
+    weight_gradients,
     zero_key_gradients,
 )
 from ._tiles import NEG_INF, dot, load_columns, load_rows, load_vector, narrow, store_columns
 
 
 @triton.jit
-def _tokens(tile, batch, S: tl.constexpr):
-    """Each row's token, and whether it exists."""
-    row = tl.arange(0, TOKENS)
-    window = tile * S.windows + (row // S.span).to(tl.int64)
-    return window * S.length + row % S.span, (window < batch) & (row % S.span < S.length)
+def _tokens(count, S: tl.constexpr):
+    """Each row's token in a tile of `count` windows, and whether it exists."""
+    row = tl.arange(0, S.windows * S.span)
+    window, place = row // S.span, row % S.span
+    return window * S.length + place, (window < count) & (place < S.length)
 
 
 @triton.jit
-def _slots(tile, batch, S: tl.constexpr):
+def _slots(count, S: tl.constexpr):
     """Each slot's window and hop, whether it exists, and which rows belong to it."""
     slot = tl.arange(0, S.windows * S.slot_hops)
-    window = tile * S.windows + (slot // S.slot_hops).to(tl.int64)
-    hop = slot % S.slot_hops
-    own = (tl.arange(0, TOKENS) // S.span)[:, None] == (slot // S.slot_hops)[None, :]
-    return window, hop, (window < batch) & (hop < S.hops), own
+    window, hop = slot // S.slot_hops, slot % S.slot_hops
+    own = (tl.arange(0, S.windows * S.span) // S.span)[:, None] == window[None, :]
+    return window, hop, (window < count) & (hop < S.hops), own
 
 
 @triton.jit
@@ -56,22 +56,21 @@ def _mask_of_slots(mask, window, hop, exists, S: tl.constexpr):
 
 
 @triton.jit
-def _position(positions, mask, window, live, S: tl.constexpr):
-    """The one-hot's index and its value after dropout, which is 0 for an index out of range."""
-    position = tl.load(positions + window, live, -1)
+def _one_hot(position, mask, first, window, S: tl.constexpr):
+    """Whether a position is in range, and its one-hot's value after dropout, or else 0."""
     valid = (position >= 0) & (position < S.features - S.hops * S.width)
     if mask is None:
-        return position, valid, valid.to(tl.float32)
+        return valid, valid.to(tl.float32)
     else:
-        kept = tl.load(mask + window * S.features + S.hops * S.width + position, valid, 0.0)
-        return position, valid, kept.to(tl.float32)
+        entries = (first + window.to(tl.int64)) * S.features + S.hops * S.width + position
+        return valid, tl.load(mask + entries, valid, 0.0).to(tl.float32)
 
 
 @triton.jit
 def _classify_then_pool(states, score, classifier, weights, token, live, S: tl.constexpr):
     """Without dropout the classifier commutes with pooling. Scores come one an output."""
     hop, label, exists, _ = _outputs(S)
-    real = tl.arange(0, TOKENS) % S.span < S.length
+    real = tl.arange(0, S.windows * S.span) % S.span < S.length
     score = tl.where(real[:, None], score, NEG_INF)
     score = tl.reshape(score, [S.windows, S.span, hop.shape[0]])
     power = tl.exp(score - tl.max(score, 1)[:, None, :])
@@ -86,10 +85,10 @@ def _classify_then_pool(states, score, classifier, weights, token, live, S: tl.c
 
 @triton.jit
 def _pool_then_classify(
-    states, score, classifier, mask, weights, token, live, tile, batch, S: tl.constexpr
+    states, score, classifier, mask, weights, token, live, count, S: tl.constexpr
 ):
     """Scores come one a slot."""
-    window, hop, exists, own = _slots(tile, batch, S)
+    window, hop, exists, own = _slots(count, S)
     attended = own & live[:, None] & exists[None, :]
     # A zero weight must hide another window's inf or NaN; its own window gets NaN by the scores.
     finite = tl.abs(states.to(tl.float32)) < -NEG_INF
@@ -136,29 +135,36 @@ def windows_kernel(
     else:
         query = _queries(queries, tl.arange(0, S.windows * S.slot_hops) % S.slot_hops, S)
 
-    for tile in range(tl.program_id(0).to(tl.int64), tl.cdiv(batch, S.windows), tl.num_programs(0)):
-        window = tile * S.windows + tl.arange(0, S.windows).to(tl.int64)
-        written = (window < batch)[:, None] & (labels < S.classes)[None, :]
-        # The lookup goes first, so that the products hide its two dependent loads.
-        result = tl.broadcast_to(class_bias[None, :], written.shape)
-        if positions is not None:
-            position, valid, kept = _position(positions, mask, window, window < batch, S)
-            entries = labels[None, :] * S.features + S.hops * S.width + position[:, None]
-            looked_up = tl.load(out_weight + entries, written & valid[:, None], 0.0)
+    stride = tl.num_programs(0) * S.windows
+    for first in range(tl.program_id(0).to(tl.int64) * S.windows, batch, stride):
+        count = tl.minimum(batch - first, S.windows).to(tl.int32)
+        window = tl.arange(0, S.windows)
+        written = (window < count)[:, None] & (labels < S.classes)[None, :]
+        token, live = _tokens(count, S)
+        states = load_rows(h + first * S.length * S.width, token * S.width, live, columns, S.width)
 
-        token, live = _tokens(tile, batch, S)
-        states = load_rows(h, token * S.width, live, columns, S.width)
+        # The lookup's two dependent loads each have a product to hide behind.
+        if positions is not None:
+            position = tl.load(positions + first + window, window < count, -1)
         score = tile_scores(states, matrix, bias, query, S.tf32)
+        if positions is not None:
+            valid, kept = _one_hot(position, mask, first, window, S)
+            column = labels[None, :] * S.features + S.hops * S.width + position[:, None]
+            looked_up = tl.load(out_weight + column, written & valid[:, None], 0.0)
+
+        own_weights = weights + first * S.length * S.hops
         if mask is None:
-            result += _classify_then_pool(states, score, classifier, weights, token, live, S)
+            result = _classify_then_pool(states, score, classifier, own_weights, token, live, S)
         else:
-            result += _pool_then_classify(
-                states, score, classifier, mask, weights, token, live, tile, batch, S
+            own_mask = mask + first * S.features
+            result = _pool_then_classify(
+                states, score, classifier, own_mask, own_weights, token, live, count, S
             )
         if positions is not None:
             result += kept[:, None] * looked_up.to(tl.float32)
-        entries = window[:, None] * S.classes + labels[None, :]
-        tl.store(logits + entries, narrow(result, h.dtype.element_ty), written)
+        result = narrow(result + class_bias[None, :], h.dtype.element_ty)
+        per_class = window[:, None] * S.classes + labels[None, :]
+        tl.store(logits + first * S.classes + per_class, result, written)
 
 
 @triton.jit(do_not_specialize=["batch"])
@@ -193,35 +199,36 @@ def windows_backward_kernel(
     grad_bins = tl.full([S.bins, label.shape[0]], 0, tl.float32)
 
     program = tl.program_id(0).to(tl.int64)
-    for tile in range(program, tl.cdiv(batch, S.windows), tl.num_programs(0)):
-        token, live = _tokens(tile, batch, S)
-        window, hop, exists, own = _slots(tile, batch, S)
+    for first in range(program * S.windows, batch, tl.num_programs(0) * S.windows):
+        count = tl.minimum(batch - first, S.windows).to(tl.int32)
+        token, live = _tokens(count, S)
+        window, hop, exists, own = _slots(count, S)
         attended = own & live[:, None] & exists[None, :]
-        per_weight = token[:, None] * S.hops + hop[None, :]
-        states = load_rows(h, token * S.width, live, columns, S.width)
-        weight = tl.load(weights + per_weight, attended, 0.0)
         feeds = exists[:, None] & output_exists[None, :] & (hop[:, None] == output_hop[None, :])
-        grad_shares = tl.load(
-            grad_logits + window[:, None] * S.classes + label[None, :], feeds, 0.0
-        )
+        per_hop = token[:, None] * S.hops + hop[None, :]
+        per_class = window[:, None] * S.classes + label[None, :]
+        states = load_rows(h + first * S.length * S.width, token * S.width, live, columns, S.width)
+        weight = tl.load(weights + first * S.length * S.hops + per_hop, attended, 0.0)
+        grad_shares = tl.load(grad_logits + first * S.classes + per_class, feeds, 0.0)
 
         one_hot = tl.broadcast_to((bins == BINS).to(tl.float32)[:, None], [S.bins, SLOTS])
         if positions is not None:
-            position, valid, kept = _position(positions, mask, window, exists, S)
-            one_hot += tl.where(bins[:, None] == position[None, :], kept[None, :], 0.0)
+            position = tl.load(positions + first + window, exists, -1)
+            kept = _one_hot(position, mask, first, window, S)[1]
+            one_hot += tl.where(bins[:, None] == position.to(tl.int32)[None, :], kept[None, :], 0.0)
         pooled = dot(tl.trans(states), narrow(weight, dtype), None, S.tf32)
         pulled = dot(classifier, tl.trans(grad_shares), None, S.tf32)
         if mask is not None:
-            dropout = _mask_of_slots(mask, window, hop, exists, S)
+            dropout = _mask_of_slots(mask + first * S.features, window, hop, exists, S)
             pooled *= dropout
             pulled *= dropout
         pulled = narrow(pulled, dtype)
         grad_classifier = dot(narrow(pooled, dtype), grad_shares, grad_classifier, S.tf32)
         grad_bins = dot(narrow(one_hot, dtype), grad_shares, grad_bins, S.tf32)
 
-        grad = dot(states, pulled, None, S.tf32)
+        grad = weight_gradients(states, pulled, S.tf32)
         if grad_weights is not None:
-            grad += tl.load(grad_weights + per_weight, attended, 0.0)
+            grad += tl.load(grad_weights + first * S.length * S.hops + per_hop, attended, 0.0)
         grad_states, grad_matrix, grad_bias, grad_query = tile_backward(
             states,
             weight,
@@ -235,7 +242,8 @@ def windows_backward_kernel(
             grad_query,
             S.tf32,
         )
-        store_columns(grad_h, token * S.width, live, columns, S.width, grad_states)
+        own_grad = grad_h + first * S.length * S.width
+        store_columns(own_grad, token * S.width, live, columns, S.width, grad_states)
 
     grad_query = tl.sum(tl.reshape(grad_query, [S.units, S.windows, S.slot_hops]), 1)
     row = partials + program * (S.keys * (S.width + 1 + S.hops) + S.classes * (S.features + 1))

@@ -6,7 +6,6 @@ The launchers run on meta tensors, and Triton specialises each kernel on their r
 Prints one JSON object a kernel. It needs a process of its own, with the interpreter off.
 """
 
-import contextlib
 import json
 import re
 import subprocess
@@ -160,13 +159,10 @@ def compile_workload(name):
         compiled[name_of(kernel)] = kernel.warmup(*arguments, grid=grid, **constants)
 
     torch.set_default_dtype(dtype)
-    with contextlib.ExitStack() as stack:
-        for module in list(sys.modules):
-            if module.startswith(f"{kernels.__name__}."):
-                a100 = mock.patch(f"{module}.multiprocessors", lambda device: 108, create=True)
-                stack.enter_context(a100)
-        with intercepted(handle), torch.device("meta"):
-            workload(*sizes)
+    chip = kernels._launch.Chip(108, triton.runtime.driver.active.get_current_target().arch)
+    on_chip = mock.patch.object(kernels._launch, "_chip", lambda device: chip)
+    with on_chip, intercepted(handle), torch.device("meta"):
+        workload(*sizes)
     return compiled
 
 

@@ -5,6 +5,8 @@ import torch
 
 triton = pytest.importorskip("triton")
 
+from temporal_fast import kernels  # noqa: E402
+
 from ..ops import cases  # noqa: E402
 from ..ops.checking import BACKENDS, assert_accurate  # noqa: E402
 from .launches import intercepted, name_of  # noqa: E402
@@ -36,7 +38,7 @@ PATHS = {
     "aggregate, wide": ("edge_softmax_aggregate", {"edges": 150, "width": 130}, F32, AGGREGATE),
     "aggregate, one type": ("edge_softmax_aggregate", {"types": 1, "heads": 3}, BF16, AGGREGATE),
     "sources, wide": ("source_attention", {"nodes": 70, "width": 40, "keys": 70}, F32, SOURCES),
-    "conv, in place": ("graph_conv", {"nodes": 150, "width": 128, "out": 128}, F16, CONV),
+    "conv, in place": ("graph_conv", {"nodes": 140, "width": 128, "out": 128}, F16, CONV),
     "conv, wide": ("graph_conv", {"width": 130, "out": 130, "padding": True}, F32, CONV),
     "conv, many types": ("graph_conv", {"edges": 70, "labels": 17, "rows": True}, F32, CONV),
     "pool, on chip": (POOL, {"lengths": (150, 0, 1, 64), "width": 32}, F32, POOL_ON_CHIP),
@@ -77,11 +79,16 @@ def kernels_that_ran(case, dtype, too_large=()):
 def test_path_is_reached_and_right(path):
     op, sizes, dtype, expected = PATHS[path]
     ran = kernels_that_ran(cases.OPS[op](**sizes), dtype)
-    if TRITON.interpreted or ran == expected:
+    # Other chips may be too small for a path.
+    if TRITON.interpreted or torch.cuda.get_device_capability() == (9, 0):
         assert ran == expected
-    else:
-        chip = torch.cuda.get_device_properties()
-        assert chip.shared_memory_per_block_optin < 163 * 1024, f"{ran} ran, not {expected}"
+
+
+@pytest.mark.parametrize("path", ["pool, on chip", "head", "head, dropout", "head, length 17"])
+def test_smaller_tiles_of_ampere(path, monkeypatch):
+    monkeypatch.setattr(kernels._launch, "_chip", lambda device: kernels._launch.Chip(2, 80))
+    op, sizes, dtype, expected = PATHS[path]
+    assert kernels_that_ran(cases.OPS[op](**sizes), dtype) == expected
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,14 @@ def classifier_input(
     return features if mask is None else features * mask
 
 
+def pooled_gradient(
+    grad_logits: Tensor, mask: Tensor | None, out_weight: Tensor, width: int
+) -> Tensor:
+    """The gradient of the head's `u`, `[B, width]`."""
+    grad = grad_logits @ out_weight[:, :width]
+    return grad if mask is None else grad.mul_(mask[:, :width])
+
+
 def classifier_gradients(
     grad_logits: Tensor,
     pooled: Tensor,
@@ -60,7 +68,7 @@ def classifier_gradients(
 
 
 def requested_keys(h: Tensor, weight: Tensor, bias: Tensor | None, requested: bool) -> Tensor:
-    """The keys of the pooling ops' contract, which the GPU backends' own gradients never read."""
+    """The pooling ops' keys, `[T, K]`, or none of their rows if they are not requested."""
     if not requested:
         return h.new_empty(0, len(weight))
     return torch.nn.functional.linear(h, weight, bias).tanh_()
