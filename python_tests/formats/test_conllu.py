@@ -25,7 +25,8 @@ def test_a_treebank(tmp_path):
     content = (
         f"# newdoc id = one\n{row('1-2', 'cannot')}{row(1, 'can', 3)}{row(2, 'not', 3)}"
         f"{row(3, '#go', 0, 'VB', 'SpaceAfter=No')}{row('3.1', 'elided')}{row(4, '_', 3)}\n"
-        f"{row(1, 'Yes', 0)}\n# newpar\n{row(1, 'No', 0)}\n# newdoc id = two\n{row(1, 'End', tag='_')}"
+        f"{row(1, 'Yes', 0)}\n# newpar\n{row(1, 'No', 0)}\n"
+        f"# newdoc id = two\n{row(1, 'End', tag='_')}"
     )
     first, second = read(tmp_path / "a.conllu", content.replace("\n", "\r\n"))
     assert (first.id, first.text) == ("one", "cannot #go_ Yes\n\nNo")

@@ -147,7 +147,10 @@ def test_html_gives_the_article_alone(tmp_path, words, encoding):
 
 
 def test_html_fragments_and_empty_pages(tmp_path):
-    assert read(tmp_path / "a.html", "<p>The wall fell.</p>")[0].text == "The wall fell."
+    assert (
+        read(tmp_path / "a.html", "<nav>May 2011</nav><p>The wall fell.</p>")[0].text
+        == "The wall fell."
+    )
     with pytest.raises(InputError, match="no article text"):
         read(tmp_path / "a.html", "<html><body></body></html>")
 

@@ -44,7 +44,8 @@ def _article(stream: Stream) -> str:
     if not re.search(r"<html[\s>]", page, re.I):
         page = f"<html><body>{page}</body></html>"
     refuse_oversized_html(page, stream.file)
-    text = trafilatura.extract(page, include_comments=False)
+    # On a short page the extractor falls back to all the text, so menus are cut out first.
+    text = trafilatura.extract(page, include_comments=False, prune_xpath=["//nav", "//footer"])
     if not text or not text.strip():
         raise InputError(f"{stream.file}: has no article text")
     # The extractor ends a paragraph with one line end, which elsewhere means a wrapped line.
