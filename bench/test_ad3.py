@@ -1,0 +1,255 @@
+"""The whole of AD3 against the same model in plain PyTorch, and raw text to year against spaCy."""
+
+import os
+from collections import Counter
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import pytest
+import torch
+
+from temporal_fast import AD3
+from temporal_fast.dating._networks import PAPER_CONFIG
+from temporal_fast.dating._networks._dater import soft_cross_entropy
+from temporal_fast.formats import read_documents
+from temporal_fast.text import tokenize
+from temporal_fast.training import to_device
+from temporal_fast.training._gradients import CapturedGradients
+
+from . import peers
+from .ad3_peers import PlainNetwork, ad3_networks, synthetic_corpus
+from .harness import DEVICE, DTYPE, GPU, Contender, Target
+
+DOCUMENTS = range(64)
+FORMS = {
+    "packed": peers.PackedLSTM,
+    "padded": peers.PaddedLSTM,
+    "bucketed": partial(peers.PaddedLSTM, buckets=2 if GPU else 8),
+}
+# An operator belongs to the first part of the profile that has a piece of its name.
+PARTS = {
+    "building the batch": ("build batch",),
+    "Adam": ("Optimizer",),
+    "LSTM recurrence": ("bilstm",),
+    "graph layers": ("graph_conv", "source_attention", "edge_softmax"),
+    "word attention": ("pool",),
+    "input projection": ("linear", "Addmm"),
+    "embeddings": ("embedding", "Embedding"),
+    "dropout": ("RepeatedMask", "dropout", "Dropout", "rand"),
+}
+
+
+@pytest.fixture(scope="module")
+def data():
+    torch.manual_seed(0)
+    return synthetic_corpus(len(DOCUMENTS))
+
+
+def mixed_precision():
+    return torch.autocast(torch.device(DEVICE).type, DTYPE, enabled=GPU, cache_enabled=False)
+
+
+def plain_forms(data, forms, contender):
+    return {
+        f"PyTorch, {form}" + ", compiled" * compiled: contender(
+            [PlainNetwork(network, data, FORMS[form], compiled) for network in ad3_networks(data)]
+        )
+        for form in forms
+        for compiled in (False, True)
+    }
+
+
+def targets(on_cpu):
+    return [Target(15, ["PyTorch, packed", "PyTorch, packed, compiled"]), 3] if GPU else [on_cpu]
+
+
+def forward_flops(data, networks):
+    """The products of the LSTMs, S-GCNs and word attention, which are nearly all."""
+    width, flops = PAPER_CONFIG.width, 0
+    for network in networks:
+        batch = network.batch(data.train_arrays, DOCUMENTS)
+        words = 0 if batch.words is None else len(batch.words)
+        flops += 16 * width * (words * PAPER_CONFIG.embedding_size + len(batch.rows) * width)
+        flops += 8 * width**2 * batch.syntax.num_targets
+        flops += 2 * width**2 * len(batch.rows) * (network.pool is not None)
+    return flops
+
+
+def test_inference(compare, data):
+    """The peers get their indices ready made. So do we on a GPU; on a CPU we build our batches."""
+
+    def mixture(logits):
+        return torch.stack([torch.as_tensor(part).float().softmax(1) for part in logits]).mean(0)
+
+    def predicting(functions):
+        def run():
+            with torch.no_grad(), mixed_precision():
+                return mixture(function() for function in functions)
+
+        return run
+
+    def ours(networks, prepared=GPU):
+        arrays = data.train_arrays
+        if prepared:
+            return predicting([partial(n.eval(), n.batch(arrays, DOCUMENTS)) for n in networks])
+        return predicting([partial(network.log_probabilities, arrays) for network in networks])
+
+    with mixed_precision():
+        frozen = [network.freeze() for network in ad3_networks(data)]
+    contenders = {"temporal_fast, frozen": ours(frozen), "temporal_fast": ours(ad3_networks(data))}
+    if GPU:
+        contenders["temporal_fast, frozen, building its batches"] = ours(frozen, prepared=False)
+    compare(
+        f"AD3 inference, {len(DOCUMENTS)} documents",
+        contenders,
+        plain_forms(data, FORMS, predicting),
+        targets=targets(3.5),
+        flops=forward_flops(data, frozen),
+        items=(int(data.train_arrays.lengths.sum()), "tokens"),
+        min_turns=2,
+    )
+
+
+def adam(module):
+    settings = {"lr": PAPER_CONFIG.learning_rate, "weight_decay": PAPER_CONFIG.weight_decay}
+    return torch.optim.Adam(module.parameters(), fused=True, **settings)
+
+
+def loss_and_gradients(loss, network):
+    """The peers store the LSTM's weights otherwise; the embeddings' gradient passes through it."""
+    shared = [p for name, p in network.named_parameters() if not name.startswith("encoder")]
+    return loss, torch.autograd.grad(loss * 1024, shared)  # scaled to stay in float16's range
+
+
+def our_step(data, prepared=GPU, captured=False):
+    """Without `prepared`, a step includes building its batch, as it does in training."""
+    networks, device = ad3_networks(data), torch.device(DEVICE)
+    optimizers = [adam(network) for network in networks]
+
+    def build(network):
+        with torch.profiler.record_function("build batch"):
+            return to_device(network.training_batch(data, DOCUMENTS), device)
+
+    def loss(network, batch):
+        with mixed_precision():
+            return soft_cross_entropy(network, batch)
+
+    batches = {network: build(network) for network in networks}
+    graphs = {n: CapturedGradients(n, loss, device, False) for n in networks if captured}
+
+    def run():
+        for network, optimizer in zip(networks, optimizers, strict=True):
+            batch = batches[network] if prepared else build(network)
+            optimizer.zero_grad()
+            if captured:
+                graphs[network](batch, len(DOCUMENTS))
+            else:
+                loss(network.train(), batch).backward()
+            optimizer.step()
+
+    def without_dropout():
+        results = [loss_and_gradients(loss(n.eval(), batches[n]), n) for n in networks]
+        for network in networks:
+            network.train()
+        return results
+
+    return Contender(run, result=without_dropout, backend=None if captured else "native")
+
+
+def plain_step(data, modules):
+    optimizers = [adam(module) for module in modules]
+    labels = torch.from_numpy(data.train_labels).to(DEVICE)
+
+    def loss(module, **options):
+        with mixed_precision():
+            return torch.nn.functional.cross_entropy(module(**options).float(), labels)
+
+    def run():
+        for module, optimizer in zip(modules, optimizers, strict=True):
+            optimizer.zero_grad()
+            loss(module, share=PAPER_CONFIG.dropout).backward()
+            optimizer.step()
+
+    def without_dropout():
+        # Eager, to spare a third compilation; `test_inference` checks the compiled layers.
+        return [loss_and_gradients(loss(module, eager=True), module.network) for module in modules]
+
+    return Contender(run, result=without_dropout)
+
+
+def test_training_step(compare, data):
+    contenders = {"temporal_fast": our_step(data)}
+    if GPU:
+        contenders["temporal_fast, CUDA graphs"] = our_step(data, captured=True)
+        contenders["temporal_fast, building its batches"] = our_step(data, prepared=False)
+    # On a CPU the packed backward pass is quadratic in length, and takes a minute here.
+    forms = [form for form in FORMS if GPU or form != "packed"]
+    compare(
+        f"AD3 training step with Adam, {len(DOCUMENTS)} documents",
+        contenders,
+        plain_forms(data, forms, partial(plain_step, data)),
+        targets=targets(2.5),
+        flops=3 * forward_flops(data, ad3_networks(data)),
+        items=(int(data.train_arrays.lengths.sum()), "tokens"),
+        min_turns=3 if GPU else 1,
+    )
+
+
+def test_profile_of_a_step(record, data):
+    step = our_step(data, prepared=False).run
+
+    def measure():
+        step()
+        with torch.profiler.profile() as profile:
+            for _ in range(3):
+                step()
+        times = Counter()
+        for event in profile.events():
+            if event.cpu_parent is None and event.device_type == torch.autograd.DeviceType.CPU:
+                parts = (
+                    part for part, words in PARTS.items() if any(w in event.name for w in words)
+                )
+                time = event.device_time_total if GPU else event.cpu_time_total
+                times[next(parts, "the rest")] += time
+        return {f"share in {part}": time / times.total() for part, time in times.most_common()}
+
+    shares = record("Where an AD3 training step's time goes", measure)
+    assert "share in LSTM recurrence" in shares
+
+
+def news_texts(count):
+    """Validation digests if the corpus is at hand, or else the example articles, repeated."""
+    corpus = Path(os.environ.get("TEMPORAL_FAST_DATA", ""), "dating/wiki-events/valid.jsonl.xz")
+    source = corpus if corpus.exists() else Path(__file__).parents[1] / "examples" / "articles"
+    return [document.text for document in islice(cycle(read_documents(source)), count)]
+
+
+def spacy_peers(texts):
+    import spacy
+
+    if not spacy.util.is_package("en_core_web_sm"):
+        return {}
+    nlp = spacy.load("en_core_web_sm", exclude=["ner", "lemmatizer", "attribute_ruler"])
+
+    def parse(processes):
+        return [len(doc) for doc in nlp.pipe(texts, batch_size=16, n_process=processes)]
+
+    return {
+        f"spaCy, tagging and parsing, n_process={n}": Contender(partial(parse, n), same=False)
+        for n in ([1] if GPU else sorted({1, torch.get_num_threads()}))
+    }
+
+
+def test_raw_text_to_year(compare):
+    texts = news_texts(2048 if GPU else 96)
+    dater = AD3.from_pretrained(device=DEVICE)
+    contenders = {} if GPU else spacy_peers(texts)
+    compare(
+        f"Raw text to year, shipped model, {len(texts):,} documents",
+        lambda: [prediction.year for prediction in dater.predict(texts)],
+        contenders,
+        targets=[2] if contenders else [],
+        items=(sum(len(tokenize(text).words) for text in texts), "tokens"),
+        min_turns=2,
+    )
