@@ -104,13 +104,14 @@ class Annotator:
         """Annotates texts as they come, in order, holding one batch at a time."""
         for batch in self._batches(texts, skip_annotated=True):
             unread = [(document, text) for document, text in batch if text is not None]
-            results = iter(self._annotate(unread))
-            yield from (document if text is None else next(results)[0] for document, text in batch)
+            results = iter(self._annotate(unread)[0] if unread else ())
+            yield from (document if text is None else next(results) for document, text in batch)
 
     def stream_encoded(self, texts: Iterable[Any]) -> Iterator[tuple[Document, Encoding]]:
         """As `stream`, with what the frozen network made of each document in the same pass."""
         for batch in self._batches(texts, skip_annotated=False):
-            yield from self._annotate(batch)
+            documents, reading = self._annotate(batch)
+            yield from zip(documents, reading.encodings(), strict=True)
 
     def encode(self, documents: Iterable[Document]) -> list[Encoding]:
         """The frozen network's states for each document's tokens, and scores for its events."""
@@ -124,24 +125,14 @@ class Annotator:
             raise InputError(f"expected a text or an iterable of texts, not {type(texts).__name__}")
         documents = (_as_document(item, index) for index, item in enumerate(texts))
         pairs = (
-            (
-                document,
-                None if skip_annotated and document.is_annotated else read_passages(document),
-            )
-            for document in documents
+            (one, None if skip_annotated and one.is_annotated else read_passages(one))
+            for one in documents
         )
-        return batched(
-            pairs,
-            lambda pair: len(pair[0].spans or pair[1] or ()),
-            self.batch_tokens,
-            _BATCH_DOCUMENTS,
-        )
+        return batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS)
 
     def _annotate(
         self, batch: list[tuple[Document, Passages]], every_candidate: bool = False
-    ) -> list[tuple[Document, Encoding]]:
-        if not batch:
-            return []
+    ) -> tuple[list[Document], Reading]:
         for document, text in batch:
             if not len(text) and (document.events or document.times):
                 raise InputError(f"{document.id or 'document'}: has events or times but no tokens")
@@ -151,7 +142,7 @@ class Annotator:
         parse = any(not _is_parsed(document) for document, _ in batch)
         reading = Reading(self._predictor, [text for _, text in batch], self.batch_tokens, parse)
         filled = [reading.fill_words(document, index) for index, (document, _) in enumerate(batch)]
-        links, encodings = reading.link(filled, every_candidate)
+        links = reading.link(filled, every_candidate)
         for document, original, own_links in zip(filled, given, links, strict=True):
             document.metadata = dict(original.metadata)
             if original.links is None:
@@ -160,7 +151,7 @@ class Annotator:
                 document.parser = self.parser
             if not original.is_annotated:
                 document.annotator = self.fingerprint
-        return list(zip(filled, encodings, strict=True))
+        return filled, reading
 
     def _label_candidates(self, document: Document) -> Document:
         """The document with a link for every pair that the network considers, for evaluation."""
@@ -190,6 +181,10 @@ def warn_if_different(
             )
             warnings.warn(message, TemporalFastWarning, stacklevel=2)
             return
+
+
+def _count_tokens(pair: tuple[Document, Passages | None]) -> int:
+    return len(pair[1] or pair[0].spans or ())
 
 
 def _is_parsed(document: Document) -> bool:

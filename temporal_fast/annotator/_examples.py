@@ -34,10 +34,10 @@ _LOSS_WEIGHTS = {
     "tags": 1.0,
     "heads": 1.5,
     "events": 1.0,
-    "times": 1.0,
-    "dct_links": 0.5,
-    "link_ends": 0.3,
-    "link_labels": 0.3,
+    "times": 2.0,
+    "dct_links": 1.0,
+    "link_ends": 0.6,
+    "link_labels": 0.6,
 }
 
 
@@ -122,7 +122,7 @@ def temporal_example(document: Document, style: int) -> Example:
         labels[times[:, 0], TIME] = BEGINS
     end = len(words)
     if "annotated" in document.metadata:
-        # Only these stretches were labelled, and what follows the last of them is not worth reading.
+        # Only these stretches were labelled, and what follows the last is not worth reading.
         stretches = token_ranges(spans, document.metadata["annotated"])
         labels[~covered(stretches, len(words)), EVENT : TIME + 1] = UNLABELLED
         last = np.concatenate([events, times, stretches])[:, 1].max()

@@ -31,13 +31,13 @@ class TokenBatch(NamedTuple):
     offsets: torch.Tensor
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=1 << 15)
 def form_of(word: str) -> str:
     """The spelling under which a word is looked up: lower case, with every digit as 0."""
     return word.lower().translate(_DIGITS)
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=1 << 15)
 def _affix_hashes(word: str) -> bytes:
     form = form_of(word)
     classes = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..text import DCT, LINK_LABELS, Link
+from ..text import DCT, LINK_LABELS, STATUSES, Link
 
 EARLIER_EVENTS = 10
 _NEARBY_TIMES = np.arange(-4, 2)
@@ -14,6 +14,12 @@ _SENTENCES_APART = 4
 _TOKENS_APART = (1, 2, 3, 4, 6, 9, 14, 20, 40)
 _FEATURE_SIZES = (_SLOTS, 2 * (2 * _SENTENCES_APART + 1), 3 * (len(_TOKENS_APART) + 1))
 PAIR_FEATURES = sum(_FEATURE_SIZES)
+# Four in five training events are past, so the network says BEFORE whenever it is unsure.
+# This corrects for that, except on verbs in the past tense.
+_STATUS_BIAS = np.array([-0.75, 0.0, 0.5], np.float32)
+_STATUS_OF_LABEL = np.array(
+    [STATUSES.index(label if label in STATUSES else "OVERLAP") for label in LINK_LABELS]
+)
 INVERSE_LABEL = {
     "AFTER": "BEFORE",
     "BEFORE": "AFTER",
@@ -51,7 +57,7 @@ class Nodes(NamedTuple):
 def find_candidates(
     events: list[np.ndarray], times: list[np.ndarray], offsets: np.ndarray, sentences: np.ndarray
 ) -> tuple[Candidates, Nodes]:
-    """Takes each document's token ranges, the documents' offsets and the batch's sentence starts."""
+    """Takes each document's token ranges, their offsets in the batch and its sentence starts."""
     counts = [len(ranges) for ranges in (*events, *times)]
     documents = np.repeat(np.tile(np.arange(len(events)), 2), counts)
     ranges = np.concatenate([*events, *times]) + offsets[documents, None]
@@ -109,6 +115,15 @@ def choose_pairs(unlinked: np.ndarray, linked: np.ndarray, targets: np.ndarray) 
     likeliest = np.unique(targets[rows, slots], return_index=True)[1]
     chosen[rows[likeliest], slots[likeliest]] = True
     return chosen
+
+
+def place_events(logits: np.ndarray, tags: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """From logits of each event's link to the creation time, those of `STATUSES`, and its label."""
+    members = np.arange(len(STATUSES))[:, None] == _STATUS_OF_LABEL
+    by_status = np.where(members, logits[:, None], -np.inf)
+    statuses = np.logaddexp.reduce(by_status, axis=2)
+    statuses[np.array(tags, str) != "VBD"] += _STATUS_BIAS
+    return statuses, by_status[np.arange(len(logits)), statuses.argmax(axis=1)].argmax(axis=1)
 
 
 def list_links(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from ..text import (
-    LINK_LABELS,
     Document,
     Event,
     Link,
@@ -22,14 +21,11 @@ from ..text import (
 )
 from ..training import to_device
 from ._features import spaced_words, token_batch
-from ._links import choose_pairs, find_candidates, list_links
+from ._links import choose_pairs, find_candidates, list_links, place_events
 from ._mentions import find_times, mention_flags
 from ._network import Network
 from ._passages import Passages, covered
 from ._trees import decode_trees, group_sentences
-
-_BREAK_LOGIT = 0.0
-_LABELS_OF_STATUS = (("BEFORE",), ("SIMULTANEOUS", "INCLUDES", "IS_INCLUDED"), ("AFTER",))
 
 
 class Encoding(NamedTuple):
@@ -87,7 +83,7 @@ class Reading:
         here = slice(start, end)
         batch = token_batch(words[here], borders - start, self.predictor.vocabulary)
         states, breaks = self.network.read_passages(to_device(batch, self.device))
-        predicted = (breaks > _BREAK_LOGIT).cpu().numpy()
+        predicted = (breaks > 0).cpu().numpy()
         self.starts_sentence[here] |= predicted & ~self._breaks_given[here]
         offsets = np.append(np.flatnonzero(self.starts_sentence[here]), end - start)
         states = self.network.read_sentences(states, torch.from_numpy(offsets).to(self.device))
@@ -135,8 +131,8 @@ class Reading:
     @torch.no_grad()
     def link(
         self, documents: Sequence[Document], every_candidate: bool = False
-    ) -> tuple[list[list[Link]], list[Encoding]]:
-        """Links the events and times of the documents that were read, and encodes them."""
+    ) -> list[list[Link]]:
+        """Links the events and times of the documents that were read."""
         pairs = list(zip(self.texts, documents, strict=True))
         events = [token_ranges(text.spans, document.events) for text, document in pairs]
         times = [token_ranges(text.spans, document.times) for text, document in pairs]
@@ -147,18 +143,18 @@ class Reading:
         targets, chosen = candidates.targets.numpy(), candidates.valid.numpy()
         if not every_candidate:
             chosen = choose_pairs(unlinked, linked, targets)
-        links = list_links(
-            nodes, targets, chosen, labels.argmax(axis=2), dct.argmax(axis=1), len(documents)
-        )
+        in_given_order = np.lexsort((nodes.numbers[: len(dct)], nodes.documents[: len(dct)]))
+        tags = list(chain.from_iterable(document.tags or () for document in documents))
+        event_tags = [tags[token] for token in candidates.first[: len(dct)].tolist()]
+        statuses, dct_labels = place_events(dct, event_tags)
+        self._statuses, self._event_counts = statuses[in_given_order], list(map(len, events))
+        return list_links(nodes, targets, chosen, labels.argmax(axis=2), dct_labels, len(documents))
 
-        dct = dct[np.lexsort((nodes.numbers[: len(dct)], nodes.documents[: len(dct)]))]
-        by_status = [
-            np.logaddexp.reduce(dct[:, [LINK_LABELS.index(name) for name in names]], axis=1)
-            for names in _LABELS_OF_STATUS
-        ]
-        statuses = torch.from_numpy(np.column_stack(by_status)).log_softmax(dim=1)
-        states = (self.states[start:end].float().cpu() for start, end in pairwise(self.offsets))
-        return links, list(map(Encoding, states, statuses.split(list(map(len, events)))))
+    def encodings(self) -> list[Encoding]:
+        """Each document's encoding, once `link` has scored its events."""
+        statuses = torch.from_numpy(self._statuses).log_softmax(dim=1)
+        states = self.states.float().cpu().split(np.diff(self.offsets).tolist())
+        return list(map(Encoding, states, statuses.split(self._event_counts)))
 
 
 def one_root_each(heads: np.ndarray, sentences: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ from ._predict import Predictor
 from ._word_vectors import choose_vocabulary, count_vectors
 
 _DEFAULTS = TrainingOptions(
-    epochs=30,
+    epochs=10,
     learning_rate=4e-3,
     weight_decay=0.03,
     decoupled_decay=True,
@@ -41,9 +41,9 @@ _DEFAULTS = TrainingOptions(
 _FINE_TUNING_RATE = 1e-3
 _BATCH_TOKENS = 1500
 _DROPOUT = 0.25
-# Parsing needs many more passes than events do, so beside a treebank each epoch takes only a part
+# Parsing needs more passes than events do, so beside a treebank each epoch takes only a part
 # of the other documents: at least this share, or as many tokens as this share of the treebank's.
-_TEMPORAL_SHARE = 0.25
+_TEMPORAL_SHARE = 0.5
 
 
 def train_annotator(
@@ -181,12 +181,12 @@ def _fit(
 
 
 def _accuracies(network: Network, batches: list[Any]) -> dict[str, float]:
-    """The share of right decisions in each task, given gold tokens and sentences, mean first."""
+    """The share of right decisions in each task, given gold tokens and sentences."""
     counts: dict[str, np.ndarray] = {}
     for batch in batches:
         for task, pairs in score_batch(network, to_device(batch, network.vectors.device)).items():
             for logits, classes in pairs:
                 found = [int((logits.argmax(dim=1) == classes).sum()), int((classes >= 0).sum())]
                 counts[task] = counts.get(task, 0) + np.array(found)
-    shares = {task: right / total for task, (right, total) in counts.items() if total}
-    return {"mean": float(np.mean(list(shares.values()))), **shares}
+    counts = {"accuracy": np.sum(list(counts.values()), axis=0), **counts}
+    return {task: right / total for task, (right, total) in counts.items() if total}

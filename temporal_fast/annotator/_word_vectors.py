@@ -12,7 +12,7 @@ from ._features import form_of
 _NEIGHBOURS = (-2, -1, 1, 2)
 _CONTEXT_WORDS = 4000
 VECTOR_SCALE = 32
-"""Vectors have entries of about unit size, and are stored as int8 in steps of `1 / VECTOR_SCALE`."""
+"""Entries are of about unit size, and are stored as int8 in steps of `1 / VECTOR_SCALE`."""
 
 
 def choose_vocabulary(

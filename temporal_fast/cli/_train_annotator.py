@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='go on from this annotator ("annotator" is the shipped one)',
     )
     parser.add_argument(
-        "--epochs", type=_options.positive_int, help="passes over the treebanks (default: 30)"
+        "--epochs", type=_options.positive_int, help="passes over the treebanks (default: 10)"
     )
     parser.add_argument(
         "--learning-rate", type=float, help="the peak rate (default: 0.004, or 0.001 with --from)"

@@ -17,7 +17,7 @@ _TOO_LONG = f"more than {MAX_TOKENS:,} tokens; split it into several documents"
 # spaCy's rules are quadratic in a chunk's length, so longer chunks get one linear pattern.
 _MAX_CHUNK = 64
 _LONG_CHUNK_TOKEN = re.compile(r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]|\w+|(\W)\1*")
-_CACHED_CHUNKS = 150_000
+_CACHED_CHUNKS = 50_000
 _BLOCK = 20_000
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\u2029")
 # Whole tokens in the treebanks, which spaCy would break up or leave inside a word: bracket escapes,

@@ -28,7 +28,7 @@ _TREEBANK_ESCAPES = {
 }
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=1 << 15)
 def normalize(word: str) -> str:
     """A token with plain quotes, dashes and spaces and no treebank escapes. Case is kept."""
     if not word.isascii():

@@ -1,0 +1,160 @@
+import copy
+import itertools
+import textwrap
+import warnings
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from temporal_fast import Annotator, Document, InputError, TemporalFastWarning
+from temporal_fast.annotator import PENN_TAGS, warn_if_different
+from temporal_fast.text import DCT, STATUSES, Event, Link, Time
+
+from .checks import STORY, assert_well_formed, marked, without_offsets
+
+
+def test_a_plain_sentence(annotator):
+    document = annotator("The council closed the bridge on Monday.")
+    assert document.tags == ["DT", "NN", "VBD", "DT", "NN", "IN", "NNP", "."]
+    assert document.heads == [1, 2, -1, 4, 2, 6, 2, 2]
+    assert marked(document, document.events) == ["closed"]
+    assert marked(document, document.times) == ["Monday"]
+    assert document.links == [Link(1, DCT, "BEFORE"), Link(1, 2, "IS_INCLUDED")]
+    assert (document.parser, document.annotator) == ("builtin", annotator.fingerprint)
+
+
+def test_a_story(annotator):
+    document = annotator(STORY)
+    assert_well_formed(document)
+    assert [document.tokens[start] for start in document.sentence_starts] == [
+        "The",
+        "Its",
+        '"',
+        "The",
+    ]
+    assert set(document.tags) <= set(PENN_TAGS)
+    events = marked(document, document.events)
+    assert {"met", "approved", "said", "failed", "told", "enter"} <= set(events)
+    assert marked(document, document.times) == ["Tuesday", "1974", "last year", "March 2031"]
+    assert Link(1 + events.index("enter"), DCT, "AFTER") in document.links
+    assert any(0 < link.target <= len(events) for link in document.links)
+    linked = {node for link in document.links for node in link[:2]}
+    assert linked == set(range(1 + len(events) + len(document.times)))
+
+
+@given(st.text() | st.lists(st.sampled_from([*STORY.split(), "\n\n", "😀"])).map(" ".join))
+def test_any_text_is_well_formed(annotator, text):
+    document = annotator(text)
+    assert document.text == text
+    assert_well_formed(document)
+
+
+def test_a_text_as_people_save_it(annotator):
+    wrapped = "\r\n\r\n".join(textwrap.fill(part, 30) for part in STORY.split("\n\n"))
+    saved = "\ufeff" + wrapped.replace('"W', "“W").replace('"', "”").replace("'", "’")
+    document = annotator(saved.replace(" ", "\u00a0"))
+    assert without_offsets(document) == without_offsets(annotator(STORY))
+
+
+def test_a_blank_line_ends_a_sentence(annotator):
+    assert annotator("They opened the\n\nbridge").sentence_starts == [0, 3]
+    assert annotator("They opened the\nbridge").sentence_starts == [0]
+
+
+def test_neighbours_and_batch_size_change_nothing(annotator, monkeypatch):
+    texts = [STORY, "", "It rained in 1999.", "and then " * 2500, " ", STORY[::-1], "Go."]
+    together = annotator(texts)
+    assert together == [annotator(text) for text in texts]
+    assert max(b - a for a, b in itertools.pairwise([*together[3].sentence_starts, 5000])) <= 1000
+    for document in together:
+        assert_well_formed(document)
+    monkeypatch.setattr(annotator, "batch_tokens", 20)
+    assert annotator(iter(texts)) == together
+
+
+def test_a_supplied_sentence_over_the_limit_is_one_tree(annotator):
+    spans = [(3 * index, 3 * index + 2) for index in range(2500)]
+    document = annotator(Document("we go " * 1250, spans, sentence_starts=[0]))
+    assert document.sentence_starts == [0]
+    assert_well_formed(document)
+
+
+def test_streaming_reads_only_a_batch_ahead(annotator):
+    assert next(annotator.stream(itertools.repeat(STORY))) == annotator(STORY)
+
+
+def test_supplied_layers_are_kept_and_the_input_is_untouched(annotator):
+    text = "New York fell silent. Rain came in 1980"
+    spans = [(0, 8), (9, 13), (14, 21), (22, 26), (27, 31), (32, 34), (35, 39)]
+    supplied = {
+        "tags": list("abcdefg"),
+        "heads": [-1, 0, 0, 0, -1, 4, 5],
+        "sentence_starts": [0, 2],
+        "events": [Event(27, 31, "AFTER"), Event(10, 20)],
+        "times": [Time(22, 26, "X")],
+    }
+    for name, layer in supplied.items():
+        document = Document(text, spans, **{name: layer}, id="a", year=3, metadata={"k": 1})
+        before = copy.deepcopy(document)
+        result = annotator(document)
+        assert document == before and result.is_annotated
+        assert (result.spans, getattr(result, name)) == (spans, layer)
+        assert (result.id, result.year, result.metadata) == ("a", 3, {"k": 1})
+    assert annotator(Document(text, spans, heads=supplied["heads"])).sentence_starts == [0, 4]
+    complete = Document(text, spans, **supplied, links=[Link(0, 2, "INCLUDES")])
+    assert annotator(complete) == complete
+
+
+def test_the_date_is_never_read(annotator):
+    dated = annotator(Document(STORY, id="1850", year=1850, metadata={"dct": "1850-01-01"}))
+    assert replace(dated, id=None, year=None, metadata={}) == annotator(STORY)
+
+
+def test_encodings_follow_the_callers_order_of_events(annotator):
+    text = "She resigned last week and will leave tomorrow."
+    document = annotator(Document(text, events=[Event(32, 37), Event(4, 12)]))
+    empty, encoding = annotator.encode([annotator(""), document])
+    assert empty.states.shape == (0, annotator.state_size) and empty.dct_scores.shape == (0, 3)
+    assert encoding.states.shape == (9, annotator.state_size) and not encoding.states.requires_grad
+    assert [STATUSES[best] for best in encoding.dct_scores.argmax(1)] == ["AFTER", "BEFORE"]
+    torch.testing.assert_close(encoding.dct_scores.exp().sum(1), torch.ones(2))
+    ((again, same_pass),) = annotator.stream_encoded([Document(text, events=document.events)])
+    assert again == document
+    torch.testing.assert_close(same_pass.states, encoding.states)
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (b"bytes", "not bytes"),
+        (None, "not NoneType"),
+        (["fine", 3], "item 1 is int"),
+        (Document("a", events=[Event(0, 2)], id="x"), r"x: events\[0\] .* outside the text"),
+        (Document("  ", events=[Event(0, 1)], id="x"), "x: has events or times but no tokens"),
+        (Document("a " * 1_000_001, id="big"), "big: more than 1,000,000 tokens"),
+    ],
+    ids=range(6),
+)
+def test_bad_input(annotator, texts, message):
+    with pytest.raises(InputError, match=message):
+        annotator(texts)
+
+
+def test_an_unknown_parser():
+    with pytest.raises(InputError, match="choose builtin or stanza"):
+        Annotator.from_pretrained(parser="corenlp")
+
+
+def test_a_model_warns_of_another_parser_or_annotator():
+    documents = [Document("", parser="builtin", annotator="abc"), Document("")]
+    with pytest.warns(TemporalFastWarning, match="parser stanza, and is given that of builtin"):
+        warn_if_different("dater", "stanza", "abc", documents)
+    with pytest.warns(TemporalFastWarning, match="annotator xyz, and is given that of abc"):
+        warn_if_different("dater", "builtin", "xyz", documents)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warn_if_different("dater", "builtin", "abc", documents)
+        warn_if_different("dater", None, None, documents)

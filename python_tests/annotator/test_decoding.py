@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from temporal_fast.annotator._links import EARLIER_EVENTS, choose_pairs, find_candidates
+from temporal_fast.annotator._mentions import find_times
+from temporal_fast.annotator._passages import read_passages
+from temporal_fast.annotator._trees import decode_trees
+from temporal_fast.text import Document, span_array
+
+from .checks import assert_tree
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.integers(0, 99), st.booleans())
+def test_any_scores_give_trees(lengths, seed, paired):
+    size = max(lengths)
+    scores = np.random.default_rng(seed).normal(size=(len(lengths), size, size))
+    if paired:  # symmetric scores make many cycles of two
+        scores = scores + scores.transpose(0, 2, 1)
+    heads = decode_trees(scores, np.arange(size) < np.array(lengths)[:, None])
+    for row, length in zip(heads, lengths, strict=True):
+        assert_tree([-1 if head == token else head for token, head in enumerate(row[:length])])
+
+
+def test_a_cycle_is_broken_where_it_costs_least():
+    chances = [[0.97, 0.01, 0.02], [0.1, 0.01, 0.89], [0.4, 0.59, 0.01]]
+    assert decode_trees(np.log([chances]), np.ones((1, 3), bool)).tolist() == [[0, 2, 0]]
+
+
+def test_a_long_paragraph_is_cut_at_a_full_stop_if_it_has_one():
+    assert read_passages(Document("One two . " * 700)).starts.tolist() == [0, 999, 1998]
+    assert read_passages(Document("word " * 2100)).starts.tolist() == [0, 1000, 2000]
+
+
+@pytest.mark.parametrize("word", ["1789", "2008", "1990s", "3/4/2008", "FY2011", "1.5.2008"])
+def test_a_year_is_a_time_whatever_the_network_says(word):
+    nothing = np.zeros(2, bool)
+    assert find_times(["in", word], nothing, nothing, np.array([0])).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("words", ["$ 2000", "of 12008", "of 2008.5", "of 0.2008", "of 1,2008"])
+def test_an_amount_is_not_a_year(words):
+    nothing = np.zeros(2, bool)
+    assert len(find_times(words.split(), nothing, nothing, np.array([0]))) == 0
+
+
+def test_times_end_at_a_new_beginning_or_sentence():
+    inside, begins = np.array([1, 1, 1, 0, 1, 1], bool), np.array([0, 0, 1, 0, 0, 0], bool)
+    found = find_times(list("abcdef"), inside, begins, np.array([0, 5]))
+    assert found.tolist() == [[0, 2], [2, 3], [4, 5], [5, 6]]
+
+
+def test_candidates_stay_in_their_document_and_every_time_is_linked():
+    events = [span_array([(3, 4), (0, 1)]), span_array([(1, 2)])]
+    times = [span_array([(1, 3)]), span_array([])]
+    candidates, nodes = find_candidates(events, times, np.array([0, 5, 8]), np.array([0, 5]))
+    targets, valid = candidates.targets.numpy(), candidates.valid.numpy()
+    assert nodes.numbers.tolist() == [2, 1, 1, 3]
+    assert [row[ok].tolist() for row, ok in zip(targets, valid, strict=True)] == [[3], [0, 3], []]
+
+    linked = np.where(valid, [[-3.0], [-2.0], [0.0]], -np.inf)
+    chosen = choose_pairs(np.zeros((3, 2)), linked, targets)
+    ((event, slot),) = np.argwhere(chosen)
+    assert event == 1 and slot >= EARLIER_EVENTS
