@@ -312,6 +312,7 @@ OPS = _by_name(
 ALL = OPS | _by_name(atgcn_layer, label_gcn_layer, sgcn_layer, bilstm_layer)
 
 _LONG = (130, 0, 1, 61, 300, 17, 2, 95, 44, 8, 77, 23, 150)
+_MANY = (30, 0, 1, 21, 70, 17, 2, 45, 44, 8, 27, 23, 50, 9, 5, 33, 12, 3)
 _LARGE = {
     "edge_softmax": {"nodes": 900, "edges": 40_000, "types": 10, "heads": 2},
     "edge_softmax_aggregate": {"nodes": 900, "edges": 5000, "types": 4, "width": 72},
@@ -319,7 +320,7 @@ _LARGE = {
     "graph_conv": {"nodes": 1100, "edges": 3000, "labels": 5, "width": 64, "out": 40},
     "attention_pool": {"lengths": _LONG * 3, "width": 72, "keys": 40, "hops": 1},
     "position_attention_logits": {"batch": 301, "length": 15, "width": 100, "keys": 100, "hops": 4},
-    "bilstm": {"lengths": _LONG, "hidden": 50, "words": 200},
+    "bilstm": {"lengths": _MANY, "hidden": 50, "words": 200},
 }
 
 

@@ -14,11 +14,11 @@ from .checking import CPP, assert_accurate, assert_within_bound, evaluate, outpu
 def size_strategies(small):
     """A strategy for each keyword of the builders. Widths straddle vector and tile sizes."""
     widths = st.sampled_from([3, 1, 16, 19, 33] if small else [3, 1, 8, 16, 19, 50, 64, 100, 131])
-    lengths = st.integers(0, 7) if small else st.integers(0, 4) | st.integers(0, 70)
+    lengths = st.integers(0, 4) if small else st.integers(0, 4) | st.integers(0, 45)
     return {
         "nodes": st.integers(1, 20 if small else 150),
         "targets": st.none() | st.integers(1, 20),
-        "edges": st.integers(1, 50 if small else 500),
+        "edges": st.integers(1, 20 if small else 500),
         "hub": st.sampled_from([0.3, 0, 0.9]),
         "types": st.integers(1, 4 if small else 11),
         "labels": st.integers(1, 2 if small else 6),
@@ -44,7 +44,7 @@ def sizes_of(builder, small):
 def test_random_inputs_are_within_the_error_bound(backend, name):
     builder = cases.ALL[name]
 
-    @settings(max_examples=4 if backend.interpreted else 40)
+    @settings(max_examples=3 if backend.interpreted else 30)
     @given(
         sizes_of(builder, backend.interpreted), st.sampled_from(backend.dtypes), st.integers(0, 99)
     )

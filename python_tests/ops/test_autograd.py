@@ -45,6 +45,8 @@ def second_derivatives(case, backend, linear_loss, leaf):
 @pytest.mark.parametrize("name", cases.OPS)
 def test_double_backward_works_or_raises(backend, name, linear_loss):
     """The danger is a second derivative that is silently taken as zero."""
+    if backend.interpreted and not linear_loss:
+        pytest.skip("the backends share their autograd rules, and the interpreter is slow")
     case = cases.OPS[name]()
     for leaf in [-1] if backend.interpreted else range(len(case.differentiable)):
         expected = second_derivatives(

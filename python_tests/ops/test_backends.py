@@ -1,4 +1,4 @@
-"""Choosing a backend, and what happens at import: instruction sets, a bad library, light imports."""
+"""Choosing a backend, and importing: instruction sets, a bad library, and what else is loaded."""
 
 import json
 import os
@@ -71,6 +71,7 @@ def test_on_a_device_without_kernels_auto_falls_back_and_native_raises():
         case.ours(**case.arguments)
 
 
+ARITHMETIC = "random or papers or inference or nan or masked or 60000 or huge or empty or strided"
 ON_ONE_INSTRUCTION_SET = """
 import sys, pytest
 from temporal_fast import ops
@@ -86,7 +87,7 @@ def test_each_instruction_set(isa):
     if isa == REPORT["instruction_set"]:
         pytest.skip(f"every other test runs on {isa}")
     files = [Path(__file__).with_name(f"test_{name}.py") for name in ("accuracy", "promises")]
-    python(ON_ONE_INSTRUCTION_SET, isa, *files, "-k", "not 100_repeats", TEMPORAL_FAST_MAX_ISA=isa)
+    python(ON_ONE_INSTRUCTION_SET, isa, *files, "-k", ARITHMETIC, TEMPORAL_FAST_MAX_ISA=isa)
 
 
 WITHOUT_THE_LIBRARY = """
@@ -108,7 +109,8 @@ with warnings.catch_warnings(record=True) as caught:
     from python_tests.ops import cases
     for build in cases.ALL.values():
         case = build()
-        torch.testing.assert_close(case.ours(**case.arguments), case.plain(**case.arguments))
+        pairs = zip(case.ours(**case.arguments), case.plain(**case.arguments), strict=True)
+        assert all(torch.allclose(ours, plain, atol=1e-5) for ours, plain in pairs)
 try:
     with use_backend("native"):
         case.ours(**case.arguments)

@@ -41,14 +41,14 @@ class Compiler:
 def test_one_compiled_graph_serves_three_sizes(form, compiler):
     model, compiler = EveryLayer().to(DEVICE), Compiler(compiler)
     compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=compiler)
-    for lengths, edges in SIZES:
+    for index, (lengths, edges) in enumerate(SIZES):
         arguments = batch(lengths, edges, form, DEVICE)
-        found = step(compiled, arguments)
+        with torch.compiler.set_stance("fail_on_recompile" if index else "default"):
+            found = step(compiled, arguments)
         with use_backend("reference"):
             assert_close(found, step(model, arguments), rtol=1e-4, atol=1e-5)
-    (graph,) = compiler.graphs
     namespace = "temporal_fast_triton" if GPU else "temporal_fast"
-    assert {f"{namespace}.{name}" for name in cases.OPS} <= graph
+    assert {f"{namespace}.{name}" for name in cases.OPS} <= compiler.graphs[-1]
 
 
 def test_compiled_rows_and_weights_and_bad_indices():

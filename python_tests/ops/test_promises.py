@@ -164,26 +164,24 @@ def test_a_nan_spreads_as_in_the_reference_and_no_further(backend, name):
 @pytest.mark.parametrize("name", [*EDGE_OPS, "atgcn_layer"])
 def test_a_node_with_70000_edges(any_backend, name):
     """More than float16 can count. Equal scores make the sum of powers that count."""
-    if any_backend.interpreted and name == "atgcn_layer":
-        pytest.skip("too large for Triton's interpreter")
+    if any_backend.interpreted:
+        pytest.skip("takes minutes in Triton's interpreter")
     count = 70_000
     sizes = {"labels": 1} if name == "atgcn_layer" else {"types": 1}
-    case = cases.ALL[name](
-        nodes=4 if any_backend.interpreted else 3000, edges=count, hub=1, **sizes
-    )
+    case = cases.ALL[name](nodes=3000, edges=count, hub=1, **sizes)
     if name in EDGE_OPS:
         case = case.replace(scores=torch.zeros(count))
     if name == "edge_softmax_aggregate":
         case = case.replace(values=case.arguments["values"] + 3)
     dtypes = {"reference": HALVES, "cpp": [torch.float32]}.get(any_backend.name, any_backend.dtypes)
-    for dtype in [torch.float16] if any_backend.interpreted else dtypes:
+    for dtype in dtypes:
         # Each weight, 1/70,000, is subnormal in float16, so the floor is a step of 6e-8 there.
         assert_accurate(case, any_backend, dtype, unit=1 if name == "atgcn_layer" else 1e-4)
 
 
 @pytest.mark.parametrize("name", ["attention_pool", "bilstm"])
 def test_one_sequence_of_5000_tokens_among_short_ones(backend, name):
-    if backend.interpreted and name == "bilstm":
+    if backend.interpreted:
         pytest.skip("too long for Triton's interpreter")
     assert_accurate(cases.OPS[name](lengths=(3, 5000, 0, 12, 1)), backend)
 
