@@ -18,10 +18,12 @@ from ._tiles import (
     SEGMENT_STOP,
     SOURCE,
     TYPE,
+    clamp,
     edge_field,
     narrow,
     softmax_divisor,
     softmax_shift,
+    within,
 )
 
 BLOCK = tl.constexpr(32)
@@ -36,7 +38,7 @@ def _own_segments(edges, num_edges):
     position = first + tl.arange(0, BLOCK)
     inside = position < num_edges
     start = edge_field(edges, num_edges, SEGMENT_START, position, inside)
-    stop = edge_field(edges, num_edges, SEGMENT_STOP, position, inside)
+    stop = tl.minimum(edge_field(edges, num_edges, SEGMENT_STOP, position, inside), num_edges)
     whole = (start >= first) & (stop <= first + BLOCK)
     runs_on = (start >= first) & (stop > first + BLOCK)
     segment = tl.where(whole, start - first, -1).to(tl.int32)
@@ -46,39 +48,44 @@ def _own_segments(edges, num_edges):
 
 
 @triton.jit
-def _entry(edges, position, live, HEADS: tl.constexpr):
+def _entry(edges, num_edges, position, live, HEADS: tl.constexpr):
     """Where this head's value for a sorted edge lies in the caller's order."""
-    tl.static_assert(EDGE_ID == 0)
-    return tl.load(edges + position, live, 0) * HEADS + tl.program_id(1)
+    edge = edge_field(edges, num_edges, EDGE_ID, position, live)
+    return clamp(edge, num_edges - 1) * HEADS + tl.program_id(1)
 
 
 @triton.jit
-def _score(scores, edges, num_edges, position, live, HEADS: tl.constexpr, LABELS: tl.constexpr):
+def _score(
+    scores, num_scores, edges, num_edges, position, live, HEADS: tl.constexpr, LABELS: tl.constexpr
+):
     if LABELS is None:
-        entry = _entry(edges, position, live, HEADS)
+        entry = _entry(edges, num_edges, position, live, HEADS)
     else:
         inverse = edge_field(edges, num_edges, TYPE, position, live) >= LABELS
         entry = edge_field(edges, num_edges, SOURCE, position, live) * 2 + inverse.to(tl.int64)
+        live &= within(entry, num_scores)
     return tl.where(live, tl.load(scores + entry, live, 0.0).to(tl.float32), NEG_INF)
 
 
-@triton.jit(do_not_specialize=["num_edges"])
+@triton.jit(do_not_specialize=["num_scores", "num_edges"])
 def edge_softmax_kernel(
-    scores, weights, edges, num_edges, HEADS: tl.constexpr, LABELS: tl.constexpr
+    scores, num_scores, weights, edges, num_edges, HEADS: tl.constexpr, LABELS: tl.constexpr
 ):
     dtype: tl.constexpr = weights.dtype.element_ty
     position, whole, written, together, begin, end = _own_segments(edges, num_edges)
-    score = _score(scores, edges, num_edges, position, whole, HEADS, LABELS)
+    score = _score(scores, num_scores, edges, num_edges, position, whole, HEADS, LABELS)
     power = tl.exp(score - softmax_shift(tl.max(tl.where(together, score[:, None], NEG_INF), 0)))
     weight = power / softmax_divisor(tl.sum(tl.where(together, power[:, None], 0.0), 0))
-    tl.store(weights + _entry(edges, position, written, HEADS), narrow(weight, dtype), written)
+    tl.store(
+        weights + _entry(edges, num_edges, position, written, HEADS), narrow(weight, dtype), written
+    )
 
     if begin < end:
         tops = tl.full([CHUNK], NEG_INF, tl.float32)
         totals = tl.full([CHUNK], 0, tl.float32)
         for first in range(begin, end, CHUNK):
             chunk = first + tl.arange(0, CHUNK).to(tl.int64)
-            scored = _score(scores, edges, num_edges, chunk, chunk < end, HEADS, LABELS)
+            scored = _score(scores, num_scores, edges, num_edges, chunk, chunk < end, HEADS, LABELS)
             higher = tl.maximum(tops, scored)
             shifts = softmax_shift(higher)
             totals = totals * tl.exp(tops - shifts) + tl.exp(scored - shifts)
@@ -88,9 +95,9 @@ def edge_softmax_kernel(
         for first in range(begin, end, CHUNK):
             chunk = first + tl.arange(0, CHUNK).to(tl.int64)
             live = chunk < end
-            scored = _score(scores, edges, num_edges, chunk, live, HEADS, LABELS)
+            scored = _score(scores, num_scores, edges, num_edges, chunk, live, HEADS, LABELS)
             shares = narrow(tl.exp(scored - shift) / total, dtype)
-            tl.store(weights + _entry(edges, chunk, live, HEADS), shares, live)
+            tl.store(weights + _entry(edges, num_edges, chunk, live, HEADS), shares, live)
 
 
 @triton.jit
@@ -105,7 +112,7 @@ def edge_softmax_backward_kernel(
 ):
     dtype: tl.constexpr = grad_scores.dtype.element_ty
     position, whole, written, together, begin, end = _own_segments(edges, num_edges)
-    entry = _entry(edges, position, written, HEADS)
+    entry = _entry(edges, num_edges, position, written, HEADS)
     weight, grad = _weight_and_gradient(weights, grad_weights, entry, whole)
     means = tl.sum(tl.where(together, (weight * grad)[:, None], 0.0), 0)
     tl.store(grad_scores + entry, narrow(weight * (grad - means), dtype), written)
@@ -114,13 +121,13 @@ def edge_softmax_backward_kernel(
         products = tl.full([CHUNK], 0, tl.float32)
         for first in range(begin, end, CHUNK):
             chunk = first + tl.arange(0, CHUNK).to(tl.int64)
-            entries = _entry(edges, chunk, chunk < end, HEADS)
+            entries = _entry(edges, num_edges, chunk, chunk < end, HEADS)
             shares, grads = _weight_and_gradient(weights, grad_weights, entries, chunk < end)
             products += shares * grads
         mean = tl.sum(products)
         for first in range(begin, end, CHUNK):
             chunk = first + tl.arange(0, CHUNK).to(tl.int64)
-            entries = _entry(edges, chunk, chunk < end, HEADS)
+            entries = _entry(edges, num_edges, chunk, chunk < end, HEADS)
             shares, grads = _weight_and_gradient(weights, grad_weights, entries, chunk < end)
             tl.store(grad_scores + entries, narrow(shares * (grads - mean), dtype), chunk < end)
 
@@ -129,7 +136,8 @@ def normalise(scores: Tensor, weights: Tensor, edges: Tensor, labels: int | None
     """Fill `weights`, `[E, H]`. With `labels`, `scores` is `[sources, 2 directions]`."""
     num_edges, heads = weights.shape
     grid = (cdiv(num_edges, BLOCK.value), heads)
-    launch(edge_softmax_kernel, grid, scores, weights, edges, num_edges, heads, labels, num_warps=1)
+    arguments = (scores, scores.numel(), weights, edges, num_edges, heads, labels)
+    launch(edge_softmax_kernel, grid, *arguments, num_warps=1)
     return weights
 
 

@@ -18,17 +18,20 @@ from ._tiles import (
     SOURCE,
     TARGET,
     TYPE,
+    clamp,
+    edge_bounds,
     edge_field,
     first_across,
     load_rows,
     store_rows,
+    within,
 )
 
 STEP = tl.constexpr(4)
 LOOKAHEAD = tl.constexpr(16)
 
 
-@triton.jit(do_not_specialize=["num_rows", "num_edges"])
+@triton.jit(do_not_specialize=["table_rows", "num_rows", "num_edges"])
 def gather_kernel(
     table,
     weights,
@@ -36,6 +39,7 @@ def gather_kernel(
     masses,
     target_offsets,
     edges,
+    table_rows,
     num_rows,
     num_edges,
     TYPES: tl.constexpr,
@@ -51,10 +55,10 @@ def gather_kernel(
     if target_offsets is None:
         start = edge_field(edges, num_edges, SLOT_START, row, owned)
         owned = start >= 0
-        stop = edge_field(edges, num_edges, SEGMENT_STOP, start, owned)
+        stop = clamp(edge_field(edges, num_edges, SEGMENT_STOP, start, owned), num_edges)
+        start = clamp(start, num_edges)
     else:
-        start = tl.load(target_offsets + row, owned, 0)
-        stop = tl.load(target_offsets + row + 1, owned, 0)
+        start, stop = edge_bounds(target_offsets, row, owned, num_edges)
 
     total = tl.full([ROWS, COLUMNS], 0, tl.float32)
     mass = tl.full([ROWS], 0, tl.float32)
@@ -65,13 +69,14 @@ def gather_kernel(
             read = edge_field(edges, num_edges, SOURCE, position, live)
             if TYPES > 1:
                 read = read * TYPES + edge_field(edges, num_edges, TYPE, position, live)
-            values = load_rows(table, (read * HEADS + head) * WIDTH, live, columns, WIDTH)
+            starts = (read * HEADS + head) * WIDTH
+            values = load_rows(table, starts, within(read, table_rows), columns, WIDTH)
             if weights is None:
                 total += values.to(tl.float32)
                 mass += live.to(tl.float32)
             else:
                 edge = edge_field(edges, num_edges, EDGE_ID, position, live)
-                weight = tl.load(weights + edge * HEADS + head, live, 0.0)
+                weight = tl.load(weights + edge * HEADS + head, within(edge, num_edges), 0.0)
                 total += weight[:, None] * values.to(tl.float32)
                 mass += weight
     store_rows(out, (row * HEADS + head) * WIDTH, owned, columns, WIDTH, total)
@@ -82,7 +87,7 @@ def gather_kernel(
 @triton.jit
 def _pair(edges, num_edges, entry, live, TYPES: tl.constexpr):
     """The (source, type) of an entry of BY_SOURCE as one number; negative if there is none."""
-    position = edge_field(edges, num_edges, BY_SOURCE, entry, live & (entry < num_edges))
+    position = edge_field(edges, num_edges, BY_SOURCE, entry, live)
     source = edge_field(edges, num_edges, SOURCE, position, position >= 0)
     return source * TYPES + edge_field(edges, num_edges, TYPE, position, position >= 0)
 
@@ -103,7 +108,7 @@ def _runs(edges, num_edges, entry, TYPES: tl.constexpr):
     return pair, leads, stop
 
 
-@triton.jit(do_not_specialize=["num_rows", "num_edges"])
+@triton.jit(do_not_specialize=["table_rows", "num_rows", "num_edges"])
 def gather_backward_kernel(
     grad_out,
     grad_masses,
@@ -113,6 +118,7 @@ def gather_backward_kernel(
     grad_weights,
     source_offsets,
     edges,
+    table_rows,
     num_rows,
     num_edges,
     PER_SEGMENT: tl.constexpr,
@@ -128,11 +134,11 @@ def gather_backward_kernel(
     head = tl.program_id(2)
     if TYPES > 1:
         start = row
-        row, owned, stop = _runs(edges, num_edges, start, TYPES)
+        row, leads, stop = _runs(edges, num_edges, start, TYPES)
+        owned = leads & (row < table_rows)
     else:
-        owned = row < num_rows
-        start = tl.load(source_offsets + row, owned, 0)
-        stop = tl.load(source_offsets + row + 1, owned, 0)
+        owned = row < table_rows
+        start, stop = edge_bounds(source_offsets, row, owned, num_edges)
     starts = (row * HEADS + head) * WIDTH
     if weights is not None:
         values = load_rows(table, starts, owned, columns, WIDTH).to(tl.float32)
@@ -145,11 +151,13 @@ def gather_backward_kernel(
             live = start + done + step < stop
             position = edge_field(edges, num_edges, BY_SOURCE, start + done + step, live)
             read = edge_field(edges, num_edges, SLOT if PER_SEGMENT else TARGET, position, live)
+            live = within(read, num_rows)
             grads = load_rows(grad_out, (read * HEADS + head) * WIDTH, live, columns, WIDTH)
             if weights is None:
                 total += grads.to(tl.float32)
             else:
-                edge = edge_field(edges, num_edges, EDGE_ID, position, live) * HEADS + head
+                edge = edge_field(edges, num_edges, EDGE_ID, position, live)
+                live, edge = within(edge, num_edges), edge * HEADS + head
                 total += tl.load(weights + edge, live, 0.0)[:, None] * grads.to(tl.float32)
                 grad_weight = tl.sum(grads.to(tl.float32) * values, 1)
                 if grad_masses is not None:
@@ -187,8 +195,8 @@ def gather(
     launch(
         gather_kernel,
         (cdiv(num_rows, rows), across, heads),
-        *(table, weights, out, masses, target_offsets, edges, num_rows, edges.shape[1]),
-        *(types, heads, width, rows, columns),
+        *(table, weights, out, masses, target_offsets, edges, len(table) * types, num_rows),
+        *(edges.shape[1], types, heads, width, rows, columns),
     )
     return out
 
@@ -206,14 +214,15 @@ def gather_backward(
     num_sources, types, heads, width = table.shape
     rows, columns, across = row_tile(table, width)
     # With several types most (source, type) pairs have no edge, so programs follow the edges.
-    num_rows = edges.shape[1] if types > 1 else num_sources
+    starts = edges.shape[1] if types > 1 else num_sources
     grad_table = table.new_zeros(table.shape) if types > 1 else table.new_empty(table.shape)
     partials = None if weights is None else weights.new_zeros(across, *weights.shape)
     launch(
         gather_backward_kernel,
-        (cdiv(num_rows, rows), across, heads),
+        (cdiv(starts, rows), across, heads),
         *(grad_out, grad_masses, table, weights, grad_table, partials, source_offsets, edges),
-        *(num_rows, edges.shape[1], per_segment, types, heads, width, rows, columns),
+        *(num_sources * types, len(grad_out), edges.shape[1]),
+        *(per_segment, types, heads, width, rows, columns),
     )
     if partials is None:
         return grad_table, None

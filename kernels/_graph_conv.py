@@ -17,7 +17,9 @@ from ._tiles import (
     SLOT,
     SLOT_START,
     TARGET,
+    clamp,
     dot,
+    edge_bounds,
     edge_field,
     first_across,
     load_columns,
@@ -25,6 +27,7 @@ from ._tiles import (
     load_vector,
     narrow,
     store_rows,
+    within,
 )
 
 SLOTS = tl.constexpr(64)
@@ -33,32 +36,41 @@ SUM_BLOCK = tl.constexpr(256)
 
 
 @triton.jit
-def _first_tile(type_offsets, kind, size, TYPES: tl.constexpr):
-    """Numbers the tiles of `size` slots without a prefix sum, wasting at most one a type."""
-    return tl.load(type_offsets + kind, kind <= TYPES, 0) // size + kind
+def _first_slot(type_offsets, capacity, kind, TYPES: tl.constexpr):
+    return clamp(tl.load(type_offsets + kind, kind <= TYPES, 0), capacity)
 
 
 @triton.jit
-def _own_tile(type_offsets, size, TYPES: tl.constexpr):
+def _first_tile(type_offsets, capacity, kind, size, TYPES: tl.constexpr):
+    """Numbers the tiles of `size` slots without a prefix sum, wasting at most one a type."""
+    return _first_slot(type_offsets, capacity, kind, TYPES) // size + kind
+
+
+@triton.jit
+def _own_tile(type_offsets, capacity, size, TYPES: tl.constexpr):
     """This program's type and the bounds of its slots, which may be empty."""
     tile = tl.program_id(0)
     passed = tl.full([32], 0, tl.int64)
     for base in range(1, TYPES, 32):
         later = base + tl.arange(0, 32)
-        passed += (later < TYPES) & (_first_tile(type_offsets, later, size, TYPES) <= tile)
+        passed += (later < TYPES) & (
+            _first_tile(type_offsets, capacity, later, size, TYPES) <= tile
+        )
     kind = tl.sum(passed)
-    skipped = tile - _first_tile(type_offsets, kind, size, TYPES)
-    start = tl.load(type_offsets + kind) + skipped * size
-    return kind, start, tl.minimum(start + size, tl.load(type_offsets + kind + 1))
+    skipped = tl.maximum(tile - _first_tile(type_offsets, capacity, kind, size, TYPES), 0)
+    start = _first_slot(type_offsets, capacity, kind, TYPES) + skipped * size
+    stop = _first_slot(type_offsets, capacity, kind + 1, TYPES)
+    return kind, start, tl.minimum(start + size, stop)
 
 
 @triton.jit
-def _target_of(edges, num_edges, slot, live):
+def _target_of(edges, num_edges, slot, live, num_targets):
+    """A slot exists only if some target does."""
     position = edge_field(edges, num_edges, SLOT_START, slot, live)
-    return edge_field(edges, num_edges, TARGET, position, live)
+    return clamp(edge_field(edges, num_edges, TARGET, position, live), num_targets - 1)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["capacity"])
 def transform_kernel(
     sums,
     masses,
@@ -66,6 +78,7 @@ def transform_kernel(
     bias,
     messages,
     type_offsets,
+    capacity,
     TYPES: tl.constexpr,
     IN: tl.constexpr,
     OUT: tl.constexpr,
@@ -73,7 +86,7 @@ def transform_kernel(
     DEPTH: tl.constexpr,
     TF32: tl.constexpr,
 ):
-    kind, start, stop = _own_tile(type_offsets, SLOTS, TYPES)
+    kind, start, stop = _own_tile(type_offsets, capacity, SLOTS, TYPES)
     if start < stop:
         slot = start + tl.arange(0, SLOTS)
         live = slot < stop
@@ -89,12 +102,13 @@ def transform_kernel(
         store_rows(messages, slot * OUT, live, columns, OUT, total)
 
 
-@triton.jit(do_not_specialize=["num_targets", "num_edges"])
+@triton.jit(do_not_specialize=["capacity", "num_targets", "num_edges"])
 def combine_kernel(
     messages,
     out,
     target_offsets,
     edges,
+    capacity,
     num_targets,
     num_edges,
     RELU: tl.constexpr,
@@ -105,21 +119,21 @@ def combine_kernel(
     target = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     columns = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
     owned = target < num_targets
-    position = tl.load(target_offsets + target, owned, 0)
-    stop = tl.load(target_offsets + target + 1, owned, 0)
+    position, stop = edge_bounds(target_offsets, target, owned, num_edges)
     total = tl.full([ROWS, COLUMNS], 0, tl.float32)
     while tl.max((position < stop).to(tl.int32)) > 0:
         live = position < stop
         slot = edge_field(edges, num_edges, SLOT, position, live)
         following = edge_field(edges, num_edges, SEGMENT_STOP, position, live)
-        total += load_rows(messages, slot * OUT, live, columns, OUT).to(tl.float32)
-        position = tl.where(live, following, stop)
+        message = load_rows(messages, slot * OUT, within(slot, capacity), columns, OUT)
+        total += message.to(tl.float32)
+        position = tl.where(following > position, following, stop)
     if RELU:
         total = tl.where(total < 0, 0.0, total)  # unlike a maximum, this keeps NaN
     store_rows(out, target * OUT, owned, columns, OUT, total)
 
 
-@triton.jit(do_not_specialize=["num_edges"])
+@triton.jit(do_not_specialize=["capacity", "num_targets", "num_edges"])
 def transform_backward_kernel(
     grad_out,
     weight,
@@ -127,7 +141,9 @@ def transform_backward_kernel(
     grad_sums,
     grad_masses,
     type_offsets,
+    capacity,
     edges,
+    num_targets,
     num_edges,
     TYPES: tl.constexpr,
     IN: tl.constexpr,
@@ -136,11 +152,11 @@ def transform_backward_kernel(
     DEPTH: tl.constexpr,
     TF32: tl.constexpr,
 ):
-    kind, start, stop = _own_tile(type_offsets, SLOTS, TYPES)
+    kind, start, stop = _own_tile(type_offsets, capacity, SLOTS, TYPES)
     if start < stop:
         slot = start + tl.arange(0, SLOTS)
         live = slot < stop
-        target = _target_of(edges, num_edges, slot, live)
+        target = _target_of(edges, num_edges, slot, live, num_targets)
         columns = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
         total = tl.full([SLOTS, COLUMNS], 0, tl.float32)
         grad_mass = tl.full([SLOTS], 0, tl.float32)
@@ -157,14 +173,16 @@ def transform_backward_kernel(
             tl.store(grad_masses + slot, grad_mass, first_across(live))
 
 
-@triton.jit(do_not_specialize=["num_edges", "size"])
+@triton.jit(do_not_specialize=["capacity", "num_targets", "num_edges", "size"])
 def weight_partials_kernel(
     grad_out,
     sums,
     masses,
     partials,
     type_offsets,
+    capacity,
     edges,
+    num_targets,
     num_edges,
     size,
     TYPES: tl.constexpr,
@@ -175,7 +193,7 @@ def weight_partials_kernel(
     TF32: tl.constexpr,
 ):
     """One tile of slots' share of its type's gradients: IN rows of weights, then the bias."""
-    _, start, stop = _own_tile(type_offsets, size, TYPES)
+    _, start, stop = _own_tile(type_offsets, capacity, size, TYPES)
     rows = tl.program_id(1).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     columns = tl.program_id(2) * COLUMNS + tl.arange(0, COLUMNS)
     grad_weight = tl.full([ROWS, COLUMNS], 0, tl.float32)
@@ -183,7 +201,7 @@ def weight_partials_kernel(
     for first in range(start, stop, SLOT_STEP):
         slot = first + tl.arange(0, SLOT_STEP).to(tl.int64)
         live = slot < stop
-        target = _target_of(edges, num_edges, slot, live)
+        target = _target_of(edges, num_edges, slot, live, num_targets)
         grad = load_rows(grad_out, target * OUT, live, columns, OUT)
         grad_weight = dot(load_columns(sums, slot * IN, live, rows, IN), grad, grad_weight, TF32)
         grad_bias += tl.load(masses + slot, live, 0.0)[:, None] * grad.to(tl.float32)
@@ -192,12 +210,13 @@ def weight_partials_kernel(
     tl.store(partials + IN * OUT + columns, tl.sum(grad_bias, 0), first_across(columns < OUT))
 
 
-@triton.jit(do_not_specialize=["size"])
+@triton.jit(do_not_specialize=["capacity", "size"])
 def weight_sum_kernel(
     partials,
     grad_weight,
     grad_bias,
     type_offsets,
+    capacity,
     size,
     TYPES: tl.constexpr,
     IN: tl.constexpr,
@@ -207,9 +226,9 @@ def weight_sum_kernel(
     program = tl.program_id(0).to(tl.int64)
     kind = program // BLOCKS
     entries = program % BLOCKS * SUM_BLOCK + tl.arange(0, SUM_BLOCK)
-    stop = _first_tile(type_offsets, kind + 1, size, TYPES)
+    stop = _first_tile(type_offsets, capacity, kind + 1, size, TYPES)
     totals = tl.full([8, SUM_BLOCK], 0, tl.float32)
-    for first in range(_first_tile(type_offsets, kind, size, TYPES), stop, 8):
+    for first in range(_first_tile(type_offsets, capacity, kind, size, TYPES), stop, 8):
         tiles = first + tl.arange(0, 8).to(tl.int64)
         totals += load_rows(partials, tiles * (IN + 1) * OUT, tiles < stop, entries, (IN + 1) * OUT)
     total = narrow(tl.sum(totals, 0), grad_weight.dtype.element_ty)
@@ -249,7 +268,7 @@ def graph_conv(
     launch(
         transform_kernel,
         (len(sums) // SLOTS.value + types, cdiv(out_width, columns)),
-        *(sums, masses, weight, bias, messages, type_offsets),
+        *(sums, masses, weight, bias, messages, type_offsets, len(sums)),
         *(*weight.shape, columns, depth, uses_tf32(x)),
         num_stages=2,
     )
@@ -260,7 +279,7 @@ def graph_conv(
     launch(
         combine_kernel,
         (cdiv(num_targets, rows), across),
-        *(messages, out, target_offsets, edges, num_targets, edges.shape[1]),
+        *(messages, out, target_offsets, edges, len(messages), num_targets, edges.shape[1]),
         *(relu, out_width, rows, columns),
     )
     return out
@@ -278,15 +297,15 @@ def _parameter_gradients(
     launch(
         weight_partials_kernel,
         (len(partials), down, across),
-        *(grad_out, sums, masses, partials, type_offsets, edges, edges.shape[1], size),
-        *(types, in_width, out_width, rows, columns, uses_tf32(sums)),
+        *(grad_out, sums, masses, partials, type_offsets, len(sums), edges, len(grad_out)),
+        *(edges.shape[1], size, types, in_width, out_width, rows, columns, uses_tf32(sums)),
         num_warps=8,
     )
     grad_weight = sums.new_empty(types, in_width, out_width)
     grad_bias = sums.new_empty(types, out_width)
     grid = (types * cdiv(partials.shape[1], SUM_BLOCK.value),)
-    arguments = (partials, grad_weight, grad_bias, type_offsets, size, *grad_weight.shape)
-    launch(weight_sum_kernel, grid, *arguments)
+    arguments = (partials, grad_weight, grad_bias, type_offsets, len(sums), size)
+    launch(weight_sum_kernel, grid, *arguments, *grad_weight.shape)
     return grad_weight, grad_bias
 
 
@@ -315,8 +334,8 @@ def graph_conv_backward(
     launch(
         transform_backward_kernel,
         (len(sums) // SLOTS.value + types, max(cdiv(in_width, columns), 1)),
-        *(grad_out, weight, bias, grad_sums, grad_masses, type_offsets, edges, edges.shape[1]),
-        *(*weight.shape, columns, depth, uses_tf32(x)),
+        *(grad_out, weight, bias, grad_sums, grad_masses, type_offsets, len(sums), edges),
+        *(len(grad_out), edges.shape[1], *weight.shape, columns, depth, uses_tf32(x)),
         num_stages=2,
     )
     grad_x, grad_edge_weights = gather_backward(

@@ -7,7 +7,7 @@ The four gates are stacked into one tile, so that they share one load, product a
 import triton
 import triton.language as tl
 
-from ._tiles import narrow, sequence_bounds, sigmoid, store_columns, tanh
+from ._tiles import narrow, sequence_bounds, sigmoid, store_columns, tanh, within
 
 
 @triton.jit
@@ -30,7 +30,7 @@ def table_row(rows, token, live, table_rows):
         return token, live
     else:
         row = tl.load(rows + token, live, -1)
-        return row, (row >= 0) & (row < table_rows)
+        return row, within(row, table_rows)
 
 
 @triton.jit

@@ -9,7 +9,7 @@ from ..ops._gpu import entry_point, wide_empty
 from ._edge_softmax import normalise, normalise_backward
 from ._keys import key_scores, key_scores_backward
 from ._launch import cdiv, launch
-from ._tiles import BY_SOURCE, EDGE_ID, TYPE, edge_field
+from ._tiles import BY_SOURCE, EDGE_ID, TYPE, edge_bounds, edge_field, within
 
 NODES = tl.constexpr(16)
 STEP = tl.constexpr(8)
@@ -22,8 +22,7 @@ def source_sums_kernel(
     """Add a scalar an edge into `[source, direction]`."""
     node = tl.program_id(0).to(tl.int64) * NODES + tl.arange(0, NODES)
     owned = node < num_nodes
-    start = tl.load(source_offsets + node, owned, 0)
-    stop = tl.load(source_offsets + node + 1, owned, 0)
+    start, stop = edge_bounds(source_offsets, node, owned, num_edges)
     originals = tl.full([NODES, STEP], 0, tl.float32)
     inverses = tl.full([NODES, STEP], 0, tl.float32)
     for done in range(0, tl.max(stop - start), STEP):
@@ -31,7 +30,8 @@ def source_sums_kernel(
         live = entry < stop[:, None]
         position = edge_field(edges, num_edges, BY_SOURCE, entry, live)
         inverse = edge_field(edges, num_edges, TYPE, position, live) >= LABELS
-        value = tl.load(per_edge + edge_field(edges, num_edges, EDGE_ID, position, live), live, 0.0)
+        edge = edge_field(edges, num_edges, EDGE_ID, position, live)
+        value = tl.load(per_edge + edge, within(edge, num_edges), 0.0)
         originals += tl.where(inverse, 0.0, value)
         inverses += tl.where(inverse, value, 0.0)
     tl.store(sums + node * 2, tl.sum(originals, 1), owned)

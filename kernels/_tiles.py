@@ -21,9 +21,27 @@ SLOT_START = tl.constexpr(_edge_sort.SLOT_START)
 
 
 @triton.jit
+def within(index, stop):
+    """Every index read from memory passes this, or `clamp`, before it is followed."""
+    return (index >= 0) & (index < stop)
+
+
+@triton.jit
+def clamp(index, most):
+    return tl.minimum(tl.maximum(index, 0), most)
+
+
+@triton.jit
 def edge_field(edges, num_edges, FIELD: tl.constexpr, index, live):
-    """One row of the sorted edges; -1, as for padding, where not `live`."""
+    """One row of the sorted edges; -1, as for padding, where not `live` or out of range."""
+    live &= (index >= 0) & (index < num_edges)
     return tl.load(edges + num_edges.to(tl.int64) * FIELD + index, live, -1)
+
+
+@triton.jit
+def edge_bounds(offsets, node, live, num_edges):
+    start, stop = tl.load(offsets + node, live, 0), tl.load(offsets + node + 1, live, 0)
+    return clamp(start, num_edges), clamp(stop, num_edges)
 
 
 @triton.jit
@@ -32,7 +50,7 @@ def sequence_bounds(offsets, sequence, batch, num_tokens):
     start = tl.load(offsets + sequence, (sequence > 0) & (sequence < batch), 0)
     stop = tl.load(offsets + sequence + 1, sequence < batch, 0)
     stop = tl.where(sequence == batch - 1, num_tokens, tl.minimum(stop, num_tokens))
-    start = tl.minimum(tl.maximum(start, 0), num_tokens)
+    start = clamp(start, num_tokens)
     return start, tl.maximum(stop, start)
 
 
