@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="FILE",
         help="documents that choose the best epoch (default: one training story in seven, "
-        "or none for the joint model)",
+        "or none for the joint and linear models)",
     )
     _status_options.add_domain(parser, "--valid-domain", "as --domain, for validation")
     parser.add_argument(

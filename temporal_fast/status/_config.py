@@ -13,7 +13,7 @@ JOINT_PARTS = ("encoder", "path", "grammar", "words", "document")
 
 @dataclass(frozen=True)
 class StatusConfig:
-    """A status model's settings. The window models' defaults are those of Hill's thesis.
+    """A status model's settings. The window networks' defaults are those of Hill's thesis.
 
     Attributes:
         model: "joint", the thesis's "normal", "enriched" or "cnn", or "linear".
@@ -21,7 +21,7 @@ class StatusConfig:
         learning_rate: Adam's step size; `None` takes the model's own.
         bins: Enriched: position bins by domain, added to 15 for "news" and 30 for "forum".
         vectors: Window networks: a GloVe or word2vec file. Its vectors stay frozen.
-        window: Window models: how many tokens are read, centred on the event.
+        window: Window networks: how many tokens are read, centred on the event.
         word_size: The width of word embeddings, unless `vectors` gives them.
         tag_size: The width of tag embeddings.
         hidden_size: The BiLSTM's width in each direction; the CNN has twice as many filters.

@@ -1,6 +1,5 @@
 """The baseline to beat: logistic regression on a window's words and the event's suffixes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,17 @@ from ..text import STATUSES, Vocabulary, offsets_of
 from ..training import TrainingOptions, choose_device
 from ._classifier import Classifier, Corpus, TrainingData
 from ._config import StatusConfig
-from ._passage import UNLABELLED, Passage, all_labels
-from ._scores import score
+from ._passage import UNLABELLED, all_labels
 
-STRENGTHS = (0.1, 1.0, 10.0)
+RADIUS = 3
+STRENGTH = 0.3
 _NEVER = -1e4
 
 
 class LinearClassifier(Classifier):
-    """Class-balanced. Validation picks the penalty, and then joins the training data."""
+    """Class-balanced, with a fixed penalty; validation documents are not used."""
+
+    needs_validation = False
 
     def __init__(self, config: StatusConfig, tables: dict[str, Any]) -> None:
         super().__init__(config, tables)
@@ -34,21 +35,15 @@ class LinearClassifier(Classifier):
     ) -> "LinearClassifier":
         from scipy.sparse import csr_matrix
 
-        passages = [*data.pooled, *data.valid]
+        passages = data.pooled
         labels = all_labels(passages)
         known = np.flatnonzero(labels != UNLABELLED)
-        events = _features(passages, config.window)
+        events = _features(passages)
         events, labels = [events[index] for index in known], labels[known]
         model = cls(config, {"features": Vocabulary.build(events).words})
         ids, offsets = model._bags(events)
         matrix = csr_matrix((np.ones(len(ids)), ids, offsets), (len(events), len(model.features)))
-        split = len(events) - sum(passage.labelled for passage in data.valid)
-
-        def valid_score(strength: float) -> float:
-            weight, bias = _regression(matrix[:split], labels[:split], strength)
-            return score(labels[split:], (matrix[split:] @ weight + bias).argmax(1))["macro"]["f1"]
-
-        weight, bias = _regression(matrix, labels, max(STRENGTHS, key=valid_score))
+        weight, bias = _regression(matrix, labels)
         model.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
         return model.to(choose_device(options.device)).eval()
 
@@ -57,25 +52,27 @@ class LinearClassifier(Classifier):
         return ids, offsets_of([len(event) for event in events])
 
     def collate(self, passages: Corpus) -> tuple[Tensor, ...]:
-        return tuple(map(torch.from_numpy, self._bags(_features(passages, self.config.window))))
+        return tuple(map(torch.from_numpy, self._bags(_features(passages))))
 
     def forward(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         ids, offsets = batch
         return F.embedding_bag(ids, self.weight, offsets[:-1], mode="sum") + self.bias
 
 
-def _features(passages: Sequence[Passage], window: int) -> list[list[str]]:
-    events, radius = [], window // 2
+def _features(passages: Corpus) -> list[list[str]]:
+    events = []
     for passage in passages:
         words = passage.words
         for anchor in passage.anchors.tolist():
-            tokens = range(max(anchor - radius, 0), min(anchor + radius + 1, len(words)))
+            tokens = range(max(anchor - RADIUS, 0), min(anchor + RADIUS + 1, len(words)))
             events.append([f"{token - anchor:+}={words[token]}" for token in tokens])
+            # An adverb may stand between "will" and its verb.
+            events[-1] += dict.fromkeys(f"before={word}" for word in words[tokens[0] : anchor])
             events[-1] += [f"suffix{size}={words[anchor][-size:]}" for size in (1, 2, 3)]
     return events
 
 
-def _regression(matrix: Any, labels: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
+def _regression(matrix: Any, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Weights and biases for all three statuses, even if fewer occur."""
     from sklearn.linear_model import LogisticRegression
 
@@ -83,7 +80,7 @@ def _regression(matrix: Any, labels: np.ndarray, strength: float) -> tuple[np.nd
     present = np.unique(labels)
     bias[present] = 0
     if len(present) > 1:
-        fitted = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
+        fitted = LogisticRegression(C=STRENGTH, class_weight="balanced", max_iter=1000)
         fitted.fit(matrix, labels)
         # Between two classes there is one row of weights, which is the second's.
         columns = present[-len(fitted.intercept_) :]

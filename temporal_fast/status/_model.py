@@ -150,7 +150,7 @@ class EventStatus(torch.nn.Module):
         Args:
             train: Documents labelled as the model should label.
             valid: Documents that choose the best epoch. Without them, the joint model keeps its
-                last, and the others hold out one story in seven.
+                last, and the thesis's models hold out one story in seven.
             config: The model and its sizes; by default, the joint model.
             extra: Other corpora to learn from, whose conventions may differ. The joint model
                 gives each its own output layer; the others pool them with `train`.
