@@ -173,7 +173,7 @@ MISUSES = {
     "num_labels must be at least 1": lambda: nn.ATGCNConv(4, 4, 0),
     "hidden_size must be at least 1": lambda: nn.BiLSTM(4, 0),
     "dropout must be in": lambda: nn.PositionAttentionHead(4, 4, 1, 1, 1, dropout=1),
-    "h must have shape": lambda: nn.PositionAttentionHead(4, 4, 1, 1, 1, dropout=0.5)([[1.0]]),
+    "h must be a tensor": lambda: nn.PositionAttentionHead(4, 4, 1, 1, 1, dropout=0.5)([[1.0]]),
 }
 
 

@@ -201,6 +201,8 @@ def shifted(tensor):
 @pytest.mark.parametrize("layout", [strided, shifted])
 @pytest.mark.parametrize("name", cases.OPS)
 def test_strided_inputs_and_gradients(backend, name, layout):
+    if backend.interpreted and layout is shifted:
+        pytest.skip("Triton's interpreter has no vector loads")
     case = cases.OPS[name](**({"heads": 2} if name in EDGE_OPS else {}))
     gradients = output_gradients(case, torch.float32)
     arguments = case.converted(torch.float32, backend.device).map(layout).arguments
