@@ -39,7 +39,7 @@ def word_attention(explanation: Explanation) -> str:
     return section(
         "attention",
         "Word attention",
-        "Shaded words got more than an even share of the network’s attention.",
+        "Shaded words got more than an even share of attention.",
         f'<p class="legend"><span>1× <span class="ramp">{ramp}</span> {full:,.1f}×</span>'
         f"<span>{summary}</span></p>",
         marked_text(document.text, marks),
