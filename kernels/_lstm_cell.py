@@ -24,6 +24,12 @@ def own_sequences(offsets, order, batch, num_tokens, SEQUENCES: tl.constexpr):
 
 
 @triton.jit
+def live_after_first(time, length):
+    """`0 < time < length`. Triton 3.6 can fail to compile a mask that is derived from another."""
+    return tl.where(time > 0, tl.cast(time, tl.int64), 2**62) < length
+
+
+@triton.jit
 def table_row(rows, token, live, table_rows):
     """Each token's row, and whether to read it: a row out of range reads as zeros."""
     if rows is None:

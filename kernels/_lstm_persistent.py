@@ -8,6 +8,7 @@ import triton.language as tl
 
 from ._lstm_cell import (
     gate_rows,
+    live_after_first,
     load_gates,
     own_sequences,
     step,
@@ -91,7 +92,7 @@ def persistent_backward_kernel(
     grad_state, grad_cell = cell, cell
     # The idle step at -1 fetches the last cell.
     for time in tl.range(-1, tl.max(length), num_stages=3):
-        token, live = last - time * stride, (time < length) & (tl.minimum(time, length) >= 0)
+        token, live = last - time * stride, live_after_first(time + 1, length + 1)
         starts = (token * 2 + direction) * HIDDEN
         earlier = load_columns(
             cells, starts - stride * 2 * HIDDEN, time + 1 < length, units, HIDDEN

@@ -10,6 +10,7 @@ import triton.language as tl
 
 from ._lstm_cell import (
     gate_rows,
+    live_after_first,
     load_gates,
     own_sequences,
     step,
@@ -51,7 +52,7 @@ def streaming_kernel(
     )
     for time in range(0, tl.max(length)):
         token, live = first + time * stride, time < length
-        continued = live & (time > 0)
+        continued = live_after_first(time, length)
         starts = (token * 2 + direction) * HIDDEN
         row, valid = table_row(rows, token, live, table_rows)
         for block in range(0, HIDDEN, UNITS):
@@ -100,7 +101,7 @@ def streaming_backward_kernel(
     last = first + (length - 1) * stride
     for time in range(0, tl.max(length)):
         token, live = last - time * stride, time < length
-        continued = live & (time > 0)
+        continued = live_after_first(time, length)
         starts = (token * 2 + direction) * HIDDEN
         later_gates = (starts + stride * 2 * HIDDEN) * 4
         for block in range(0, HIDDEN, UNITS):

@@ -35,10 +35,11 @@ def _add_range(total, values, order, start, stop, columns, WIDTH: tl.constexpr):
     for done in range(0, tl.max(stop - start, 0), STEP):
         for step in tl.static_range(STEP):
             index = start + done + step
-            live = index < stop
-            if order is not None:
-                index = tl.load(order + index, live, 0)
-            total += load_rows(values, index * WIDTH, live, columns, WIDTH).to(tl.float32)
+            if order is None:
+                index = tl.where(index < stop, index, -1)
+            else:
+                index = tl.load(order + index, index < stop, -1)
+            total += load_rows(values, index * WIDTH, index >= 0, columns, WIDTH).to(tl.float32)
     return total
 
 

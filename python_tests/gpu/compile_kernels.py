@@ -90,32 +90,29 @@ def with_tf32(workload, *sizes):
     torch.backends.cuda.matmul.fp32_precision = "ieee"
 
 
-# The sizes of the papers and the benchmarks.
-TUNED = {
+WORKLOADS = {
+    # The sizes of the papers and the benchmarks.
     "aggregate": (F16, edge_softmax_aggregate, 10, 1, 128),
     "sources": (F16, source_attention, 128),
     "conv": (F16, graph_conv, 11, 128, 128, True),
+    "sgcn": (BF16, graph_conv, 3, 256, 128, False),
     "pool": (F16, attention_pool, 128, 1, False),
     "head": (F16, head, 15, 100, 4, False),
     "head-dropout": (BF16, head, 15, 100, 4, True),
     "lstm-128": (F16, bilstm, 128, 64, True),
-    "lstm-128-large-batch": (BF16, bilstm, 128, 1024, False),
-    "lstm-64": (F16, bilstm, 64, 64, False),
+    "lstm-64": (BF16, bilstm, 64, 1024, False),
     "lstm-50": (F16, bilstm, 50, 4096, False),
-    "lstm-float32": (F32, bilstm, 128, 64, False),
-}
-# The remaining paths, branches and dtypes.
-OTHERS = {
+    # The remaining paths and branches.
     "softmax": (BF16, edge_softmax, 3),
     "aggregate-one-type": (F32, edge_softmax_aggregate, 1, 3, 5),
-    "sgcn": (BF16, graph_conv, 3, 256, 128, False),
     "conv-float32": (F32, graph_conv, 11, 64, 64, True),
     "pool-wide": (BF16, attention_pool, 256, 17, True),
     "pool-float32": (F32, attention_pool, 128, 1, False),
-    "pool-narrow": (F32, with_tf32, attention_pool, 7, 2, True),
-    "head-long": (F16, head, 40, 7, 1, True),
-    "lstm-wide": (F16, bilstm, 200, 64, False),
-    "lstm-narrow": (F32, with_tf32, bilstm, 7, 64, False),
+    "pool-tf32": (F32, with_tf32, attention_pool, 7, 2, True),
+    "head-long": (F16, head, 30, 7, 1, True),
+    "lstm-wide": (F16, bilstm, 200, 1024, False),
+    "lstm-float32": (F32, bilstm, 128, 1024, False),
+    "lstm-tf32": (F32, with_tf32, bilstm, 7, 64, False),
 }
 
 
@@ -152,7 +149,7 @@ def resources(compiled):
 
 def compile_workload(name):
     """The compiled kernels by name, in the order of their launches."""
-    dtype, workload, *sizes = (TUNED | OTHERS)[name]
+    dtype, workload, *sizes = WORKLOADS[name]
     compiled = {}
 
     def handle(kernel, grid, arguments, constants):
@@ -168,7 +165,7 @@ def compile_workload(name):
 
 def main(capability, *names):
     triton.runtime.driver.set_active(AbsentGPU(int(capability)))
-    for name in names or TUNED | OTHERS:
+    for name in names or WORKLOADS:
         for kernel, compiled in compile_workload(name).items():
             print(
                 json.dumps({"workload": name, "kernel": kernel} | resources(compiled)), flush=True

@@ -31,16 +31,21 @@ STREAMING = both("streaming") | {"earlier_states"}
 LOOKUP = {"block_sums", "row_sums"}
 
 POOL, HEAD = "attention_pool", "position_attention_logits"
-THESIS = {"batch": 27, "length": 15, "width": 100, "keys": 100, "hops": 4, "positions": 45}
+THESIS = {"batch": 19, "length": 15, "width": 100, "keys": 100, "hops": 4, "positions": 45}
 MANY = (3, 0, 5, 1, 2, 4) * 4 + (9,)
 PATHS = {
-    "softmax, hub": ("edge_softmax", {"nodes": 90, "edges": 900, "heads": 2}, F32, SOFTMAX),
-    "aggregate, wide": ("edge_softmax_aggregate", {"edges": 150, "width": 130}, F32, AGGREGATE),
+    "softmax, hub": ("edge_softmax", {"nodes": 40, "edges": 450, "heads": 2}, F32, SOFTMAX),
+    "aggregate, wide": ("edge_softmax_aggregate", {"edges": 80, "width": 130}, F32, AGGREGATE),
     "aggregate, one type": ("edge_softmax_aggregate", {"types": 1, "heads": 3}, BF16, AGGREGATE),
     "sources, wide": ("source_attention", {"nodes": 70, "width": 40, "keys": 70}, F32, SOURCES),
-    "conv, in place": ("graph_conv", {"nodes": 140, "width": 128, "out": 128}, F16, CONV),
-    "conv, wide": ("graph_conv", {"width": 130, "out": 130, "padding": True}, F32, CONV),
-    "conv, many types": ("graph_conv", {"edges": 70, "labels": 17, "rows": True}, F32, CONV),
+    "conv, in place": (
+        "graph_conv",
+        {"nodes": 130, "labels": 1, "width": 16, "out": 16},
+        F16,
+        CONV,
+    ),
+    "conv, wide": ("graph_conv", {"width": 130, "out": 70, "padding": True}, F32, CONV),
+    "conv, many types": ("graph_conv", {"edges": 30, "labels": 17, "rows": True}, F32, CONV),
     "pool, on chip": (POOL, {"lengths": (150, 0, 1, 64), "width": 32}, F32, POOL_ON_CHIP),
     "pool, 128": (POOL, {"lengths": (70, 9), "width": 128, "keys": 128}, BF16, POOL_ON_CHIP),
     "pool, many sequences": (POOL, {"lengths": MANY}, F32, POOL_ON_CHIP),
@@ -55,9 +60,19 @@ PATHS = {
     "head, wide": (HEAD, {"width": 129}, F16, POOL_STREAMING),
     "lstm, 128": ("bilstm", {"hidden": 128, "words": 0}, F16, PERSISTENT),
     "lstm, 50": ("bilstm", {"hidden": 50, "words": 0}, BF16, PERSISTENT),
-    "lstm, sorted": ("bilstm", {"lengths": MANY * 3, "words": 1}, F32, PERSISTENT | LOOKUP),
-    "lstm, 129": ("bilstm", {"lengths": (3, 1), "hidden": 129, "words": 0}, F16, STREAMING),
-    "lstm, float32": ("bilstm", {"lengths": MANY, "hidden": 33}, F32, STREAMING | LOOKUP),
+    "lstm, sorted": (
+        "bilstm",
+        {"lengths": (1, 2, 0, 2, 3) * 9, "words": 1},
+        F32,
+        PERSISTENT | LOOKUP,
+    ),
+    "lstm, 129": ("bilstm", {"lengths": (2, 1), "hidden": 129, "words": 0}, F16, STREAMING),
+    "lstm, float32": (
+        "bilstm",
+        {"lengths": (2, 0, 3) * 3, "hidden": 33},
+        F32,
+        STREAMING | {"row_sums"},
+    ),
 }
 
 

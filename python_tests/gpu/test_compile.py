@@ -1,0 +1,60 @@
+"""Every Triton kernel compiles for an A100 and an H100, within their resources."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("triton")
+
+ROOT = Path(__file__).parents[2]
+SHARED_MEMORY_OF_A100 = 163 * 1024
+# The paths that smaller chips fall back to must fit in what every supported one has.
+SHARED_MEMORY_OF_ANY_CHIP = 99 * 1024
+WITH_FALLBACK = ("persistent", "pool_on_chip", "windows")
+
+EVERY_KERNEL = ["aggregate", "sources", "conv", "pool", "head", "head-dropout", "lstm-128"]
+EVERY_KERNEL += ["pool-wide", "lstm-float32"]
+MORE = {80: ["lstm-tf32"], 90: ["lstm-50", "pool-tf32"]}
+# Bytes a thread. These kernels keep a 128 x 128 gradient or operand in registers.
+SPILLS_ALLOWED = {
+    80: {
+        "pool_on_chip": 256,
+        "windows": 256,
+        "pool_on_chip_backward": 768,
+        "windows_backward": 768,
+    },
+    90: {"windows": 64, "pool_on_chip_backward": 256, "windows_backward": 256},
+}
+
+
+def kernels_in_source():
+    sources = "".join(path.read_text() for path in (ROOT / "kernels").glob("*.py"))
+    return set(re.findall(r"^def (\w+)_kernel\(", sources, re.MULTILINE))
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_every_kernel_compiles_and_fits(capability):
+    command = [sys.executable, "-m", "python_tests.gpu.compile_kernels", str(capability)]
+    environment = {key: value for key, value in os.environ.items() if key != "TRITON_INTERPRET"}
+    done = subprocess.run(
+        [*command, *EVERY_KERNEL, *MORE[capability]],
+        cwd=ROOT,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    compiled = [json.loads(line) for line in done.stdout.splitlines()]
+
+    assert {entry["kernel"] for entry in compiled} == kernels_in_source()
+    for entry in compiled:
+        optional = entry["kernel"].startswith(WITH_FALLBACK)
+        limit = SHARED_MEMORY_OF_A100 if optional else SHARED_MEMORY_OF_ANY_CHIP
+        assert entry["shared"] <= limit, entry
+        assert entry["spilled"] <= SPILLS_ALLOWED[capability].get(entry["kernel"], 0), entry
+        assert not entry["atomics"], entry
