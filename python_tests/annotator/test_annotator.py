@@ -4,6 +4,7 @@ import textwrap
 import warnings
 from dataclasses import replace
 
+import pandas
 import pytest
 import torch
 from hypothesis import given
@@ -129,9 +130,9 @@ def test_encodings_follow_the_callers_order_of_events(annotator):
 @pytest.mark.parametrize(
     ("texts", "message"),
     [
-        (b"bytes", "not bytes"),
+        (b"bytes", "found the bytes"),
         (None, "not NoneType"),
-        (["fine", 3], "item 1 is int"),
+        (["fine", 3], "item 1: expected a text"),
         (Document("a", events=[Event(0, 2)], id="x"), r"x: events\[0\] .* outside the text"),
         (Document("  ", events=[Event(0, 1)], id="x"), "x: has events or times but no tokens"),
         (Document("a " * 1_000_001, id="big"), "big: more than 1,000,000 tokens"),
@@ -141,6 +142,12 @@ def test_encodings_follow_the_callers_order_of_events(annotator):
 def test_bad_input(annotator, texts, message):
     with pytest.raises(InputError, match=message):
         annotator(texts)
+
+
+def test_data_frames_and_missing_cells_keep_their_rows(annotator):
+    frame = pandas.DataFrame({"text": ["It rained.", None, "It snowed."], "shelf": [1, 2, 3]})
+    for texts in (frame, frame["text"]):
+        assert [document.text for document in annotator(texts)] == ["It rained.", "", "It snowed."]
 
 
 def test_an_unknown_parser():

@@ -41,6 +41,7 @@ def test_treebank_conventions(text, expected):
         "\ufeff" + CLEAN.replace(" ", "\u00a0"),
         CLEAN.replace('"W', "“W").replace('"', "”").replace("'", "’"),
         CLEAN.replace("--", "—").replace("...", "…").replace("owner", "own\u00ader"),
+        CLEAN + "\x00\r\n\x1a",
         unicodedata.normalize("NFD", CLEAN),
     ],
 )

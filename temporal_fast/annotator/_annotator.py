@@ -11,10 +11,11 @@ import torch
 from .._errors import InputError, TemporalFastWarning
 from ..text import Document, Vocabulary, batched, validate
 from ..training import ModelFormat, choose_device
+from ._inputs import documents_of, is_single
 from ._network import Network, Sizes
 from ._passages import Passages, read_passages
 from ._predict import Encoding, Predictor, Reading
-from ._stanza import StanzaParser, from_stanza, is_stanza_document
+from ._stanza import StanzaParser
 
 FORMAT = ModelFormat("annotator", version=1)
 BUILTIN, STANZA = "builtin", "stanza"
@@ -97,7 +98,10 @@ class Annotator:
     def __call__(self, texts: Iterable[Any]) -> list[Document]: ...
 
     def __call__(self, texts: Any) -> Document | list[Document]:
-        """Annotates a text, `Document` or `stanza.Document`; any iterable of them gives a list."""
+        """Annotates a text, `Document` or `stanza.Document`; any iterable of them gives a list.
+
+        A data frame is read by rows, and a missing cell gives an empty document.
+        """
         return next(self.stream([texts])) if is_single(texts) else list(self.stream(texts))
 
     def stream(self, texts: Iterable[Any]) -> Iterator[Document]:
@@ -119,11 +123,7 @@ class Annotator:
 
     def _batches(self, texts: Iterable[Any], skip_annotated: bool) -> Iterator[list[Any]]:
         """Lists of pairs of a document and its passages, or `None` if there is nothing to do."""
-        if is_single(texts):
-            texts = [texts]
-        elif isinstance(texts, bytes | os.PathLike) or not isinstance(texts, Iterable):
-            raise InputError(f"expected a text or an iterable of texts, not {type(texts).__name__}")
-        documents = (_as_document(item, index) for index, item in enumerate(texts))
+        documents = map(_validated, documents_of(texts))
         pairs = (
             (one, None if skip_annotated and one.is_annotated else read_passages(one))
             for one in documents
@@ -159,11 +159,6 @@ class Annotator:
         return self._annotate([(unlinked, read_passages(unlinked))], every_candidate=True)[0][0]
 
 
-def is_single(texts: object) -> bool:
-    """Whether this is one text or document, and not a collection of them."""
-    return isinstance(texts, str | Document) or is_stanza_document(texts)
-
-
 def warn_if_different(
     model_name: str, parser: str | None, fingerprint: str | None, documents: Iterable[Document]
 ) -> None:
@@ -191,12 +186,6 @@ def _is_parsed(document: Document) -> bool:
     return document.tags is not None and document.heads is not None
 
 
-def _as_document(item: object, index: int) -> Document:
-    if isinstance(item, str):
-        return Document(item)
-    if is_stanza_document(item):
-        item = from_stanza(item)
-    if not isinstance(item, Document):
-        raise InputError(f"item {index} is {type(item).__name__}, not a text or a Document")
-    validate(item)
-    return item
+def _validated(document: Document) -> Document:
+    validate(document)
+    return document

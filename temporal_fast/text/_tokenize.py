@@ -77,7 +77,8 @@ class _Chunks(dict[str, tuple[tuple[str, ...], bytes]]):
             # spaCy keeps every string it has seen, so its tokenizer goes with the cache.
             self.clear()
             self.rules = None
-        spans = self._split(chunk) if chunk.isascii() else self._split_typeset(chunk)
+        is_plain = chunk.isascii() and chunk.isprintable()
+        spans = self._split(chunk) if is_plain else self._split_typeset(chunk)
         words = tuple([normalize(chunk[start:end]) for start, end in spans])
         entry = words, array("q", chain.from_iterable(spans)).tobytes()
         if len(chunk) <= _MAX_CHUNK:

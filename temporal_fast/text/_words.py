@@ -11,8 +11,8 @@ PLAIN_CHARACTERS = {
     **dict.fromkeys("‐‑‒–−", "-"),
     **dict.fromkeys("—―", "--"),
     "…": "...",
-    # Soft hyphen, zero-width and direction marks, and a stray byte order mark.
-    **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
+    # Soft hyphen, zero-width and direction marks, a stray byte order mark, NUL, and DOS's end of file.
+    **dict.fromkeys("\x00\x1a\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
 }
 _TRANSLATION = str.maketrans(PLAIN_CHARACTERS)
 _TREEBANK_ESCAPES = {
@@ -31,7 +31,7 @@ _TREEBANK_ESCAPES = {
 @lru_cache(maxsize=1 << 15)
 def normalize(word: str) -> str:
     """A token with plain quotes, dashes and spaces and no treebank escapes. Case is kept."""
-    if not word.isascii():
+    if not (word.isascii() and word.isprintable()):
         plain = unicodedata.normalize("NFKC", word.translate(_TRANSLATION))
         word = plain.encode(errors="replace").decode()  # drops lone surrogates
     return _TREEBANK_ESCAPES.get(word) or " ".join(word.split())
