@@ -11,6 +11,7 @@ from torch import Tensor
 from ..ops._checks import check_range
 from ..ops._gpu import entry_point, wide_empty, wide_product
 from ._launch import (
+    ALL_REGISTERS,
     cdiv,
     check_sequences,
     fits_on_chip,
@@ -61,7 +62,8 @@ def _recur(
     warps = max(units // 16, 4)
     if fits_on_chip(weight_hh, hidden):
         with contextlib.suppress(triton.OutOfResources):
-            launch(persistent, (2 * cdiv(batch, 8),), *arguments, 8, tf32, units, num_warps=warps)
+            grid, sizes = (2 * cdiv(batch, 8),), (8, tf32, units)
+            launch(persistent, grid, *arguments, *sizes, num_warps=warps, maxnreg=ALL_REGISTERS)
             return
     sequences = 8 if small else 16
     launch(

@@ -223,6 +223,7 @@ def gather_backward(
         *(grad_out, grad_masses, table, weights, grad_table, partials, source_offsets, edges),
         *(num_sources * types, len(grad_out), edges.shape[1]),
         *(per_segment, types, heads, width, rows, columns),
+        maxnreg=96,  # left alone, ptxas spills
     )
     if partials is None:
         return grad_table, None

@@ -12,6 +12,8 @@ from ..ops._checks import check_offset_values
 
 INTERPRETING = triton.knobs.runtime.interpret
 FORWARD_TOKENS = 64
+# For the on-chip kernels. Without a stated limit, ptxas spills to stay well below it.
+ALL_REGISTERS = 255
 
 
 def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
@@ -23,7 +25,8 @@ def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any
         with np.errstate(all="ignore"):
             kernel[grid](*arguments, **constants)
     else:
-        kernel[grid](*arguments, **constants)
+        # Fused multiply-adds are Triton's default only up to 3.9.
+        kernel[grid](*arguments, enable_fp_fusion=True, **constants)
 
 
 def cdiv(size: int, block: int) -> int:

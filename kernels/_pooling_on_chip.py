@@ -12,6 +12,7 @@ from torch import Tensor
 from ..ops._gpu import wide_empty
 from ._keys import HOP_BLOCK
 from ._launch import (
+    ALL_REGISTERS,
     FORWARD_TOKENS,
     backward_tokens,
     launch,
@@ -307,6 +308,7 @@ def pool_on_chip_backward(
         *(grad_h, partials, batch, len(h)),
         *(*key_sizes(key_weight, queries), backward_tokens(h.device), uses_tf32(h)),
         num_warps=warps,
+        maxnreg=ALL_REGISTERS,
         num_stages=3,
     )
     return grad_h, *sum_partials(partials, h.dtype, key_weight.shape, (keys,), queries.shape)

@@ -19,6 +19,7 @@ from ..ops._gpu import (
 )
 from ._attention_pool import pool, pool_backward
 from ._launch import (
+    ALL_REGISTERS,
     FORWARD_TOKENS,
     backward_tokens,
     cdiv,
@@ -142,6 +143,7 @@ def position_attention_logits_backward(
                 *(grad_logits, grad_weights, weights, h, positions, key_weight, key_bias, queries),
                 *(out_weight, mask, grad_h, partials, batch, sizes),
                 num_warps=warps,
+                maxnreg=ALL_REGISTERS,
                 num_stages=3,
             )
             return grad_h, *sum_partials(partials, h.dtype, *shapes)

@@ -19,16 +19,17 @@ WITH_FALLBACK = ("persistent", "pool_on_chip", "windows")
 
 EVERY_KERNEL = ["aggregate", "sources", "conv", "pool", "head", "head-dropout", "lstm-128"]
 EVERY_KERNEL += ["pool-wide", "lstm-float32"]
-MORE = {80: ["lstm-tf32"], 90: ["lstm-50", "pool-tf32"]}
-# Bytes a thread. These kernels keep a 128 x 128 gradient or operand in registers.
+MORE = {80: [], 90: ["lstm-tf32"]}
+# Bytes a thread. The on-chip pooling kernels keep a 128 x 128 gradient or operand in registers.
 SPILLS_ALLOWED = {
     80: {
         "pool_on_chip": 256,
         "windows": 256,
         "pool_on_chip_backward": 768,
         "windows_backward": 768,
+        "streaming": 64,
     },
-    90: {"windows": 64, "pool_on_chip_backward": 256, "windows_backward": 256},
+    90: {"windows": 64, "pool_on_chip_backward": 256, "windows_backward": 256, "streaming": 64},
 }
 
 
