@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import Document, InputError
-from temporal_fast.formats import read_documents
 from temporal_fast.text import STATUSES, Link
 
 TEXT = (
@@ -78,6 +77,13 @@ def test_labels_links_and_dates_are_never_input(shipped, annotator):
     assert shipped.predict(misleading) == shipped.predict(document)
 
 
+def test_a_frame_or_a_column_with_a_gap_gives_a_result_a_row(shipped):
+    frame = pytest.importorskip("pandas").DataFrame({"text": [None, TEXT]})
+    assert shipped.predict(frame) == shipped.predict(frame["text"]) == shipped.predict(["", TEXT])
+    with pytest.raises(InputError, match="not NoneType"):
+        shipped.predict(None)
+
+
 def test_the_stream_is_lazy(shipped):
     results = list(islice(shipped.predict_stream(repeat(TEXT)), 2))
     assert [document.text for document, _ in results] == [TEXT, TEXT]
@@ -104,7 +110,6 @@ def test_each_text_needs_its_own_list_of_spans(shipped):
 
 
 def test_the_shipped_model_meets_its_target_on_timebank(shipped, data_folder):
-    timebank = read_documents(data_folder / "timeml/tbaq.tar.xz/TimeBank")
-    scores = shipped.evaluate(timebank)["overall"]
+    scores = shipped.evaluate(data_folder / "timeml/tbaq.tar.xz/TimeBank")["overall"]
     assert [scores[status]["support"] for status in STATUSES] == [643, 402, 121]
     assert scores["macro"]["f1"] >= 0.73

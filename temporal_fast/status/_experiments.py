@@ -10,12 +10,11 @@ import torch
 
 from .._errors import InputError
 from ..annotator import Annotator
-from ..text import Document
 from ..training import TrainingOptions, progress_bar
 from ._classifier import TrainingData, WordVectors
 from ._config import JOINT_PARTS, StatusConfig
 from ._model import CLASSIFIERS
-from ._passage import Passage, domains_of, labelled_passages
+from ._passage import Passage, Source, domains_of, labelled_passages
 from ._splits import VALID_ONE_IN, Split, Stories, too_few_stories
 from ._study import Study
 from ._thesis import bins_of
@@ -29,7 +28,7 @@ class Experiments:
     """Runs studies on one corpus, which is annotated and encoded once for all of them.
 
     Args:
-        documents: The corpus. A document's `domain` defaults to "news". If any has a
+        documents: The corpus, or its path. A `domain` defaults to "news". If a document has a
             `metadata["split"]` of "valid" or "test", as in RED, those splits are followed.
         config: The sizes, bins and vectors of every model; each study sets `model` itself.
         extra: Other corpora for the joint model. Their held-out stories are left out.
@@ -41,10 +40,10 @@ class Experiments:
 
     def __init__(
         self,
-        documents: Iterable[Document],
+        documents: Source,
         config: StatusConfig | None = None,
         *,
-        extra: Iterable[Iterable[Document]] = (),
+        extra: Iterable[Source] = (),
         seeds: Iterable[int] = (0,),
         annotator: Annotator | None = None,
         device: str | torch.device | None = None,

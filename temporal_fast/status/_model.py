@@ -10,13 +10,14 @@ import torch
 
 from .._errors import InputError
 from ..annotator import Annotator, is_single, warn_if_different
+from ..annotator._inputs import documents_of
 from ..text import STATUSES, Document, Event, batched
 from ..training import ModelFormat, TrainingOptions, choose_device
 from ._classifier import Classifier, TrainingData, WordVectors
 from ._config import StatusConfig
 from ._joint import JointNetwork
 from ._linear import LinearClassifier
-from ._passage import Passage, all_labels, labelled_passages, stream_passages
+from ._passage import Passage, Source, all_labels, labelled_passages, stream_passages
 from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
 from ._thesis import AttentiveNetwork, ConvolutionalNetwork, WindowNetwork, unknown_domain
@@ -133,11 +134,11 @@ class EventStatus(torch.nn.Module):
     @classmethod
     def train_on(
         cls,
-        train: Iterable[Document],
-        valid: Iterable[Document] | None = None,
+        train: Source,
+        valid: Source | None = None,
         config: StatusConfig | None = None,
         *,
-        extra: Iterable[Iterable[Document]] = (),
+        extra: Iterable[Source] = (),
         annotator: Annotator | None = None,
         seed: int = 0,
         device: str | torch.device | None = None,
@@ -148,7 +149,7 @@ class EventStatus(torch.nn.Module):
         """Trains a model on the events that have a status.
 
         Args:
-            train: Documents labelled as the model should label.
+            train: Documents labelled as the model should label. Any corpus may also be a path.
             valid: Documents that choose the best epoch. Without them, the joint model keeps its
                 last, and the thesis's models hold out one story in seven.
             config: The model and its sizes; by default, the joint model.
@@ -167,7 +168,7 @@ class EventStatus(torch.nn.Module):
             raise InputError(f"the {config.model} model takes no vectors; the thesis's three do")
         annotator = annotator or Annotator.from_pretrained(device=device)
 
-        def prepare(documents: Iterable[Document]) -> list[Passage]:
+        def prepare(documents: Source) -> list[Passage]:
             return labelled_passages(documents, annotator, config.reads_encoder, progress)
 
         own, others = prepare(train), [prepare(corpus) for corpus in extra]
@@ -202,35 +203,22 @@ class EventStatus(torch.nn.Module):
         """The `EventPrediction` of each event in a text or `Document`; many give a list of lists.
 
         Args:
-            text: A text or `Document`, or an iterable of them.
+            text: A text or `Document`, or any iterable of them, such as a pandas column.
             events: The `(start, end)` of each event, to skip detection; for many texts, one such
                 list (or `None`) a text. Results follow their order.
             domain: One of `domains`, for documents that name none.
         """
         if is_single(text):
             return self.predict([text], [events], domain=domain)[0]
-        items = list(text)
+        items = list(documents_of(text))
         spans = [None] * len(items) if events is None else list(events)
         if len(spans) != len(items):
             raise InputError(f"{len(spans)} lists of events for {len(items)} texts")
         for number, own in enumerate(spans):
             if own is not None:
                 name = "text" if len(items) == 1 else f"text {number + 1}"
-                items[number] = self._with_events(items[number], own, name)
+                items[number] = _with_events(items[number], own, name)
         return [predictions for _, predictions in self.predict_stream(items, domain=domain)]
-
-    def _with_events(self, item: Any, spans: Iterable[Any], name: str) -> Document:
-        if isinstance(item, str):
-            item = Document(item)
-        elif not isinstance(item, Document):
-            item = self.annotator(item)
-        name = item.id or name
-        try:
-            events = [Event(*(s[:2] if isinstance(s, Event) else s)) for s in spans]
-        except TypeError:
-            raise InputError(f"{name}: events must be (start, end) pairs") from None
-        # Links number the events that these replace.
-        return replace(item, id=name, events=events, links=[], times=item.times or [])
 
     def predict_stream(
         self, items: Iterable[Any], *, domain: str | None = None
@@ -264,7 +252,7 @@ class EventStatus(torch.nn.Module):
             yield replace(document, events=[Event(p.start, p.end, p.status) for p in predictions])
 
     def evaluate(
-        self, documents: Iterable[Document], *, domain: str | None = None, progress: bool = False
+        self, documents: Source, *, domain: str | None = None, progress: bool = False
     ) -> dict[str, Any]:
         """Scores on the events that have a status, as `{"overall": ..., "domains": {name: ...}}`.
 
@@ -290,3 +278,13 @@ class EventStatus(torch.nn.Module):
                 parser, fingerprint = self.trained_with["parser"], self.trained_with["fingerprint"]
                 warn_if_different("the status model", parser, fingerprint, [document])
         return self.classifier.logits(passages)
+
+
+def _with_events(document: Document, spans: Iterable[Any], name: str) -> Document:
+    name = document.id or name
+    try:
+        events = [Event(*(s[:2] if isinstance(s, Event) else s)) for s in spans]
+    except TypeError:
+        raise InputError(f"{name}: events must be (start, end) pairs") from None
+    # Links number the events that these replace.
+    return replace(document, id=name, events=events, links=[], times=document.times or [])

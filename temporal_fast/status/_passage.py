@@ -1,5 +1,6 @@
 """Annotated documents in the form that the status models read."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,11 +11,13 @@ from torch import Tensor
 
 from .._errors import InputError
 from ..annotator import Annotator
+from ..formats import read_documents
 from ..text import STATUSES, Document, normalized_words, token_ranges
 from ..training import progress_bar
 from ._config import DEFAULT_DOMAIN
 from ._syntax import Syntax
 
+Source = Iterable[Document] | str | os.PathLike[str]
 UNLABELLED = -1
 _LABELS = {status: label for label, status in enumerate((None, *STATUSES), UNLABELLED)}
 
@@ -89,17 +92,19 @@ def require_labels(documents: Sequence[Document], place: str | None = None) -> N
 
 
 def labelled_passages(
-    documents: Iterable[Document], annotator: Annotator, encode: bool, progress: bool = False
+    documents: Source, annotator: Annotator, encode: bool, progress: bool = False
 ) -> list[Passage]:
     """The documents that have a labelled event, annotated. It is an error if none has."""
-    named = []
+    named, place = [], None
+    if isinstance(documents, str | os.PathLike):
+        documents, place = read_documents(documents, dates="ignore"), str(documents)
     for number, document in enumerate(documents, 1):
         if not isinstance(document, Document):
             kind = type(document).__name__
             raise InputError(f"document {number}: a {kind}, where a labelled Document is needed")
         # Empty layers spare the annotator from predicting what no status model reads.
         named.append(replace(document, id=document.id or f"document {number}", times=[], links=[]))
-    require_labels(named)
+    require_labels(named, place)
     kept = [*filter(has_labels, named)]
     passages = stream_passages(kept, annotator, encode)
     return list(progress_bar(passages, "annotating", total=len(kept), enabled=progress))
