@@ -106,6 +106,14 @@ def test_fine_tuning_on_all_years_also_trains_the_networks(small):
     assert accuracy(tuned, UNSEEN) > 0.9
 
 
+def test_refitting_replaces_the_text_members_and_keeps_the_rest(small):
+    refitted = small.refit(documents(15, seed=4), progress=False)
+    assert refitted.members.text["lexical"].class_sizes.tolist() == [15] * 4
+    assert refitted._mixtures is small._mixtures and accuracy(refitted, UNSEEN) == 1
+    with pytest.raises(InputError, match="2007 has none"):
+        small.refit(documents(3, YEARS[:3]))
+
+
 def test_datelines_are_masked_and_counted():
     def dated(year):
         return f"LONDON, March 3, {year} - The council of {place(2001, 0)} opened a bridge."

@@ -32,7 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="hold this share of --train out of everything, and score the model on it",
     )
-    parser.add_argument("--fine-tune", metavar="MODEL", help="go on from this model")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--fine-tune", metavar="MODEL", help="add --train to what this model knows")
+    start.add_argument(
+        "--refit", metavar="MODEL", help="train only this model's text members, afresh, on --train"
+    )
     _options.add_output(parser, help="folder for the model", required=True, resume=True)
     recipe = parser.add_argument_group("recipe")
     recipe.add_argument("--preset", choices=("default", "paper"), help="members and settings")
@@ -72,6 +76,8 @@ def run(args: argparse.Namespace) -> None:
 
     if args.fine_tune and args.tune:
         raise InputError("--tune applies to a new model, not with --fine-tune")
+    if args.refit and (args.valid or args.tune or args.test_share):
+        raise InputError("--refit keeps the model's mixture, and reads only --train")
     names = ("preset", "members", "bin_years", "epochs", "patience", "vectors", "device", "seed")
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     options.update(network=args.network and dict(args.network), progress=args.progress)
@@ -88,6 +94,8 @@ def run(args: argparse.Namespace) -> None:
         if args.fine_tune:
             start = AD3.from_pretrained(args.fine_tune, device=args.device, **sources)
             dater = start.fine_tune(train, valid, checkpoints=folder, **options)
+        elif args.refit:
+            dater = AD3.from_pretrained(args.refit, device=args.device).refit(train, **options)
         else:
             dater = AD3.train_on(train, valid, tune=tune, checkpoints=folder, **sources, **options)
         dater.save_pretrained(args.output, overwrite=args.overwrite)

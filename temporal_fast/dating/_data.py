@@ -85,9 +85,7 @@ class DatedDocuments(Sequence[Document]):
             path = Path(folder, f"{self._digest}-{annotator.fingerprint}-{annotator.parser}.tfc")
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                write_documents(
-                    self, annotator.stream, path, resume=True, allow_empty=True, progress=progress
-                )
+                write_documents(self, annotator.stream, path, resume=True, progress=progress)
                 wait_for_processes()
             return DatedDocuments(Corpus(path), self.masked, self.undated)
         stream = annotator.stream(progress_bar(self, "annotating", enabled=progress))

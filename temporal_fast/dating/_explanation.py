@@ -1,6 +1,6 @@
 """Why a document got its date."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -39,11 +39,14 @@ class Explanation:
     """
 
     prediction: Prediction
-    document: Document
-    word_attention: np.ndarray | None
-    link_attention: np.ndarray | None
-    evidence: list[Evidence]
-    members: dict[str, dict[int, float]]
+    document: Document = field(repr=False)
+    word_attention: np.ndarray | None = field(repr=False)
+    link_attention: np.ndarray | None = field(repr=False)
+    evidence: list[Evidence] = field(repr=False)
+    members: dict[str, dict[int, float]] = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return self.prediction._repr_html_()
 
 
 def explain(

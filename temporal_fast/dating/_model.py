@@ -109,17 +109,20 @@ class AD3(torch.nn.Module):
 
         The arguments are those of `train_on`, less the ones that would change the model's shape.
         """
-        for name in ("preset", "members", "bin_years", "network", "vectors"):
-            if options.get(name) is not None:
-                raise InputError(f"fine-tuning keeps the model's {name}; leave that option out")
-        recipe = Recipe(**{"device": self._anchor.device, **options})
-        # A copy, since the two daters would otherwise share the networks that do not change.
-        config, arrays = self.members.export()
-        members = Members.restore(config, {key: torch.as_tensor(a) for key, a in arrays.items()})
-        start = Trained(members, self._mixtures, self.record)
+        start, recipe = self._starting_point(options)
         trained = _training.fine_tune(start, train, valid, recipe, lambda: self.annotator)
         added = trained.record["fine_tuned"][-1]
         self._check_sources([Document("", parser=added["parser"], annotator=added["annotator"])])
+        return type(self)(trained, self._annotator, self._parser).to(choose_device(recipe.device))
+
+    def refit(self, documents: Any, **options: Any) -> "AD3":
+        """A new dater whose lexical, passages and calendar members have learned `documents` afresh.
+
+        The networks and the mixture are kept. Give the training and validation documents together,
+        once the mixture has been fitted, so that no document goes to waste.
+        """
+        start, recipe = self._starting_point(options)
+        trained = _training.refit(start, documents, recipe, lambda: self.annotator)
         return type(self)(trained, self._annotator, self._parser).to(choose_device(recipe.device))
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -246,6 +249,16 @@ class AD3(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return "years={}-{}, members={}".format(*self.year_range, self.members.names)
+
+    def _starting_point(self, options: dict[str, Any]) -> tuple[Trained, Recipe]:
+        """A copy to train further, so that the two daters share no network, and its recipe."""
+        for name in ("preset", "members", "bin_years", "network", "vectors"):
+            if options.get(name) is not None:
+                raise InputError(f"a trained model keeps its {name}; leave that option out")
+        config, arrays = self.members.export()
+        members = Members.restore(config, {key: torch.as_tensor(a) for key, a in arrays.items()})
+        recipe = Recipe(**{"device": self._anchor.device, **options})
+        return Trained(members, self._mixtures, self.record), recipe
 
     def _batches(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
         budget = _BATCH_CHARACTERS.get(self._anchor.device.type, _BATCH_CHARACTERS["cpu"])

@@ -26,7 +26,7 @@ _TOKEN = re.compile(
 _ESCAPED_BRACKETS = {"LRB", "RRB", "LSB", "RSB", "LCB", "RCB"}
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=1 << 15)
 def code_of(token: str) -> int:
     """A word's key, or a code of kind 6 or 7 for what parts words."""
     if token.isspace():

@@ -117,6 +117,21 @@ def fine_tune(
     return Trained(members, {FULL: mixture}, {**old.record, "fine_tuned": history})
 
 
+def refit(old: Trained, train: Any, recipe: Recipe, annotator: Callable[[], Annotator]) -> Trained:
+    """`old` with its text members trained afresh, and everything else as it was."""
+    start, loader = old.members, _Loader(recipe, annotator, annotate=False)
+    if not start.text:
+        raise InputError(f"only the members {', '.join(TEXT_MEMBERS)} can be refitted")
+    training = loader.load("refit", labelled_documents(train))
+    classes = start.classes.extended(training.years)
+    labels = classes.index(training.years)
+    if len(missing := np.delete(classes.years, labels)):
+        raise InputError(f"refitting needs documents of every class, and {missing[0]} has none")
+    text = train_text_members(start.names, Readings(training), labels, classes).text
+    members = Members(classes, start.style, text, start.networks, start.baselines, start.own_years)
+    return Trained(members, old.mixtures, {**old.record, "refit": loader.record["refit"]})
+
+
 class _Loader:
     """Prepares each set of documents, and says and records what it found."""
 
