@@ -76,9 +76,12 @@ def run_comparison(benchmark, ours, peers, tolerance, seconds, min_turns):
     for name in contenders:
         peaks[name], estimates[name] = on_backend(name, _peak_and_seconds)
     calls = {name: min(max(int(TURN_SECONDS / s), 1), 200) for name, s in estimates.items()}
-    turns = max(int(seconds / sum(calls[name] * estimates[name] for name in calls)), min_turns)
-
     first, *others = contenders
+    # A slow peer that is far behind would use up the time, so it gets only the first turn.
+    outclassed = {name for name in peers if estimates[name] > max(1, 20 * estimates[first])}
+    turn_seconds = sum(calls[name] * estimates[name] for name in calls if name not in outclassed)
+    turns = max(int(seconds / turn_seconds), min_turns)
+
     samples = {name: [] for name in contenders}
     rounds = itertools.count()
 
@@ -86,8 +89,9 @@ def run_comparison(benchmark, ours, peers, tolerance, seconds, min_turns):
         samples[name].append(on_backend(name, seconds_of))
 
     def time_the_others():
-        if next(rounds) % calls[first] == 0:
-            for name in others:
+        turn, call = divmod(next(rounds), calls[first])
+        for name in others:
+            if call == 0 and not (turn and name in outclassed):
                 for _ in range(calls[name]):
                     time_once(name)
 
