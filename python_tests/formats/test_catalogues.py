@@ -52,6 +52,7 @@ JSON_LAYOUTS = [
     lambda rows: json.dumps(rows, indent=2),
     lambda rows: json.dumps({"count": len(rows), "results": rows}),
     lambda rows: pd.DataFrame(rows).to_json(),
+    lambda rows: json.dumps(pd.DataFrame(rows).to_dict("list")),
 ]
 
 
@@ -99,6 +100,7 @@ def test_ids_are_file_and_line_and_cells_may_be_large(tmp_path):
         ("a.csv", "id,text\n1,a\n2,\n3,c\n"),
         ("a.csv", 'text\na\n""\nc\n'),
         ("a.jsonl", '{"text": "a"}\n{"text": null}\n{"text": "c"}\n'),
+        ("a.json", '["a", null, "c"]'),
     ],
 )
 def test_an_empty_cell_keeps_its_row(tmp_path, name, content):
@@ -112,8 +114,55 @@ def test_a_row_of_data_is_not_taken_for_the_header(tmp_path):
     assert len(read(tmp_path / "a.csv", "text\nA note\nAn essay, article, or review\n")) == 2
 
 
-def test_tsv_without_quoting(tmp_path):
-    lines = ['"Go," she said.', '"Never closed', "Plain"]
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "Transcript\nid;date;text\n",
+        "Contents;;\n;;\nid;date;text\n",
+        "Letters, full text\nid;date;text\n",
+        "File;letters.xlsx\nExported;today\n\nid;date;text\n",
+        'id;"Date\nwritten";"Full\ntext"\n',
+    ],
+)
+def test_titles_that_name_a_column_and_headers_that_wrap(tmp_path, opening):
+    (document,) = read(tmp_path / "a.csv", f"{opening}7;1999;It rained.\n")
+    assert document == Document("It rained.", id="7", year=1999)
+
+
+def test_a_title_is_not_taken_for_the_only_column(tmp_path):
+    with pytest.raises(InputError, match=r"a\.csv:2: .*unclear.*'ref', 'story'"):
+        read(tmp_path / "a.csv", "Transcript\nref;story\n7;It rained.\n")
+
+
+def test_a_table_is_recognised_without_its_suffix(tmp_path):
+    content = "Our letters\t\t\r\nID\tDate\tBody\r\n7\t1999\tIt rained.\r\n"
+    path = save(tmp_path / "a.txt", content.encode("utf-16"))
+    assert read(path) == [Document("It rained.", id="7", year=1999)]
+    assert read(path, format="text")[0].text == content
+    for prose in ("Article\tPage\nOn rain\t3\n", "Text, date\nand place, too\n", "id,text\nOh.\n"):
+        assert read(path, prose)[0].text == prose
+
+
+def test_a_record_may_hold_lists_of_paragraphs_and_tags(tmp_path):
+    (document,) = read(tmp_path / "a.jsonl", '{"text": ["a", "b"], "tags": ["x", "y"]}')
+    assert document.text == "a\n\nb"
+
+
+def test_open_quotes_do_not_have_the_file_read_again_for_each_row(tmp_path):
+    path = save(tmp_path / "a.csv", "id,text\n" + f'1","{"word " * 200}\n' * 1000)
+    documents = read_documents(path, on_error="skip")
+    with pytest.warns(TemporalFastWarning) as caught:
+        assert not list(documents)
+    assert documents.skipped < 30 and "row after row" in str(caught[-1].message)
+
+
+def test_a_quoted_cell_of_a_tsv_may_have_indented_lines(tmp_path):
+    assert read(tmp_path / "a.tsv", 'id\ttext\n1\t"Sir,\n\tNo."\n')[0].text == "Sir,\n\tNo."
+
+
+@pytest.mark.parametrize("last", ["Plain", 'A nail of 6"'])
+def test_tsv_without_quoting(tmp_path, last):
+    lines = ['"Go," she said.', '"Never closed', "Plain", last]
     content = "id\ttext\n" + "".join(f"{n}\t{line}\n" for n, line in enumerate(lines))
     assert [d.text for d in read(tmp_path / "a.tsv", content)] == lines
 
@@ -180,6 +229,15 @@ def test_a_catalogue_may_name_files(tmp_path):
         next(stream)
 
 
+def test_the_markup_of_a_named_file_is_never_its_text(tmp_path):
+    save(tmp_path / "page", '<html><meta name="date" content="1950"><p>It rained.</p></html>')
+    save(tmp_path / "1.tml", "<TimeML><DOCID>19500101</DOCID><TEXT>It rained.</TEXT></TimeML>")
+    stream = iter(read_documents(save(tmp_path / "a.csv", "file\npage\n1.tml\n")))
+    assert next(stream).text == "It rained."
+    with pytest.raises(InputError, match=r"a\.csv:3: .*1\.tml: is xml"):
+        next(stream)
+
+
 def test_labelled_events(tmp_path):
     def record(events):
         return json.dumps({"text": "It rains", "domain": "forum", "events": events})
@@ -202,6 +260,8 @@ def test_labelled_events(tmp_path):
         pd.Series(["a", None, "c"], index=[7, 3, 5]),
         pd.Series(["a", pd.NA, "c"], dtype="string"),
         pd.DataFrame({"Text": ["a", None, "c"]}),
+        {"text": ["a", None, "c"]},
+        [Document("a"), Document(np.nan), Document("c")],
         (text for text in ("a", "", "c")),
     ],
 )
@@ -213,5 +273,9 @@ def test_python_iterables_keep_their_rows(column):
 def test_faults_in_python_iterables():
     with pytest.raises(InputError, match="item 1: expected a text, found the int"):
         list(as_documents(["a", 5]))
+    with pytest.raises(InputError, match="item 0: its text is bytes"):
+        list(as_documents([Document(b"a")]))
+    with pytest.raises(InputError, match="iterable of texts, not NoneType"):
+        list(as_documents(None))
     with pytest.raises(InputError, match="only 1 years"):
         list(as_documents(["a", "b"], [2001]))

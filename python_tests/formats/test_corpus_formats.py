@@ -160,6 +160,12 @@ def test_gigaword(tmp_path, stories):
     assert {(d.id, d.year) for d in documents} == {("APW_ENG_19980213.0001", 1998)}
 
 
+def test_gigaword_stories_that_share_a_line(tmp_path):
+    story = "<DOC><DOCNO>A1999010{0}</DOCNO><TEXT>Story {0}</TEXT></DOC>"
+    documents = read(tmp_path / "a.xml", story.format(1) + story.format(2))
+    assert [(d.text, d.year) for d in documents] == [("Story 1", 1999), ("Story 2", 1999)]
+
+
 def test_a_truncated_gigaword_story(tmp_path):
     with pytest.raises(InputError, match=r"a\.sgml:11: <DOC> is never closed"):
         read(tmp_path / "a.sgml", gigaword([]) + gigaword(["a"])[:-9])

@@ -28,6 +28,8 @@ BODY = "The wall fell on 2 May 2008, and the town has waited since."
         "{03/04/08}\nBODY",
         "{March\xa03,\xa02008}\nBODY",
         "{1923}\n\nBODY",
+        "{New\xa0York,\xa01923}\n\nBODY",
+        "Wall falls\n\nA\nsummary\nin\nvery\nshort\nlines.\n\n{3 May 2008}\n\nBODY\n\nBODY\n\nBODY",
         "{Boston, the 3d of March, 1850.}\nDear Sir,\nBODY",
         "BODY\n\nYours truly,\n{London, 3 May 1850.}\n",
         "BODY",
@@ -37,6 +39,7 @@ BODY = "The wall fell on 2 May 2008, and the town has waited since."
         "3 May (Tuesday) was wet.",
         "The council met again on\n3 May 2008.\nBODY",
         "The wall had stood there until late\n1998.",
+        "The wall had stood there until late \n1998. ",
         "Nobody had seen it fall, although\nMay 3, 2008,\nwas a clear day.",
     ],
 )

@@ -29,7 +29,8 @@ def test_usual_spellings(moment):
     [
         *(2008, 2008.0, np.int16(2008), np.float32(2008), "2,008", "2008-00-00", "2008-XX-XX"),
         *(pd.Timestamp("2008-03-04"), np.datetime64("2008-03-04"), "3rd of May, 2008"),
-        *("3-5 May 2008", "Sept. 4, 2008", "c. March 2008"),
+        *("3-5 May 2008", "Sept. 4, 2008", "c. March 2008", "2008 May 3-5", "2008 (approx.)"),
+        *("2008 ca.", "Christmas 2008"),
     ],
 )
 def test_other_values(value):
@@ -37,7 +38,20 @@ def test_other_values(value):
 
 
 @pytest.mark.parametrize(
-    "value", [None, "", " ", "n.d.", "Undated", "#N/A", np.nan, pd.NA, pd.NaT, np.datetime64("NaT")]
+    "value",
+    [
+        None,
+        "",
+        " ",
+        "n.d.",
+        "Undated",
+        "Not dated",
+        "#N/A",
+        np.nan,
+        pd.NA,
+        pd.NaT,
+        np.datetime64("NaT"),
+    ],
 )
 def test_undated(value):
     assert parse_year(value) is None
@@ -47,7 +61,8 @@ def test_undated(value):
     ("value", "cause"),
     [
         *((value, "several years") for value in ("1914-18", "1914–1918", "2008/09", "1920s")),
-        *((value, "several years") for value in ("before 1900", "19th century")),
+        *((value, "several years") for value in ("before 1900", "19th century", "1923-", "1741/2")),
+        ("May 1914-15", "several years"),
         *((value, "no four-digit year") for value in ("03/04/08", "May 3", 39511, 1201012800000)),
         *((value, "cannot read") for value in ("Box 1987", "2008-13-45", 2008.5, "1" * 5000)),
     ],

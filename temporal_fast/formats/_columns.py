@@ -5,13 +5,14 @@ import functools
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .._errors import InputError
 from ..text._document import Document
 from ._dates import is_missing, parse_year
+from ._encodings import with_legacy_bytes
 from ._files import check_size
 from ._layers import read_layers
 from ._options import Options, quoted
@@ -56,6 +57,21 @@ def names_content(names: Sequence[str], options: Options) -> bool:
     chosen = options.text_column or options.file_column
     wanted = [fold(chosen)] if chosen else " ".join(_TEXT_NAMES + _FILE_NAMES).split()
     return any(fold(name) in wanted for name in names)
+
+
+def names_label(names: Sequence[str]) -> bool:
+    """Whether one of the names is a usual one for a date or an id."""
+    return not set(" ".join(_DATE_NAMES + _ID_NAMES).split()).isdisjoint(map(fold, names))
+
+
+def is_columns(table: Mapping[Any, Any]) -> bool:
+    """Whether the values are all lists of one length."""
+    lists = table.values()
+    return all(isinstance(cells, list) for cells in lists) and len(set(map(len, lists))) == 1
+
+
+def rows_of_columns(table: Mapping[Any, Any]) -> Iterator[dict[Any, Any]]:
+    return (dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True))
 
 
 @functools.lru_cache(maxsize=256)
@@ -123,6 +139,8 @@ def row_document(
         else:
             name, text = None, _text(row.get(columns.text))
         check_size(len(text), "the text")
+        if not options.allow_empty and not text.strip():
+            raise InputError("the text is empty")
         document = Document(
             text,
             id=_label(row.get(columns.id)) or name or place,
@@ -157,7 +175,7 @@ def _text(value: Any) -> str:
     if is_missing(value):
         return ""
     if isinstance(value, bytes):
-        return value.decode("utf-8-sig", "temporal_fast.cp1252")
+        return with_legacy_bytes(value.decode("utf-8-sig", "surrogateescape"))
     if isinstance(value, list) and all(isinstance(paragraph, str) for paragraph in value):
         return "\n\n".join(value)
     raise InputError(f"the text is {quoted(value)}, not a string")

@@ -12,9 +12,7 @@ import array
 import json
 import mmap
 import os
-import shutil
 import struct
-import tempfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -165,14 +163,9 @@ class Corpus(LazyDocuments):
 
 
 def read_corpus(stream: Stream, options: Options) -> Records:
-    if stream.file.is_seekable:
-        corpus = Corpus(stream.file.path)
-    else:
-        corpus = Corpus.__new__(Corpus)
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(stream, copy)
-            copy.seek(0)
-            corpus._map(copy, str(stream.file))
+    corpus = Corpus.__new__(Corpus)
+    with stream.seekable_file() as file:
+        corpus._map(file, str(stream.file))
     for index in range(len(corpus)):
         try:
             yield corpus[index]

@@ -42,11 +42,12 @@ _MARGIN = 2000
 
 def find_datelines(text: str) -> list[tuple[int, int]]:
     """The ranges of date lines near either end, and of a wire opening such as `ROME, May 3 -`."""
-    lines = itertools.islice(_LINE.finditer(text), _OPENING_LINES)
-    opening = [line.span() for line in lines if line.start() < _MARGIN]
-    closing = [line.span() for line in _LINE.finditer(text, max(0, len(text.rstrip()) - _MARGIN))]
+    first_lines = itertools.takewhile(lambda line: line.start() < _MARGIN, _LINE.finditer(text))
+    last_lines = _LINE.finditer(text, max(0, len(text.rstrip()) - _MARGIN))
+    opening = _nearest([line.span() for line in first_lines], text, slice(_OPENING_LINES))
+    closing = _nearest([line.span() for line in last_lines], text, slice(-_CLOSING_LINES, None))
     found = []
-    for start, end in sorted({*opening, *closing[-_CLOSING_LINES:]}):
+    for start, end in sorted(opening | closing):
         if not re.search(r"\d", text[start : start + _LONGEST_LINE]):
             continue
         if is_date_line(text[start:end]):
@@ -57,9 +58,19 @@ def find_datelines(text: str) -> list[tuple[int, int]]:
     return [(start, end) for start, end in found if start < end]
 
 
+def _nearest(lines: list[tuple[int, int]], text: str, part: slice) -> set[tuple[int, int]]:
+    """That part of the lines, and of those that open a paragraph, which wrapping leaves alone."""
+    openers = lines[:1] + [
+        line
+        for above, line in itertools.pairwise(lines)
+        if re.search(r"\n\s*\n|\r\s*\r(?!\n)", text[above[1] : line[0]])
+    ]
+    return {*lines[part], *openers[part]}
+
+
 def is_date_line(line: str) -> bool:
     """Whether a line is a date, with at most a place, a name, a time or a label beside it."""
-    line = line.strip()
+    line = " ".join(line.split())
     if len(line) > _LONGEST_LINE:
         return False
     if _YEAR_LINE.fullmatch(line):
@@ -92,7 +103,8 @@ def _follows_open_phrase(text: str, start: int) -> bool:
 def _is_wrapped_prose(text: str, start: int, end: int) -> bool:
     """In hard-wrapped prose a date can land on a line of its own."""
     above = _line_above(text, start)
-    ends_sentence = len(above) > 4 and above[-1][-1] not in '.!?"”' and text[end - 1] == "."
+    has_stop = text[start:end].rstrip().endswith(".")
+    ends_sentence = len(above) > 4 and above[-1][-1] not in '.!?"”' and has_stop
     goes_on = re.match(r"(?:\r\n|\r|\n)[ \t]*(?!by\b|http|www)[a-z]", text[end : end + 40])
     return ends_sentence or goes_on is not None or _follows_open_phrase(text, start)
 

@@ -11,10 +11,13 @@ from ._options import quoted
 
 _LONGEST_DATE = 100
 _UNDATED = re.compile(
-    r"|n\.? ?d\.?|s\.? ?d\.?|no date|undated|unknown|none|null|nan|nat|#?n/?a|\\n|[-?]+"
+    r"|n\.? ?d\.?|s\.? ?d\.?|no date|not dated|undated|unknown|none|null|nan|nat|#?n/?a|\\n|[-?]+"
     r"|0000-00-00( 00:00:00)?"
 )
-_APPROXIMATE = re.compile(r"^(circa|ca?\.?|about|approx\.?|around|~|©) ?(?=\d)|^(circa|ca?\.) ")
+_APPROXIMATE = re.compile(
+    r"^(circa|ca?\.?|about|approx\.?|around|~|©) ?(?=\d)|^(circa|ca?\.) "
+    r"|,? \(?(circa|ca|approx|approximately)\.?$"
+)
 _ISO = re.compile(r"(\d{4})-(\d\d?|xx)-(\d\d?|xx)([t ]\d[\d:.,]* ?(z|utc|[-+][\d:]+)?)?")
 _COMPACT = re.compile(r"([12]\d{3})(0[1-9]|1[0-2])([0-2]\d|3[01])(t?\d{4}(\d\d)?z?)?")
 _CLOCK = re.compile(
@@ -22,7 +25,12 @@ _CLOCK = re.compile(
     r" ?((gmt|utc)?[-+][\d:]+|\(?[a-z]{1,3}t\b\)?|utc|z\b)?"
 )
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
-_PERIOD = re.compile(r"\b(spring|summer|autumn|fall|winter|early|mid|late|q[1-4]|a\.?d|ce)\b\.?")
+_SEVERAL_YEARS = re.compile(
+    r"\d0'?s\b|century|before|after|between|^- ?\d{4}$|^\d{4} ?-$|[a-z]\.? \d{4}[-/]\d\d?$"
+)
+_PERIOD = re.compile(
+    r"\b(spring|summer|autumn|fall|winter|christmas|easter|early|mid|late|q[1-4]|a\.?d|ce)\b\.?"
+)
 
 
 def is_missing(value: object) -> bool:
@@ -73,9 +81,9 @@ def _is_range(text: str) -> bool:
     if match := re.fullmatch(r"\d\d(\d\d) ?(-|/|to) ?(\d\d?)", text):
         # 2008-09 is ISO 8601's September, but 2008/09 is a financial year.
         first, second = int(match[1]), int(match[3])
-        return not 1 <= second <= 12 or (match[2] != "-" and second == first + 1)
-    spans_years = re.search(r"\d0'?s\b|century|before|after|between", text) is not None
-    return spans_years or len(set(_YEAR.findall(text))) > 1
+        is_next_year = second == (first + 1) % 10 ** len(match[3])
+        return not 1 <= second <= 12 or (match[2] != "-" and is_next_year)
+    return _SEVERAL_YEARS.search(text) is not None or len(set(_YEAR.findall(text))) > 1
 
 
 def _spelt_year(text: str, value: object) -> int:
@@ -87,7 +95,9 @@ def _spelt_year(text: str, value: object) -> int:
     year = _YEAR.search(text)
     if not year:
         raise InputError(f"the date {quoted(value)} has no four-digit year; write YYYY-MM-DD")
-    text = re.sub(r"\b(\d\d?) ?- ?\d\d?(?=,? )", r"\1", _PERIOD.sub(" ", text))  # 3-5 May
+    # Of a run of days, as in "3-5 May 1923" and "1923 May 3-5", the first is kept.
+    text = re.sub(r"\b(\d\d?) ?- ?\d\d?(?=,? )", r"\1", _PERIOD.sub(" ", text))
+    text = re.sub(r"(?<=[a-z.] )(\d\d?) ?- ?\d\d?$", r"\1", text)
     try:
         parsed = parser.parse(text, default=datetime.datetime(2000, 1, 1), ignoretz=True)
     except (ValueError, OverflowError):

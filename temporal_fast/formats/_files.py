@@ -1,36 +1,33 @@
-"""Finding input files, on disk or in archives, and turning their bytes into text."""
+"""Opening an input file, and turning its bytes into text."""
 
 import bz2
 import codecs
 import gzip
 import io
-import itertools
-import json
 import lzma
 import os
 import posixpath
 import re
+import shutil
 import sys
 import tarfile
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from pathlib import PurePosixPath
 from typing import IO, Any
 
 from .._errors import InputError
-from ._atomic import PathLike
+from ._encodings import LEGACY, choose_encoding, with_legacy_bytes
 
 MAX_RECORD_SIZE = 64 * 2**20
 """Characters in one document, line or XML file, after decompression."""
-MAX_EXPANSION = 1000
-"""How many times its own size an archive may unpack to, once past `MAX_RECORD_SIZE`."""
 
 _HEAD_SIZE = 8192
-_ARCHIVE = re.compile(r"\.(zip|tar|tgz|txz|tbz2|tar\.(gz|xz|bz2))$", re.I)
 _COMPRESSED = re.compile(r"\.(gz|xz|bz2)$", re.I)
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -38,20 +35,9 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 _READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
-_NOT_CONTENT = re.compile(
-    r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|splits?\.(tsv|txt)|.*\.(dtd|xsd)"
-    r"|(README|LICEN[CS]E|NOTICE|COPYRIGHT)(\.\w+)?"
-)
+# A stray NUL, and the Ctrl-Z that ends a DOS file, would be words. A space moves no offset.
+_PADDING = str.maketrans("\0\x1a", "  ")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-# A stream cannot be read twice, and its first byte that is not ASCII may come gigabytes in.
-codecs.register_error("temporal_fast.cp1252", _as_windows_1252)
 
 
 class Tree:
@@ -67,44 +53,6 @@ class Tree:
 
     def name(self, path: str) -> str:
         return "<stdin>" if path == "-" else path
-
-
-class _Archive(Tree):
-    def __init__(self, location: Path, stack: ExitStack) -> None:
-        self._location = location.as_posix()
-        self._open: Callable[[Any], Any]
-        limit = max(MAX_RECORD_SIZE, MAX_EXPANSION * location.stat().st_size)
-        members: dict[str, Any]
-        if location.suffix.lower() == ".zip":
-            zipped = stack.enter_context(zipfile.ZipFile(location))
-            if any(member.flag_bits & 1 for member in zipped.infolist()):
-                raise InputError(f"{location}: is encrypted; unpack it first")
-            members = {m.filename: m for m in zipped.infolist() if not m.is_dir()}
-            self._open = zipped.open
-        else:
-            # Every step backwards in a compressed stream would decompress it again from the start.
-            plain = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            with File(self._location).open() as source:
-                while block := source.read(2**20):
-                    plain.write(block)
-                    if plain.tell() > limit:
-                        raise InputError(
-                            f"{location}: unpacks to over {MAX_EXPANSION:,} times its size"
-                        )
-            plain.seek(0)
-            tar = stack.enter_context(tarfile.TarFile(fileobj=plain))
-            members = {m.name: m for m in tar if m.isfile()}
-            self._open = tar.extractfile
-        self.members = {posixpath.normpath(name): member for name, member in members.items()}
-
-    def open(self, path: str) -> IO[bytes]:
-        return self._open(self.members[path])
-
-    def has(self, path: str) -> bool:
-        return path in self.members
-
-    def name(self, path: str) -> str:
-        return f"{self._location}/{path}"
 
 
 @dataclass
@@ -123,14 +71,6 @@ class File:
     def base(self) -> PurePosixPath:
         """The path without the suffix of its compression."""
         return PurePosixPath(_COMPRESSED.sub("", self.path))
-
-    @property
-    def is_seekable(self) -> bool:
-        """Whether the content lies on disk as it is, so that a library can open it by name."""
-        if type(self.tree) is not Tree or self.path == "-" or not os.path.isfile(self.path):
-            return False
-        with open(self.path, "rb") as raw:
-            return not raw.read(16).startswith(tuple(_DECOMPRESSORS))
 
     def beside(self, relative: str) -> "File | None":
         """The file at a path from this one's folder, if there is one."""
@@ -177,9 +117,8 @@ class Stream(io.BufferedReader):
     def __init__(self, file: File, source: IO[bytes]) -> None:
         self.file = file
         self.head = source.read(_HEAD_SIZE)
-        self.encoding: str = json.detect_encoding(self.head)
-        if file.encoding and not self.head.startswith(codecs.BOM_UTF8):
-            self.encoding = file.encoding
+        self.encoding, self._is_guessed = choose_encoding(self.head, file.encoding)
+        self.legacy_encoding = LEGACY
         super().__init__(_Replay(self.head, source), 2**16)
 
     @property
@@ -187,9 +126,25 @@ class Stream(io.BufferedReader):
         """The start of the text, from its first character that is not white space."""
         return self.head.decode(self.encoding, "replace").lstrip("\ufeff").lstrip()
 
-    def text(self) -> IO[str]:
+    @contextmanager
+    def seekable_file(self) -> Iterator[IO[bytes]]:
+        """The bytes as a file on disk: itself if they lie there as they are, else a copy."""
+        file = self.file
+        if type(file.tree) is Tree and file.path != "-" and os.path.isfile(file.path):
+            with open(file.path, "rb") as raw:
+                if raw.read(len(self.head)) == self.head:
+                    raw.seek(0)
+                    yield raw
+                    return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(self, copy)
+            copy.seek(0)
+            yield copy
+
+    @cached_property
+    def _text(self) -> IO[str]:
         """The text, with its line ends as they are. Refuses a binary file."""
-        if self.head.startswith(b"%PDF-"):
+        if self.opening.startswith("%PDF-"):
             raise InputError(f"{self.file}: is a PDF; get its text out with `pdftotext FILE`")
         if self.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")):
             raise InputError(
@@ -198,8 +153,7 @@ class Stream(io.BufferedReader):
             )
         if self._is_binary():
             raise InputError(f"{self.file}: is a binary file, not text")
-        guessed = self.encoding == "utf-8" and not self.file.encoding
-        errors = "temporal_fast.cp1252" if guessed else "strict"
+        errors = "surrogateescape" if self._is_guessed else "strict"
         return io.TextIOWrapper(self, self.encoding, errors, newline="")
 
     def _is_binary(self) -> bool:
@@ -209,20 +163,36 @@ class Stream(io.BufferedReader):
             return sum(" " <= c <= "~" or c.isspace() for c in opening) < 0.8 * len(opening)
         return len(_CONTROL.findall(opening)) > 1 + len(opening) // 100
 
+    def _finished(self, text: str) -> str:
+        text = text.translate(_PADDING) if "\0" in text or "\x1a" in text else text
+        return with_legacy_bytes(text, self.legacy_encoding) if self._is_guessed else text
+
+    def declare(self, encoding: str) -> None:
+        """Takes the encoding that a file states for itself, for the bytes that are not UTF-8."""
+        with suppress(LookupError):
+            "".encode(encoding)
+            # Files that claim one of these are in Windows-1252, as browsers also assume.
+            if not re.match(r"utf|ascii|iso8859-1$", codecs.lookup(encoding).name):
+                self.legacy_encoding = encoding
+
+    def read_part(self, size: int) -> str:
+        """The next characters, about `size` of them."""
+        return self._finished(self._text.read(size))
+
     def read_text(self) -> str:
         """All the text, as one record."""
-        text = self.text().read(MAX_RECORD_SIZE + 1)
+        text = self._text.read(MAX_RECORD_SIZE + 1)
         check_size(len(text), self.file)
-        return text
+        return self._finished(text)
 
     def lines(self) -> Iterator[str]:
         """Each line, with its line end."""
-        text, number = self.text(), 0
+        text, number = self._text, 0
         while line := text.readline(MAX_RECORD_SIZE + 1):
             number += 1
             if len(line) > MAX_RECORD_SIZE:
                 check_size(len(line), f"{self.file}:{number}")
-            yield line.removeprefix("\ufeff")  # Files joined end to end keep their marks.
+            yield self._finished(line.removeprefix("\ufeff"))  # Joined files keep their marks.
 
 
 def check_size(size: int, place: object) -> None:
@@ -238,64 +208,11 @@ def reading(place: object) -> Iterator[None]:
     """Reports a failure to read, decompress or decode as one line about `place`."""
     try:
         yield
-    except UnicodeDecodeError as error:
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "text in that encoding")
         raise InputError(
-            f"{place}: is not valid {error.encoding}; name its encoding with --encoding"
+            f"{place}: is not valid {encoding}; name its encoding with --encoding"
         ) from error
     except _READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or f"truncated or damaged ({error})"
         raise InputError(f"{place}: cannot read: {cause}") from error
-
-
-def list_folders(source: PathLike) -> Iterator[list[File]]:
-    """The files that a path stands for, a folder at a time and in name order.
-
-    The path may lead into an archive, whose files can be opened until the iterator ends.
-    """
-    path = Path(source)
-    if not os.fspath(source):
-        raise InputError("the name of an input file is empty")
-    with reading(source):
-        archive = next(
-            (p for p in (path, *path.parents) if _ARCHIVE.search(p.name) and p.is_file()), None
-        )
-        if archive:
-            with ExitStack() as stack:
-                files = _list_archive(_Archive(archive, stack), path.relative_to(archive), path)
-                for _, folder in itertools.groupby(files, key=lambda file: file.base.parent):
-                    yield list(folder)
-        elif path.is_dir():
-            yield from _list_folder(path, set())
-        else:
-            if os.fspath(source) != "-":
-                path.stat()  # A mistyped name is not a record to skip.
-            yield [File(path.as_posix())]
-
-
-def _list_folder(folder: Path, ancestors: set[Path]) -> Iterator[list[File]]:
-    if folder.resolve() in ancestors:  # A symbolic link that leads back up.
-        return
-    entries = [folder / n for n in sorted(os.listdir(folder)) if not _NOT_CONTENT.fullmatch(n)]
-    inner = {entry for entry in entries if entry.is_dir() or _ARCHIVE.search(entry.name)}
-    # Pipes and devices are passed over; a broken link is reported when it is opened.
-    if files := [e for e in entries if e not in inner and (e.is_file() or not e.exists())]:
-        yield [File(entry.as_posix(), listed=True) for entry in files]
-    for entry in sorted(inner):
-        if entry.is_dir():
-            yield from _list_folder(entry, ancestors | {folder.resolve()})
-        else:
-            yield from list_folders(entry)
-
-
-def _list_archive(archive: _Archive, inside: Path, source: Path) -> Iterator[File]:
-    paths = sorted((tuple(n.split("/")) for n in archive.members), key=lambda p: (p[:-1], p[-1]))
-    for skipped in (0, 1):  # The archive's own top folder may be left out.
-        end = skipped + len(inside.parts)
-        chosen = [parts for parts in paths if parts[skipped:end] == inside.parts]
-        for parts in chosen:
-            if not any(_NOT_CONTENT.fullmatch(part) for part in parts[end:]):
-                yield File("/".join(parts), archive, listed=len(parts) > end)
-        if chosen:
-            return
-    tops = sorted({"/".join(parts[:2]) for parts in paths})
-    raise InputError(f"{source}: is not in the archive, which holds: {', '.join(tops[:8])}")

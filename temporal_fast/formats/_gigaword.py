@@ -9,11 +9,18 @@ from ._dates import stamp_year
 from ._files import Stream, check_size
 from ._options import Options, Records
 
+_BETWEEN_STORIES = re.compile(r"(?<=</DOC>)", re.I)
+
 
 def read_gigaword(stream: Stream, options: Options) -> Records:
     lines: list[str] = []
     place, size = "", 0
-    for number, line in enumerate(stream.lines(), 1):
+    pieces = (
+        (number, piece)
+        for number, line in enumerate(stream.lines(), 1)
+        for piece in (_BETWEEN_STORIES.split(line) if "<" in line else [line])
+    )
+    for number, line in pieces:
         if re.match(r"\s*<DOC[\s>]", line, re.I):
             if lines:
                 yield InputError(f"{place}: <DOC> is never closed")

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import InputError
 from ..text._document import Document
-from ._columns import choose_columns, row_document
+from ._columns import choose_columns, is_columns, row_document, rows_of_columns
 from ._dates import is_missing, parse_year
 from ._files import File
 from ._options import Options, quoted
@@ -27,7 +27,8 @@ def as_documents(
     with the input. A `pathlib.Path` stands for the documents that `read_documents` finds there.
 
     Args:
-        items: Any iterable, such as a list, a generator, a pandas column or a whole data frame.
+        items: Any iterable, such as a list, a generator, a pandas column, a whole data frame or
+            a dictionary of lists.
         years: A date for each document, in any form that `parse_year` takes.
         dates: "ignore" not to read the date column of rows and files.
     """
@@ -46,16 +47,26 @@ def as_documents(
 
 
 def _documents(items: Any, options: Options) -> Iterator[Document]:
-    if isinstance(items, str | bytes | Document | os.PathLike | Mapping):
+    if isinstance(items, Mapping) and is_columns(items):
+        items = rows_of_columns(items)
+    elif isinstance(items, str | bytes | Document | os.PathLike | Mapping):
         items = [items]
     elif hasattr(items, "itertuples"):
         names, rows = list(map(str, items.columns)), items.itertuples(index=False, name=None)
         items = (dict(zip(names, row, strict=True)) for row in rows)
+    try:
+        items = iter(items)
+    except TypeError:
+        raise InputError(
+            f"expected a text or an iterable of texts, not {type(items).__name__}"
+        ) from None
     for index, item in enumerate(items):
         if hasattr(item, "as_py"):  # A cell of an Arrow column.
             item = item.as_py()
         if isinstance(item, Document):
-            yield item
+            if not isinstance(item.text, str) and not is_missing(item.text):
+                raise InputError(f"item {index}: its text is {type(item.text).__name__}, not str")
+            yield item if isinstance(item.text, str) else dataclasses.replace(item, text="")
         elif isinstance(item, str):
             yield Document(str(item))
         elif isinstance(item, os.PathLike):

@@ -6,7 +6,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._errors import InputError
-from ._columns import ColumnError, choose_columns, fold, names_content
+from ._columns import (
+    ColumnError,
+    choose_columns,
+    fold,
+    is_columns,
+    names_content,
+    names_label,
+    rows_of_columns,
+)
 from ._files import File, Stream, check_size
 from ._options import Options, Records, quoted
 from ._table import row_record, table_columns
@@ -18,7 +26,7 @@ Rows = Iterator[tuple[str, Any]]
 def read_jsonl(stream: Stream, options: Options) -> Records:
     def rows() -> Rows:
         for number, line in enumerate(stream.lines(), 1):
-            if line.strip().strip("\x1a"):
+            if line.strip():
                 place = f"{stream.file}:{number}"
                 try:
                     yield place, json.loads(line, strict=False)
@@ -41,7 +49,7 @@ def _json_error(place: str, error: Exception) -> InputError:
 
 def _json_values(stream: Stream) -> Rows:
     """The items of a top-level array, or a run of values, without holding the whole file."""
-    source, decoder = stream.text(), json.JSONDecoder(strict=False)
+    decoder = json.JSONDecoder(strict=False)
     gap = re.compile(r"[\s,]*")
     buffer, position, line, in_array, count = "", 0, 1, False, 0
     previous_line = 0
@@ -62,7 +70,7 @@ def _json_values(stream: Stream) -> Rows:
             where = getattr(error, "pos", position)
             unfinished = where > len(buffer) - 16 or "Unterminated" in str(error)
             check_size(rest, place)
-            if unfinished and (more := source.read(max(rest, 2**16))):
+            if unfinished and (more := stream.read_part(max(rest, 2**16))):
                 buffer, position = buffer[position:] + more, 0
                 continue
             if rest or in_array:
@@ -80,7 +88,7 @@ def _objects(rows: Rows, file: File, options: Options) -> Records:
     any_read = False
     keys: dict[str, None] = {}
     for place, row in _unwrapped(rows, options):
-        if isinstance(row, str):
+        if isinstance(row, str | None):
             row = {options.text_column or options.file_column or "text": row}
         if isinstance(row, InputError):
             yield row
@@ -112,6 +120,9 @@ def _unwrapped(rows: Rows, options: Options) -> Rows:
                     inner = ({n: cells.get(key) for n, cells in row.items()} for key in values[0])
                 elif names_content(list(values[0]), options):
                     inner = ({"id": key, **value} for key, value in row.items())
+            elif is_columns(row) and names_label(list(row)):
+                # One record may hold lists of paragraphs and tags, but never one of ids or dates.
+                inner = rows_of_columns(row)
             elif not names_content(list(row), options):
                 lists = [v for v in values if v and isinstance(v, list) and isinstance(v[0], dict)]
                 if len(lists) == 1 and names_content(list(lists[0][0]), options):

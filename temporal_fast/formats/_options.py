@@ -23,6 +23,7 @@ class Options:
     events_column: str | None = None
     keep_columns: tuple[str, ...] = ()
     dates: str = "optional"
+    allow_empty: bool = True
 
 
 def quoted(value: object) -> str:

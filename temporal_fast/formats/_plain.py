@@ -6,11 +6,13 @@ from pathlib import PurePosixPath
 
 from .._errors import InputError
 from ..text._document import Document
+from ._detect import detect_format
 from ._files import File, Stream
 from ._options import Options, Records, quoted
 from ._xml import refuse_oversized_html
 
-HTML_SUFFIXES = (".html", ".htm", ".xhtml")
+_SOFT_BREAK = "\N{SYMBOL FOR LINE FEED}"
+"""Marks, on its way through the extractor, a line end that does not end a paragraph."""
 
 
 def read_plain(stream: Stream, options: Options) -> Records:
@@ -31,7 +33,10 @@ def named_text(name: str, catalogue: File) -> str:
         folder = PurePosixPath(str(catalogue)).parent
         raise InputError(f"there is no file {quoted(name)} in {folder}")
     with file.open() as stream:
-        return _article(stream) if file.base.suffix.lower() in HTML_SUFFIXES else stream.read_text()
+        format = detect_format(stream)
+        if format not in ("text", "html"):  # Its markup would be read as text, dates and all.
+            raise InputError(f"{file}: is {format}; a catalogue can name only text and HTML files")
+        return _article(stream) if format == "html" else stream.read_text()
 
 
 def _article(stream: Stream) -> str:
@@ -40,13 +45,35 @@ def _article(stream: Stream) -> str:
         warnings.simplefilter("ignore")  # Its download machinery, unused here, warns on import.
         import trafilatura
 
+    if declared := re.search(r"<meta[^<>]*charset=[\"']?([\w-]+)", stream.opening, re.I):
+        stream.declare(declared[1])
     page = re.sub(r"^\s*<\?xml[^>]*>", "", stream.read_text())
     if not re.search(r"<html[\s>]", page, re.I):
         page = f"<html><body>{page}</body></html>"
     refuse_oversized_html(page, stream.file)
     # On a short page the extractor falls back to all the text, so menus are cut out first.
-    text = trafilatura.extract(page, include_comments=False, prune_xpath=["//nav", "//footer"])
-    if not text or not text.strip():
-        raise InputError(f"{stream.file}: has no article text")
+    text = trafilatura.extract(
+        _mark_soft_breaks(page), include_comments=False, prune_xpath=["//nav", "//footer"]
+    )
     # The extractor ends a paragraph with one line end, which elsewhere means a wrapped line.
-    return re.sub(r"\n+", "\n\n", text)
+    paragraphs = re.sub(rf"{_SOFT_BREAK}\s*", _SOFT_BREAK, text or "").split("\n")
+    text = "\n\n".join(filter(None, (p.replace(_SOFT_BREAK, "\n").strip() for p in paragraphs)))
+    if not text:
+        raise InputError(f"{stream.file}: has no article text")
+    return text
+
+
+def _mark_soft_breaks(page: str) -> str:
+    """Drops the wrapping of the source, and marks a lone `<br>` and a lone line end in `<pre>`."""
+
+    def mark(unit: str, part: str) -> str:
+        return re.sub(rf"({unit})((?:\s*{unit})+|(?=\s*</))?", _marked, part, flags=re.I)
+
+    parts = re.split(r"(<pre[\s>].*?(?:</pre>|\Z))", page, flags=re.I | re.S)
+    parts[::2] = (mark("<br ?/?>", re.sub(r"[ \t\r\n]+", " ", part)) for part in parts[::2])
+    parts[1::2] = (mark("\n", re.sub(r"\r\n?", "\n", part)) for part in parts[1::2])
+    return "".join(parts)
+
+
+def _marked(breaks: re.Match[str]) -> str:
+    return _SOFT_BREAK + breaks[1] if breaks[2] is None else breaks[0]

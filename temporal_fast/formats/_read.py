@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -15,15 +14,17 @@ from ._cat import cat_document
 from ._columns import ColumnError
 from ._conllu import read_conllu
 from ._corpus import MAGIC, Corpus, read_corpus, refuse_unfinished
-from ._files import File, Stream, list_folders
+from ._detect import detect_format
+from ._files import File, Stream
+from ._folders import list_folders
 from ._gigaword import read_gigaword
 from ._json import read_json, read_jsonl
 from ._neuraldater import read_neuraldater
 from ._options import Options, Records
-from ._plain import HTML_SUFFIXES, read_html, read_plain
+from ._plain import read_html, read_plain
 from ._table import read_csv, read_parquet
 from ._tdg import read_tdg
-from ._timeml import LINK_ROW, LinkTable, timeml_document
+from ._timeml import LinkTable, timeml_document
 from ._view import Chain
 from ._xml import parse_xml
 
@@ -44,50 +45,6 @@ _READERS: dict[str, Callable[[Stream, Options], Records]] = {
     "corpus": read_corpus,
 }
 INPUT_FORMATS = (*_READERS, "timeml", "cat", "anafora")
-
-_FORMAT_OF_SUFFIX = {
-    **dict.fromkeys(HTML_SUFFIXES, "html"),
-    **{".jsonl": "json", ".ndjson": "json", ".json": "json", ".csv": "csv", ".tsv": "tsv"},
-    **{".tab": "tsv", ".parquet": "parquet", ".pq": "parquet", ".conllu": "conllu"},
-    **{".tml": "xml", ".xml": "xml", ".pkl": "neuraldater", ".pickle": "neuraldater"},
-    ".tfc": "corpus",
-}
-_FORMAT_OF_OPENING = {
-    r"<DOC[\s>]": "gigaword",
-    r"(?is)(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html[\s>])": "html",
-    r"<\?xml\s|<(TimeML|TempEval|Document)[\s>]": "xml",
-    r"filename:.*:SNT_LIST": "tdg",
-    r"(#[^\n]*\n\s*)*1(-\d+)?(\t[^\t\n]+){9}\r?\n": "conllu",
-}
-
-
-def _detect(stream: Stream, options: Options) -> str:
-    """By the first bytes where they settle it, else by the name, else by how the text opens."""
-    if stream.head.startswith(MAGIC):
-        return "corpus"
-    if stream.head.startswith(b"PAR1\x15"):
-        return "parquet"
-    opening, suffix = stream.opening, stream.file.base.suffix.lower()
-    if _FORMAT_OF_SUFFIX.get(suffix) == "json":
-        return _json_format(opening, default="json" if suffix == ".json" else "jsonl")
-    if suffix in _FORMAT_OF_SUFFIX and not (suffix == ".xml" and opening.startswith("<DOC ")):
-        return _FORMAT_OF_SUFFIX[suffix]
-    for pattern, name in _FORMAT_OF_OPENING.items():
-        if re.match(pattern, opening):
-            return name
-    if LINK_ROW.match(opening):
-        return "links"
-    if re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:', opening):
-        return _json_format(opening, default="json")
-    has_columns = options.text_column or options.file_column
-    return "csv" if has_columns and not stream.file.listed else "text"
-
-
-def _json_format(opening: str, default: str) -> str:
-    """Exports give either suffix to either layout."""
-    if re.match(r"\[\s*\{|[\[{][ \t]*[\r\n]", opening):
-        return "json"
-    return "jsonl" if re.match(r"\{.*\}\s*[\r\n]\{", opening) else default
 
 
 @dataclasses.dataclass
@@ -110,6 +67,9 @@ class DocumentStream:
         count, blank, first_blank = 0, 0, None
         for source in self.sources:
             for record in self._records(source, table):
+                is_blank = isinstance(record, Document) and not record.text.strip()
+                if isinstance(record, Document) and is_blank and not self.options.allow_empty:
+                    record = InputError(f"{source}: the text of {record.id} is empty")
                 if isinstance(record, InputError):
                     if self.on_error == "stop":
                         raise record
@@ -117,7 +77,7 @@ class DocumentStream:
                     warnings.warn(f"skipped {record}", TemporalFastWarning, stacklevel=2)
                 elif self.split in (None, record.metadata.get("split")):
                     count += 1
-                    if not record.text or record.text.isspace():
+                    if is_blank:
                         blank, first_blank = blank + 1, first_blank or record.id
                     yield record
         if blank:
@@ -131,7 +91,7 @@ class DocumentStream:
         if self.links is None:
             return None
         for files in list_folders(self.links):
-            if not files[0].listed:
+            if isinstance(files, list) and not files[0].listed:
                 return LinkTable.read(files[0])
         raise InputError(f"{self.links}: --links takes one file, such as TimebankDense.T3.txt")
 
@@ -139,6 +99,10 @@ class DocumentStream:
         refuse_unfinished(source)
         found = False
         for files in list_folders(source):
+            if isinstance(files, InputError):
+                found = True
+                yield files
+                continue
             for file in choose_annotations(files) if files[0].listed else files:
                 file.encoding = self.encoding
                 try:
@@ -155,7 +119,10 @@ class DocumentStream:
 
     def _read(self, file: File, table: LinkTable | None) -> Records:
         with file.open() as stream:
-            name = self.format or _detect(stream, self.options)
+            name = self.format or detect_format(stream)
+            has_columns = self.options.text_column or self.options.file_column
+            if name == "text" and has_columns and not self.format and not file.listed:
+                name = "csv"
             if name == "links":
                 if not file.listed:
                     raise InputError(f"{file}: holds only links; pass it as --links")
@@ -193,6 +160,7 @@ def read_documents(
     events_column: str | None = None,
     keep_columns: Iterable[str] = (),
     dates: str = "optional",
+    allow_empty: bool = True,
     encoding: str | None = None,
     on_error: str = "stop",
     split: str | None = None,
@@ -212,6 +180,7 @@ def read_documents(
         events_column: A column of JSON lists of `[start, end]` or `[start, end, status]`.
         keep_columns: Columns to copy into `Document.metadata`.
         dates: "required" if a catalogue must have a date column, "ignore" not to read one.
+        allow_empty: Whether a record with no text is an empty document, or else a bad record.
         encoding: For text that is not Unicode or Windows-1252.
         on_error: "stop" raises at a bad record; "skip" warns and counts it in `.skipped`.
         split: Only this standard split, "train", "valid" or "test", of a corpus that has one.
@@ -245,6 +214,7 @@ def read_documents(
         events_column=events_column,
         keep_columns=(keep_columns,) if isinstance(keep_columns, str) else tuple(keep_columns),
         dates=dates,
+        allow_empty=allow_empty,
     )
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     return DocumentStream(paths, options, format, encoding, on_error, split, links)

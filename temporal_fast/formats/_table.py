@@ -2,9 +2,6 @@
 
 import csv
 import itertools
-import re
-import shutil
-import tempfile
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -12,13 +9,14 @@ from typing import Any
 
 from .._errors import InputError
 from ..text._document import Document
-from ._columns import ColumnError, Columns, choose_columns, names_content, row_document
+from ._columns import ColumnError, Columns, choose_columns, row_document
 from ._files import MAX_RECORD_SIZE, File, Stream, check_size
+from ._header import SEARCH_LINES, find_header, trimmed
 from ._options import Options, Records, quoted
 from ._plain import named_text
 
-_DELIMITERS = "\t,;|"
-_HEADER_SEARCH_LINES = 30
+_MAX_REREADS = 8
+"""How many times over a file may be read in search of closing quotes, beyond its first MiB."""
 
 
 def table_columns(names: list[str], options: Options, place: object) -> Columns:
@@ -45,23 +43,35 @@ class _RowLines:
         self._returned: deque[str] = deque()
         self._row: list[str] = []
         self._size = 0
+        self._rereading_left = _MAX_REREADS * 2**20
         self._number = number
 
     def __iter__(self) -> Iterator[str]:
         return self
 
     def __next__(self) -> str:
-        self._row.append(self._returned.popleft() if self._returned else next(self._lines))
-        self._size += len(self._row[-1])
+        is_new = not self._returned
+        line = next(self._lines) if is_new else self._returned.popleft()
+        self._row.append(line)
+        self._size += len(line)
         if self._size > MAX_RECORD_SIZE:
             check_size(self._size, f"{self._file}:{self._number}")
-        return self._row[-1]
+        self._rereading_left += len(line) * (_MAX_REREADS if is_new else -1)
+        if self._rereading_left < 0:
+            raise InputError(f"{self._file}:{self._number}: row after row leaves a quote open")
+        return line
 
     def start_row(self) -> str:
         """Gives the place of the row that is read next."""
         self._number += len(self._row)
         self._row, self._size = [], 0
         return f"{self._file}:{self._number}"
+
+    def is_run_of_rows(self, width: int) -> bool:
+        """Whether the row has several lines that would each be a whole row, were quotes text."""
+        return len(self._row) > 1 and all(
+            line.count("\t") == width - 1 > 0 and line[0] != "\t" for line in self._row
+        )
 
     def keep_first_line(self) -> str:
         self._returned.extendleft(reversed(self._row[1:]))
@@ -72,13 +82,13 @@ class _RowLines:
 def read_csv(stream: Stream, options: Options) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_SIZE))
     file, lines = stream.file, stream.lines()
-    opening = list(itertools.islice(lines, _HEADER_SEARCH_LINES))
-    header_at, delimiter, header = _find_header(opening, options)
-    if not header:
+    opening = list(itertools.islice(lines, SEARCH_LINES))
+    if not (found := find_header(opening, options)):
         return
-    columns = table_columns(header, options, f"{file}:{header_at + 1}")
-    source = _RowLines(itertools.chain(opening[header_at + 1 :], lines), header_at + 2, file)
-    padded = f"{delimiter} " in opening[header_at]
+    start, stop, delimiter, header = found
+    columns = table_columns(header, options, f"{file}:{start + 1}")
+    source = _RowLines(itertools.chain(opening[stop:], lines), stop + 1, file)
+    padded = f"{delimiter} " in opening[start]
     reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=padded)
     while True:
         place = source.start_row()
@@ -87,15 +97,17 @@ def read_csv(stream: Stream, options: Options) -> Records:
         except StopIteration:
             return
         except csv.Error:
-            # Tab-separated files are often written with no quoting at all.
+            cells = None
+        # Tab-separated files are often written with no quoting at all.
+        if cells is None or (delimiter == "\t" and source.is_run_of_rows(len(header))):
             cells = source.keep_first_line().rstrip("\r\n").split("\t")
             if delimiter != "\t" or len(cells) != len(header) or len(header) == 1:
                 yield InputError(f'{place}: a quote is stray or never closed; write " as ""')
                 continue
         is_empty_cell = cells == [""] and len(header) == 1
-        if not is_empty_cell and not "".join(cells).strip().strip("\x1a"):
+        if not is_empty_cell and not "".join(cells).strip():
             continue
-        if len(header) > 1 and _names(cells) == header:  # Files joined end to end.
+        if len(header) > 1 and trimmed(cells) == header:  # Files joined end to end.
             continue
         if "".join(cells[len(header) :]).strip():
             yield InputError(
@@ -108,45 +120,13 @@ def read_csv(stream: Stream, options: Options) -> Records:
             yield row_record(dict(zip(header, cells, strict=False)), columns, options, place, file)
 
 
-def _names(cells: list[str]) -> list[str]:
-    names = [cell.strip() for cell in cells]
-    while names and not names[-1]:
-        names.pop()
-    return names
-
-
-def _find_header(lines: list[str], options: Options) -> tuple[int, str, list[str]]:
-    """The header's line, delimiter and names. Titles and empty rows may come before it."""
-    rows: list[tuple[int, str, list[str]]] = []
-    for number, line in enumerate(lines):
-        splits = [
-            (number, mark, _names(next(csv.reader([line], delimiter=mark, skipinitialspace=True))))
-            for mark in _DELIMITERS
-        ]
-        row = max(splits, key=lambda split: (names_content(split[2], options), len(split[2])))
-        if all(names for _, _, names in splits):  # Not an empty row, by any delimiter.
-            rows.append(row)
-    if not rows:
-        return 0, ",", []
-    for index, (_, _, names) in enumerate(rows):
-        # A row of data may have a cell that says "article", but its others give it away.
-        is_data = index > 0 and any(re.search(r"^[\d\W]+$|\w\.\w|[.!?]$|.{60}", n) for n in names)
-        is_widest = all(len(names) > len(above[2]) for above in rows[:index])
-        if names_content(names, options) and (is_widest or not is_data):
-            return rows[index]
-    return next((row for row in rows if sum(map(bool, row[2])) > 1), rows[0])
-
-
 def read_parquet(stream: Stream, options: Options) -> Records:
     import pyarrow
     import pyarrow.parquet
 
     file = stream.file
     with ExitStack() as stack:
-        source: Any = file.path
-        if not file.is_seekable:
-            source = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, source)
+        source = stack.enter_context(stream.seekable_file())
         try:
             table = stack.enter_context(pyarrow.parquet.ParquetFile(source, buffer_size=2**20))
             columns = table_columns(table.schema_arrow.names, options, file)

@@ -4,11 +4,8 @@ import re
 from collections.abc import Container, Iterable
 
 from ..text._document import Document
+from ..text._words import normalize
 
-_PENN_ESCAPES = {
-    **{"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"},
-    **{"``": '"', "''": '"', "`": "'"},
-}
 _OPENS = {"-LRB-", "-LSB-", "-LCB-", "(", "[", "{", "``", "`", "“", "$", "£", "€"}
 _CLOSES = re.compile(r"[.,;:!?%)\]}”]|''?|-R[RSC]B-|n['’]t|['’](s|m|d|re|ve|ll)", re.I)
 
@@ -25,7 +22,7 @@ def join_tokens(sentences: Iterable[list[str]], paragraph_starts: Container[int]
         for index, token in enumerate(sentence):
             if not spans or (index and _CLOSES.fullmatch(token)):
                 gap = ""
-            word = _PENN_ESCAPES.get(token, token)
+            word = normalize(token) if token.isascii() else token  # Undoes treebank escapes.
             parts += (gap, word)
             length += len(gap) + len(word)
             spans.append((length - len(word), length))

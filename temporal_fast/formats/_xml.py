@@ -32,13 +32,9 @@ def parse_xml(stream: Stream) -> Any:
     from lxml import etree
 
     file = stream.file
-    declared = re.match(r"<\?xml[^>]*encoding=[\"']((?:iso|windows)-[\d-]+)", stream.opening, re.I)
-    if declared and stream.encoding == "utf-8" and not file.encoding:
-        stream.encoding = declared[1]
-    try:
-        text = stream.read_text()
-    except LookupError:
-        raise InputError(f"{file}:1: unknown encoding {stream.encoding}") from None
+    if declared := re.match(r"<\?xml[^>]*encoding=[\"']([\w-]+)", stream.opening):
+        stream.declare(declared[1])
+    text = stream.read_text()
     if entity := re.search(r"<!ENTITY\s", text):
         line = text.count("\n", 0, entity.start()) + 1
         raise InputError(f"{file}:{line}: XML that declares entities is not read")
