@@ -130,7 +130,7 @@ def test_timeml_needs_a_folder_of_its_own_for_several_documents(make_catalogue, 
 def test_a_corpus_appears_only_when_whole_and_resumes(make_catalogue, tmp_path):
     corpus = tmp_path / "out.tfc"
     words = ["annotate", make_catalogue(40, {35: ""}), "--id-column", "Ref", "-o", corpus]
-    assert run(*words).error == "r35: the text is empty" and not corpus.exists()
+    assert run(*words).error.endswith("csv:37: the text is empty") and not corpus.exists()
     assert "--resume" in run("date", corpus).error and "--resume" in run(*words).error
     assert run(*words, "--resume", "--on-error", "skip").code == 0
     assert [d.id for d in Corpus(corpus)] == [f"r{row}" for row in range(40) if row != 35]
@@ -155,6 +155,16 @@ def test_bad_records_stop_a_command_or_are_counted(tmp_path, command):
     assert json.loads(stopped.out)["id"].endswith(":1")
     assert [row["id"][-1] for row in skipping.rows] == ["1", "4"]
     assert skipping.err.count("warning: skipped") == 3 and "skipped 2 of 4" in skipping.err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_empty_rows_can_keep_their_places(make_catalogue, tmp_path, command):
+    words = [make_catalogue(3, {1: ""}), "--id-column", "Ref", "--keep-empty"]
+    result = run(command, *words, "--format", "jsonl")
+    assert [row["id"] for row in result.rows] == ["r0", "r1", "r2"] and "1 of 3" in result.err
+    run("annotate", *words, "-o", tmp_path / "c.tfc")
+    stopped = run(command, tmp_path / "c.tfc", "--format", "jsonl")
+    assert stopped.error.endswith("c.tfc: the text of r1 is empty")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

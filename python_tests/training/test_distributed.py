@@ -56,6 +56,6 @@ def test_each_document_is_handled_once_and_written_in_order(folder, ranks):
 
 def test_an_error_in_one_process_stops_both_and_the_job_resumes(folder, ranks):
     assert ranks[0]["errors"] == ranks[1]["errors"]
-    assert ranks[0]["errors"][0] == "100: the text is empty"
+    assert ranks[0]["errors"][0] == "100: too long"
     assert "read different documents" in ranks[0]["errors"][1]
     assert (folder / "resumed.txt").read_text().split() == [str(i) for i in range(300) if i != 100]

@@ -90,20 +90,14 @@ def test_reading_stays_one_bounded_chunk_ahead(path):
     assert max(sizes) == 1024 and sizes[-2] == 4
 
 
-@pytest.mark.parametrize(("text", "cause"), [(" \n", "the text is empty"), ("bad", "too long")])
-def test_a_bad_document_stops_the_job_after_those_before_it_or_is_skipped(path, text, cause):
-    with pytest.raises(InputError, match=f"^d41: {cause}$"):
-        job(path, documents(d41=text, d77=text))
+def test_a_bad_document_stops_the_job_after_those_before_it_or_is_skipped(path):
+    with pytest.raises(InputError, match="^d41: too long$"):
+        job(path, documents(d41="bad", d77="bad"))
     assert contents(path) == expected(41)
     with pytest.warns(TemporalFastWarning) as caught:
-        summary = job(path, documents(d41=text, d77=text), on_error="skip", resume=True)
-    assert [str(w.message) for w in caught] == [f"skipped d41: {cause}", f"skipped d77: {cause}"]
+        summary = job(path, documents(d41="bad", d77="bad"), on_error="skip", resume=True)
+    assert [str(w.message) for w in caught] == ["skipped d41: too long", "skipped d77: too long"]
     assert summary == (98, 2, 32) and contents(path) == expected(without=(41, 77))
-
-
-def test_empty_texts_can_be_allowed(path):
-    assert job(path, documents(1, d0=""), allow_empty=True) == (1, 0, 0)
-    assert contents(path) == HEADER + "d0,\n"
 
 
 def test_a_bad_record_comes_after_the_results_before_it(path):
@@ -120,8 +114,8 @@ def test_nothing_is_overwritten_unasked_or_by_a_job_that_fails_at_once(path):
     path.write_text("mine")
     with pytest.raises(InputError, match="already exists"):
         job(path)
-    with pytest.raises(InputError, match="empty"):
-        job(path, documents(d0=""), overwrite=True)
+    with pytest.raises(InputError, match="too long"):
+        job(path, documents(d0="bad"), overwrite=True)
     for _ in range(2):
         with pytest.raises(InputError, match="another job's"), pytest.warns(TemporalFastWarning):
             job(path, resume=True)

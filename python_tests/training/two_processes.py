@@ -108,24 +108,27 @@ def sharded_jobs(folder, rank):
     """The documents that this process handled in a whole job, and the errors of two others."""
     handled, errors = [], []
 
-    def run(name, empty=None, count=300, **options):
-        documents = (Document("" if i == empty else "text", id=str(i)) for i in range(count))
-        try:
-            run_job(documents, lambda chunk: [f"{d.id}\n" for d in chunk], folder / name, **options)
-        except InputError as error:
-            errors.append(str(error))
-
     def process(chunk):
+        if any(document.text == "bad" for document in chunk):
+            raise InputError("too long")
         handled.extend(int(document.id) for document in chunk)
         return [f"{document.id}\n" for document in chunk]
 
-    run_job((Document("text", id=str(i)) for i in range(300)), process, folder / "whole.txt")
-    run("resumed.txt", empty=100)
+    def run(name, bad=None, count=300, **options):
+        documents = (Document("bad" if i == bad else "text", id=str(i)) for i in range(count))
+        try:
+            run_job(documents, process, folder / name, **options)
+        except InputError as error:
+            errors.append(str(error))
+
+    run("whole.txt")
+    handled_in_whole = list(handled)
+    run("resumed.txt", bad=100)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        run("resumed.txt", empty=100, on_error="skip", resume=True)
+        run("resumed.txt", bad=100, on_error="skip", resume=True)
     run("unequal.txt", count=40 + rank)
-    return handled, errors
+    return handled_in_whole, errors
 
 
 def main(folder):

@@ -24,6 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str], defau
     parser.add_argument(
         "--format", choices=choices, help=f"default: by the output's name, else {default}"
     )
+    parser.add_argument(
+        "--keep-empty",
+        action="store_true",
+        help="give a row with no text a result, instead of treating it as a bad record",
+    )
     _options.add_output(parser, resume=True)
     _options.add_parser(parser)
     _options.add_device(parser)
@@ -62,7 +67,8 @@ def read(args: argparse.Namespace, dates: str) -> Any:
             Path(file).resolve()
         ):
             raise InputError(f"{args.output}: is part of the input {file}; write somewhere else")
-    return formats.read_documents(args.files, dates=dates, **_options.input_options(args))
+    options = _options.input_options(args)
+    return formats.read_documents(args.files, dates=dates, allow_empty=args.keep_empty, **options)
 
 
 def kept_columns(args: argparse.Namespace, results: Sequence[str]) -> dict[str, str]:

@@ -106,15 +106,6 @@ def _results(documents: list[Document], process: Process) -> Iterator[list[Any] 
             yield error if is_named else InputError(f"{name}: {error}")
 
 
-def _refusing_empty(process: Process) -> Process:
-    def checked(documents: list[Document]) -> Iterable[Any]:
-        if not all(document.text.strip() for document in documents):
-            raise InputError("the text is empty")
-        return process(documents)
-
-    return checked
-
-
 def _process_chunk(chunk: _Chunk, process: Process, skip: bool) -> _Outcome:
     outcome = _Outcome(error=chunk.error)
     for result in _results(chunk.documents, process):
@@ -154,7 +145,6 @@ def run_job(
     render: Render = lambda results, first: "".join(results),
     identity: Mapping[str, Any] | None = None,
     on_error: str = "stop",
-    allow_empty: bool = False,
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
@@ -171,9 +161,8 @@ def run_job(
         output: A file, compressed if it ends in .gz, .xz or .bz2; `None` for standard output.
         render: From a chunk's results and whether it is the first chunk, the text to write.
         identity: Plain JSON settings that a resumed job must share, such as a model's fingerprint.
-        on_error: "stop" or "skip", for a document that is empty or makes `process` raise an
-            `InputError`. Either way, the results before it are written whole.
-        allow_empty: Whether an empty text is processed like any other.
+        on_error: "stop" or "skip", for a document that makes `process` raise an `InputError`.
+            Either way, the results before it are written whole.
         resume: Whether to go on with an existing `output`.
         overwrite: Whether to replace an existing `output` that is not resumed.
         progress: Whether to show a bar with the rate on standard error.
@@ -182,7 +171,6 @@ def run_job(
     """
     if on_error not in ("stop", "skip"):
         raise InputError(f"on_error must be stop or skip, not {on_error!r}")
-    process = process if allow_empty else _refusing_empty(process)
     join_processes()
     rank, processes = world()
     path = None if output is None else Path(output)
