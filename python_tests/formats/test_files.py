@@ -61,6 +61,10 @@ def test_a_stray_nul_is_a_space_and_moves_no_offset(tmp_path, name, template, st
     assert document.text == f"{start} {end}"
 
 
+def test_an_escaped_nul_is_a_space_too(tmp_path):
+    assert read(tmp_path / "a.json", '{"text": "It\\u0000fell"}')[0].text == "It fell"
+
+
 def test_a_mark_outranks_a_named_encoding(tmp_path):
     assert read(tmp_path / "a.txt", "Café".encode("utf-16"), encoding="koi8-r")[0].text == "Café"
     with pytest.raises(InputError, match=r"a\.txt: is not valid"):

@@ -12,7 +12,7 @@ from typing import Any
 from .._errors import InputError
 from ..text._document import Document
 from ._dates import is_missing, parse_year
-from ._encodings import with_legacy_bytes
+from ._encodings import with_legacy_bytes, without_padding
 from ._files import check_size
 from ._layers import read_layers
 from ._options import Options, quoted
@@ -137,7 +137,7 @@ def row_document(
             name = _label(row.get(columns.file))
             text = load(name) if name else ""
         else:
-            name, text = None, _text(row.get(columns.text))
+            name, text = None, without_padding(_text(row.get(columns.text)))
         check_size(len(text), "the text")
         if not options.allow_empty and not text.strip():
             raise InputError("the text is empty")

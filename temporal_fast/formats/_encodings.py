@@ -35,3 +35,8 @@ def with_legacy_bytes(text: str, legacy: str = LEGACY) -> str:
     if sum(map(len, runs)) >= len(_DECODED.findall(text)):
         return decode(text)
     return _UNDECODED.sub(lambda run: decode(run[0]), text)
+
+
+def without_padding(text: str) -> str:
+    """A stray NUL, or the Ctrl-Z that ends a DOS file, would be a word. A space moves no offset."""
+    return text.replace("\0", " ").replace("\x1a", " ")

@@ -22,7 +22,7 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from .._errors import InputError
-from ._encodings import LEGACY, choose_encoding, with_legacy_bytes
+from ._encodings import LEGACY, choose_encoding, with_legacy_bytes, without_padding
 
 MAX_RECORD_SIZE = 64 * 2**20
 """Characters in one document, line or XML file, after decompression."""
@@ -35,8 +35,6 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 _READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
-# A stray NUL, and the Ctrl-Z that ends a DOS file, would be words. A space moves no offset.
-_PADDING = str.maketrans("\0\x1a", "  ")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -164,7 +162,7 @@ class Stream(io.BufferedReader):
         return len(_CONTROL.findall(opening)) > 1 + len(opening) // 100
 
     def _finished(self, text: str) -> str:
-        text = text.translate(_PADDING) if "\0" in text or "\x1a" in text else text
+        text = without_padding(text)
         return with_legacy_bytes(text, self.legacy_encoding) if self._is_guessed else text
 
     def declare(self, encoding: str) -> None:

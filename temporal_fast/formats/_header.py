@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ._columns import fold, names_content, names_label
+from ._encodings import without_padding
 from ._options import Options
 
 SEARCH_LINES = 30
@@ -46,7 +47,7 @@ def find_header(lines: list[str], options: Options) -> Row | None:
 
 def is_catalogue(opening: str) -> bool:
     """Whether a text is plainly a table. Pipes have no suffix, and Excel gives its TSV `.txt`."""
-    lines = opening.replace("\0", " ").splitlines(keepends=True)
+    lines = without_padding(opening).splitlines(keepends=True)
     lines = [line for line in lines if line.strip()][:SEARCH_LINES]
     if not any(map(_UNSPACED_CELLS.search, lines[: _TITLES_IN_A_TEXT_FILE + 1])):
         return False
