@@ -11,7 +11,7 @@ PLAIN_CHARACTERS = {
     **dict.fromkeys("‐‑‒–−", "-"),
     **dict.fromkeys("—―", "--"),
     "…": "...",
-    # Soft hyphen, zero-width and direction marks, a stray byte order mark, NUL, and DOS's end of file.
+    # NUL, DOS's end of file, soft hyphen, zero-width and direction marks, and byte order mark.
     **dict.fromkeys("\x00\x1a\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
 }
 _TRANSLATION = str.maketrans(PLAIN_CHARACTERS)
