@@ -106,6 +106,8 @@ def test_ids_are_file_and_line_and_cells_may_be_large(tmp_path):
 def test_an_empty_cell_keeps_its_row(tmp_path, name, content):
     with pytest.warns(TemporalFastWarning, match="1 of 3 records have no text"):
         assert [d.text for d in read(tmp_path / name, content)] == ["a", "", "c"]
+    with pytest.raises(InputError, match=rf"{name}:[\d#]+: the text is empty"):
+        read(tmp_path / name, allow_empty=False)
 
 
 def test_a_row_of_data_is_not_taken_for_the_header(tmp_path):
