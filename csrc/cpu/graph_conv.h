@@ -1,0 +1,189 @@
+// What the convolution's two passes share. A node's edges of one type are summed before that
+// type's weights apply, and nodes whose only such edge leads to the same neighbour share one
+// product. A dependency tree thus needs under two products a token, not three.
+#pragma once
+
+#include "graph.h"
+#include "matmul.h"
+#include "parallel.h"
+
+namespace temporal_fast {
+
+constexpr int64_t kSegmentBlock = 144;
+
+template <typename T>
+struct Convolution {
+  Convolution(const Graph& graph, const Tensor& x, const Tensor& weight, const Tensor& bias,
+              const MaybeTensor& edge_weights)
+      : graph(graph),
+        x("x", x, {graph.sources.count, kAny}),
+        in(this->x.size(1)),
+        weight("weight", weight, {graph.types.count, in, kAny}),
+        out(this->weight.size(2)),
+        bias("bias", bias, {graph.types.count, out}),
+        edge_weights("edge_weights", edge_weights, {graph.num_edges}) {}
+
+  T edge_weight(int64_t p) const { return edge_weights.data ? edge_weights.data[graph.id[p]] : 1; }
+
+  // Sums weight * rows[end[p]] into `sum` over the edges at position(0), ..., position(count - 1),
+  // and returns the sum of their weights.
+  template <typename Position>
+  T aggregate(const T* rows, int64_t width, const int64_t* end, int64_t count,
+              const Position& position, T* sum) const {
+    double total = 0;
+    weighted_sum(Mode::kSet, sum, width, count, [&](int64_t i) {
+      const int64_t p = position(i);
+      total += edge_weight(p);
+      return Term<T>{rows + end[p] * width, edge_weight(p)};
+    });
+    return total;
+  }
+
+  std::vector<PackedMatrix<T>> pack_weights(bool transposed) const {
+    const int64_t depth = transposed ? out : in;
+    std::vector<PackedMatrix<T>> packed(graph.types.count, {0, 0});
+    for_each_share(graph.types.count, double(in) * out, [&](Range types) {
+      for (int64_t type = types.begin; type < types.end; ++type) {
+        packed[type] = PackedMatrix<T>(depth, transposed ? in : out);
+        packed[type].pack(depth, weight.data + type * in * out, transposed);
+      }
+    });
+    return packed;
+  }
+
+  const Graph& graph;
+  const Input<T> x;
+  const int64_t in;
+  const Input<T> weight;
+  const int64_t out;
+  const Input<T> bias, edge_weights;
+};
+
+// to = values where `gate` is positive or NaN, else 0
+template <typename T>
+void keep_where_positive(T* to, const T* values, const T* gate, int64_t size) {
+  for_each_vector<T>(size, [&](int64_t i, auto lanes) {
+    lanes.store(to + i, lanes.load(gate + i) <= 0 ? Vec<T>{} : lanes.load(values + i));
+  });
+}
+
+// Up to kSegmentBlock input rows of one type, each with the nodes that receive its product.
+template <typename T>
+class Messages {
+ public:
+  struct Receiver {
+    int64_t row, node;
+  };
+
+  Messages(int64_t in, int64_t out)
+      : sums(kSegmentBlock, in), products_(kSegmentBlock + 1, out), out_(out) {}
+
+  // A sum that was written to sums[count].
+  void add_sum(int64_t node) { add(sums[count], node); }
+
+  void add_neighbour(const T* row, int64_t neighbour, int64_t node) {
+    uint8_t& seen = recent_[neighbour % sizeof recent_];
+    if (seen < count && rows[seen] == row) return sharers.push_back({seen, node});
+    seen = count;
+    add(row, node);
+  }
+
+  // Adds each row times `weight` to its receivers' rows of `result`, and starts afresh.
+  void deliver(const PackedMatrix<T>& weight, T* result) {
+    T* outputs[kSegmentBlock];
+    const T* starts[kSegmentBlock];
+    for (int64_t r = 0; r < count; ++r) starts[r] = outputs[r] = result + nodes[r] * out_;
+    for (size_t i = 0, size = sharers.size(); i < size; ++i) {
+      const int64_t r = sharers[i].row;
+      if (outputs[r] == products_[r]) continue;
+      outputs[r] = products_[r];
+      starts[r] = products_[kSegmentBlock];  // never written, so zeros
+      sharers.push_back({r, nodes[r]});
+    }
+    weight.multiply(count, rows, outputs, starts);
+    for (const auto [r, node] : sharers) add_scaled(result + node * out_, products_[r], T(1), out_);
+    count = 0;
+    sharers.clear();
+  }
+
+  const RowBuffer<T> sums;
+  int64_t count = 0;
+  const T* rows[kSegmentBlock];
+  int64_t nodes[kSegmentBlock];   // each row's first receiver
+  std::vector<Receiver> sharers;  // the others
+
+ private:
+  void add(const T* row, int64_t node) {
+    rows[count] = row;
+    nodes[count++] = node;
+  }
+
+  const RowBuffer<T> products_;
+  const int64_t out_;
+  static_assert(kSegmentBlock <= UINT8_MAX);
+  uint8_t recent_[512] = {};
+};
+
+// The way that messages travel: from sources to targets, or back.
+template <typename T>
+struct Flow {
+  int64_t position(int64_t entry) const { return order ? order[entry] : entry; }
+
+  const Offsets& receivers;
+  const int64_t *order, *sender;
+  const T* input;
+  int64_t in;
+  T* result;
+  int64_t out;
+};
+
+// Fills the results of the receivers in `share`. Calls on_receive(type, result row, total weight)
+// for each receiver's type, on_batch(type, messages) before each product, and on_block(rows).
+template <typename T, typename OnReceive, typename OnBatch, typename OnBlock>
+void propagate(const Convolution<T>& conv, const Flow<T>& flow,
+               const std::vector<PackedMatrix<T>>& weights, Range share,
+               const OnReceive& on_receive, const OnBatch& on_batch, const OnBlock& on_block) {
+  // A block's results stay in cache while each type adds to them.
+  constexpr int64_t kNodeBlock = 2 * kSegmentBlock;
+  struct Run {
+    int64_t node, first, length;
+  };
+  const Graph& graph = conv.graph;
+  std::vector<std::vector<Run>> runs(graph.types.count);
+  Messages<T> messages(flow.in, flow.out);
+
+  for_each_block(share, kNodeBlock, [&](int64_t first_node, int64_t num_nodes) {
+    std::fill_n(flow.result + first_node * flow.out, num_nodes * flow.out, T(0));
+    for (int64_t node = first_node; node < first_node + num_nodes; ++node) {
+      for (int64_t first = flow.receivers[node], end = first; first < flow.receivers[node + 1];
+           first = end) {
+        const int64_t type = graph.type[flow.position(first)];
+        while (end < flow.receivers[node + 1] && graph.type[flow.position(end)] == type) ++end;
+        runs[type].push_back({node, first, end - first});
+      }
+    }
+    for (int64_t type = 0; type < graph.types.count; ++type) {
+      for (const Run& run : runs[type]) {
+        const auto position = [&](int64_t i) { return flow.position(run.first + i); };
+        T total = 1;
+        if (run.length == 1 && conv.edge_weight(position(0)) == 1) {
+          const int64_t sender = flow.sender[position(0)];
+          messages.add_neighbour(flow.input + sender * flow.in, sender, run.node);
+        } else {
+          total = conv.aggregate(flow.input, flow.in, flow.sender, run.length, position,
+                                 messages.sums[messages.count]);
+          messages.add_sum(run.node);
+        }
+        on_receive(type, flow.result + run.node * flow.out, total);
+        if (messages.count == kSegmentBlock || &run == &runs[type].back()) {
+          on_batch(type, messages);
+          messages.deliver(weights[type], flow.result);
+        }
+      }
+      runs[type].clear();
+    }
+    on_block(flow.result + first_node * flow.out, num_nodes * flow.out);
+  });
+}
+
+}  // namespace temporal_fast
