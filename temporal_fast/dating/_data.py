@@ -3,30 +3,21 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..annotator import Annotator, is_single
-from ..annotator._stanza import from_stanza, is_stanza_document
-from ..formats import Corpus, as_documents, load_documents, mask_datelines, write_corpus
+from ..annotator import Annotator
+from ..annotator._inputs import documents_of
+from ..formats import Corpus, load_documents, mask_datelines, write_corpus
 from ..formats._split import dated_only
 from ..text import Document
 from ..training import progress_bar, write_documents
 from ..training._devices import wait_for_processes
 
 _IN_MEMORY_DOCUMENTS = 2000
-
-
-def documents_of(items: Any, dates: str = "ignore") -> Iterator[Document]:
-    """Streams texts, documents, stanza documents, paths or rows as documents."""
-    if is_single(items):
-        items = [items]
-    if isinstance(items, Iterable) and not isinstance(items, bytes | dict) and not _is_frame(items):
-        items = (from_stanza(item) if is_stanza_document(item) else item for item in items)
-    return as_documents(items, dates=dates)
 
 
 def labelled_documents(source: Any) -> Sequence[Document]:
@@ -36,10 +27,6 @@ def labelled_documents(source: Any) -> Sequence[Document]:
     if isinstance(source, Sequence) and (not len(source) or isinstance(source[0], Document)):
         return source
     return list(documents_of(source, dates="required"))
-
-
-def _is_frame(items: object) -> bool:
-    return hasattr(items, "columns")
 
 
 class DatedDocuments(Sequence[Document]):

@@ -11,11 +11,11 @@ import torch
 
 from .._errors import InputError, TemporalFastWarning
 from ..annotator import Annotator, is_single, warn_if_different
+from ..annotator._inputs import documents_of
 from ..formats import mask_dateline, read_documents
 from ..text import Document, batched, validate
 from ..training import ModelFormat, choose_device, progress_bar
 from . import _training
-from ._data import documents_of
 from ._evaluation import Tally
 from ._explanation import Explanation, explain
 from ._members import Members

@@ -21,7 +21,7 @@ _STOP, _PARAGRAPH = 6, 7
 # A single line end is only a space, so that hard-wrapped text reads the same.
 _TOKEN = re.compile(
     r"[^\W_]+(?:[\u00ad\u200b-\u200f\u2060\u0300-\u036f]+[^\W_]*)*"
-    r"|[.!?…]|\n[^\S\n]*\n|\r[^\S\r\n]*\r"
+    r"|[.!?…]|\n[^\S\n]*\n|\r[^\S\r\n]*\r(?!\n)"
 )
 _ESCAPED_BRACKETS = {"LRB", "RRB", "LSB", "RSB", "LCB", "RCB"}
 
