@@ -146,7 +146,7 @@ def test_bad_input(annotator, texts, message):
 
 def test_data_frames_and_missing_cells_keep_their_rows(annotator):
     frame = pandas.DataFrame({"text": ["It rained.", None, "It snowed."], "shelf": [1, 2, 3]})
-    for texts in (frame, frame["text"]):
+    for texts in (frame, frame["text"], frame.to_dict("list")):
         assert [document.text for document in annotator(texts)] == ["It rained.", "", "It snowed."]
 
 

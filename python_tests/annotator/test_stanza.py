@@ -72,7 +72,8 @@ def pipeline(tmp_path_factory):
         ),
         "mwt": (
             mwt_expander,
-            "--lang en --train_file t.conllu --eval_file in.conllu --gold_file t.conllu --dict_only",
+            "--lang en --train_file t.conllu --eval_file in.conllu --gold_file t.conllu "
+            "--dict_only",
         ),
         "pos": (tagger, f"{network} --composite_deep_biaff_hidden_dim 8 --batch_size 16"),
         "lemma": (lemmatizer, f"{files} --dict_only"),

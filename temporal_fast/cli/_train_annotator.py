@@ -1,6 +1,7 @@
 """Train the annotator on CoNLL-U treebanks and TimeML corpora."""
 
 import argparse
+from typing import Any
 
 from . import _options
 
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     from ..training import checkpoint_folder
 
     reading = {**_options.input_options(args), "dates": "ignore"}
-    corpora = {
+    corpora: dict[str, Any] = {
         name: read_documents(files, **reading)
         for name in ("main_events", "unlabelled", "valid")
         if (files := getattr(args, name))

@@ -42,7 +42,7 @@ def _refuse_any(bad: np.ndarray, name: str, values: Sequence, cause: str) -> Non
 
 def _check_spans(name: str, spans: Sequence, text: str) -> np.ndarray:
     array = _integers(name, spans, (2,))
-    outside = (array < 0).any(axis=1) | (array > len(text)).any(axis=1)
+    outside = (array.min(axis=1) < 0) | (array.max(axis=1) > len(text))
     _refuse_any(outside, name, spans, f"is outside the text of {len(text)} characters")
     _refuse_any(array[:, 0] >= array[:, 1], name, spans, "does not end after it starts")
     return array
