@@ -111,21 +111,30 @@ std::tuple<Tensor, Tensor> edge_softmax_aggregate_backward(Tensor grad_tensor, T
       softmax.backward(first, length, grad_weight, weights.data, grad_scores.data);
     });
 
+    // This gradient is mostly zeros and is most of the op's traffic, so a large one is streamed.
+    const bool streaming =
+        kVectorBytes >= 32 && width % 16 == 0 && grad_values.size * sizeof(T) > (8 << 20);
     for_each_share(graph.sources, double(heads) * width, [&](Range sources) {
+      std::vector<T> staged(width), zeros(width);
+      T* out = grad_values.data + sources.begin * types * heads * width;
       for (int64_t source = sources.begin; source < sources.end; ++source) {
         const int64_t* next = graph.by_source + graph.sources[source];
         const int64_t* end = graph.by_source + graph.sources[source + 1];
         for (int64_t type = 0; type < types; ++type) {
           const int64_t* run = next;
           while (next < end && graph.type[*next] == type) ++next;
-          for (int64_t head = 0; head < heads; ++head) {
-            T* sum = grad_values.data + ((source * types + type) * heads + head) * width;
-            weighted_sum(Mode::kSet, sum, width, next - run, [&](int64_t i) {
+          for (int64_t head = 0; head < heads; ++head, out += width) {
+            const auto term = [&](int64_t i) {
               return Term<T>{grad_row(run[i], head), weights.data[graph.id[run[i]] * heads + head]};
-            });
+            };
+            if (!streaming || next > run) {
+              weighted_sum(Mode::kSet, streaming ? staged.data() : out, width, next - run, term);
+            }
+            if (streaming) stream_copy(out, next > run ? staged.data() : zeros.data(), width);
           }
         }
       }
+      finish_streaming();
     });
     return std::tuple{grad_scores.tensor, grad_values.tensor};
   });

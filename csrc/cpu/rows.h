@@ -55,6 +55,28 @@ TF_INLINE void prefetch(const T* row, int64_t width) {
   for (int64_t i = 0; i < width; i += 64 / sizeof(T)) __builtin_prefetch(row + i);
 }
 
+// Copies past the cache, which spares reading each line before it is overwritten. Call
+// finish_streaming() before another thread reads the result.
+template <typename T>
+void stream_copy(T* to, const T* from, int64_t size) {
+  int64_t i = 0;
+#ifdef __AVX2__
+  constexpr int64_t kStep = 32 / sizeof(T);
+  for (; i < size && reinterpret_cast<uintptr_t>(to + i) % 32; ++i) to[i] = from[i];
+  for (; i + kStep <= size; i += kStep) {
+    _mm256_stream_ps(reinterpret_cast<float*>(to + i),
+                     _mm256_loadu_ps(reinterpret_cast<const float*>(from + i)));
+  }
+#endif
+  for (; i < size; ++i) to[i] = from[i];
+}
+
+inline void finish_streaming() {
+#ifdef __AVX2__
+  _mm_sfence();
+#endif
+}
+
 template <typename T>
 struct Term {
   const T* row;

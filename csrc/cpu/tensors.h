@@ -12,6 +12,8 @@
 #include <string>
 #include <tuple>
 
+#include "simd.h"
+
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
@@ -100,7 +102,17 @@ struct Output {
 
 inline void check_range(const char* name, const int64_t* index, int64_t count, int64_t stop,
                         int64_t start = 0) {
-  for (int64_t i = 0; i < count; ++i) {
+  // The usual case in vectors: an index out of range sets a sign bit.
+  Vec<uint64_t> signs{};
+  int64_t i = 0;
+  for (; i + kLanes<uint64_t> <= count; i += kLanes<uint64_t>) {
+    const auto indices = AllLanes{}.load(reinterpret_cast<const uint64_t*>(index + i));
+    signs |= (indices - uint64_t(start)) | (uint64_t(stop - 1) - indices);
+  }
+  for (int lane = 0; lane < kLanes<uint64_t>; ++lane) {
+    if (signs[lane] >> 63) i = 0;
+  }
+  for (; i < count; ++i) {
     if (uint64_t(index[i]) - uint64_t(start) >= uint64_t(stop - start)) {
       throw std::invalid_argument(std::string(name) + " holds " + std::to_string(index[i]) +
                                   ", out of range [" + std::to_string(start) + ", " +
