@@ -5,11 +5,13 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from temporal_fast import ops, use_backend
+from temporal_fast.ops._backend import choose
 
 from ..backends import KernelLog
 from . import cases
@@ -144,3 +146,10 @@ print(json.dumps(sorted(set(sys.modules) - before)))
     assert ours <= {"_errors", "_native", "nn", "ops", "reference"}
     others = {name[0] for name in loaded} - set(sys.stdlib_module_names)
     assert others <= {"temporal_fast", "torch"}
+
+
+@pytest.mark.parametrize(("major", "expected"), [(7, "reference"), (8, "triton")])
+def test_a_gpu_before_ampere_takes_the_reference(monkeypatch, major, expected):
+    pytest.importorskip("triton")
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=major))
+    assert choose("bilstm", torch.device("cuda")) == expected

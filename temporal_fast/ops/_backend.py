@@ -58,17 +58,23 @@ def use_backend(name: str) -> Iterator[None]:
         _choice.backend = previous
 
 
-def _resolve(op: str, device_type: str) -> tuple[str, str | None]:
+def _gpu_obstacle(device: torch.device) -> str | None:
+    if torch.version.hip is not None or torch.cuda.get_device_properties(device).major < 8:
+        return "the kernels need an NVIDIA GPU of compute capability 8.0 or later"
+    return None
+
+
+def _resolve(op: str, device: torch.device) -> tuple[str, str | None]:
     """The implementation that the current choice asks for, and why it cannot run, if so."""
     backend = _choice.backend
     if backend == "reference":
         return "reference", None
-    if device_type == "cuda":
+    if device.type == "cuda":
         if backend == "cuda" and op in CUDA_OPS:
-            return "cuda", _CUDA_ERROR
-        return "triton", _TRITON_ERROR
-    if device_type != "cpu" or backend == "cuda":
-        return backend, f"it has no kernels for {device_type} tensors"
+            return "cuda", _gpu_obstacle(device) or _CUDA_ERROR
+        return "triton", _gpu_obstacle(device) or _TRITON_ERROR
+    if device.type != "cpu" or backend == "cuda":
+        return backend, f"it has no kernels for {device.type} tensors"
     if backend == "triton":
         return "triton", _TRITON_ERROR if _INTERPRETING else "CPU tensors need TRITON_INTERPRET=1"
     return "cpp", _CPU_ERROR
@@ -76,7 +82,7 @@ def _resolve(op: str, device_type: str) -> tuple[str, str | None]:
 
 def choose(op: str, device: torch.device) -> str:
     """One of "cpp", "triton", "cuda" and "reference"."""
-    implementation, obstacle = _resolve(op, device.type)
+    implementation, obstacle = _resolve(op, device)
     if obstacle is None:
         return implementation
     if _choice.backend != "auto":
@@ -98,7 +104,7 @@ def backend_report() -> dict[str, Any]:
     devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
     def describe(op: str, device_type: str) -> dict[str, str | None]:
-        implementation, obstacle = _resolve(op, device_type)
+        implementation, obstacle = _resolve(op, torch.device(device_type))
         return {"backend": "reference" if obstacle else implementation, "reason": obstacle}
 
     return {
