@@ -91,7 +91,7 @@ def test_reading_stays_one_bounded_chunk_ahead(path):
 
 
 def test_a_bad_document_stops_the_job_after_those_before_it_or_is_skipped(path):
-    with pytest.raises(InputError, match="^d41: too long$"):
+    with pytest.raises(InputError, match=r"^d41: too long$"):
         job(path, documents(d41="bad", d77="bad"))
     assert contents(path) == expected(41)
     with pytest.warns(TemporalFastWarning) as caught:
