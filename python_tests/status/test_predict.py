@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lxml.html import fromstring
 
 from temporal_fast import Document, InputError
 from temporal_fast.text import STATUSES, Link
@@ -23,6 +24,18 @@ def span(word):
 
 def probabilities(predictions):
     return np.array([list(event.probabilities.values()) for event in predictions])
+
+
+def test_a_notebook_gets_a_table_in_which_text_stays_text(shipped):
+    events = shipped.predict("It <b>fell & rose.", events=[(3, 12), (13, 17)])
+    rows = [
+        [cell.text_content() for cell in row] for row in fromstring(events._repr_html_()).iter("tr")
+    ]
+    assert rows[0] == ["start", "end", "text", "status", *STATUSES] and len(rows) == 3
+    assert rows[1][:4] == ["3", "12", "<b>fell &", events[0].status]
+    assert sum(int(share.rstrip("%")) for share in rows[2][4:]) == pytest.approx(100, abs=2)
+    assert "rose" in events[1]._repr_html_()
+    assert "No events" in shipped.predict("")._repr_html_()
 
 
 def test_raw_text_gives_events_with_offsets_and_probabilities(shipped):

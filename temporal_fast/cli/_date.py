@@ -32,8 +32,7 @@ _COLUMNS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_model(parser, "wiki-events")
     _options.add_annotator(parser)
-    parser.add_argument("--not-before", type=int, metavar="YEAR", help="the earliest possible year")
-    parser.add_argument("--not-after", type=int, metavar="YEAR", help="the latest possible year")
+    _options.add_bounds(parser)
     _job.add_arguments(parser, RESULT_FORMATS, "table")
 
 
@@ -51,16 +50,12 @@ def _row(p: "Prediction", format: str) -> _job.Row:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..annotator import Annotator
     from ..dating import AD3, FLAGS
     from ..training import run_job
 
     format, documents = _job.result_format(args), _job.read(args, dates="ignore")
-    annotator = Annotator.from_pretrained(
-        args.annotator, parser=args.parser or "builtin", device=args.device
-    )
-    dater = AD3.from_pretrained(args.model, device=args.device, annotator=annotator)
-    bounds = {"not_before": args.not_before, "not_after": args.not_after}
+    dater = AD3.from_pretrained(args.model, **_options.annotation_options(args))
+    bounds = _options.bounds(args)
     dater.check_bounds(**bounds)
     kept = _job.kept_columns(args, _COLUMNS[format])
     render_rows = _job.renderer(format, [*_COLUMNS[format], *kept.values()])
@@ -75,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
             raised.update(flag for row in rows for flag in row["flags"].split())
         return render_rows(rows, first)
 
-    models = {"model": dater.fingerprint, "annotator": annotator.fingerprint}
+    models = {"model": dater.fingerprint, "annotator": dater.annotator.fingerprint}
     _job.run(
         run_job, args, documents, process, {**models, "format": format, **bounds}, render=render
     )

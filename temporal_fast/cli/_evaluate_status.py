@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from . import _status_options
+from . import _options, _status_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,10 +18,8 @@ def run(args: argparse.Namespace) -> None:
     from ..status import EventStatus
     from ..status._study import scores_table
 
-    shared = _status_options
-    documents = shared.read(args, args.files, args.domain)
-    annotator = shared.annotator(args)
-    model = EventStatus.from_pretrained(args.model, annotator=annotator, device=args.device)
+    documents = _status_options.read(args, args.files, args.domain)
+    model = EventStatus.from_pretrained(args.model, **_options.annotation_options(args))
     scores = model.evaluate(documents, progress=args.progress)
     if args.format == "json":
         print(json.dumps(scores))

@@ -38,8 +38,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"no document has the id {args.id!r}")
     predict = args.predict or not any(map(has_labels, documents))
     if predict:
-        annotator = shared.annotator(args)
-        model = EventStatus.from_pretrained(args.model, annotator=annotator, device=args.device)
+        model = EventStatus.from_pretrained(args.model, **_options.annotation_options(args))
         documents = list(model.label(documents))
     rhythms = Rhythm.by_domain(documents, args.bins)
     titled = {name + " (predicted)" * predict: rhythm for name, rhythm in rhythms.items()}

@@ -33,12 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--status-model", metavar="MODEL", help="another model of event status")
     parser.add_argument("--domain", help="the kind of text, for a status model with position bins")
     _options.add_annotator(parser)
-    parser.add_argument("--not-before", type=int, metavar="YEAR", help="the earliest possible year")
-    parser.add_argument("--not-after", type=int, metavar="YEAR", help="the latest possible year")
+    _options.add_bounds(parser)
     _options.add_parser(parser)
     _options.add_device(parser)
     _options.add_quiet(parser)
     _options.add_input(parser)
+    parser.set_defaults(keep_empty=False)  # An empty text has nothing to explain.
 
 
 def _pick(documents: Iterable[Document], args: argparse.Namespace) -> Document:
@@ -72,7 +72,6 @@ def _destination(args: argparse.Namespace) -> str:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..annotator import Annotator
     from ..dating import AD3
     from ..report import explain
 
@@ -80,11 +79,8 @@ def run(args: argparse.Namespace) -> None:
     if output != "-":
         refuse_overwrite(output, args.overwrite)
     document = _pick(documents, args)
-    annotator = Annotator.from_pretrained(
-        args.annotator, parser=args.parser or "builtin", device=args.device
-    )
-    dater = AD3.from_pretrained(args.model, device=args.device, annotator=annotator)
-    bounds = {"not_before": args.not_before, "not_after": args.not_after}
+    dater = AD3.from_pretrained(args.model, **_options.annotation_options(args))
+    bounds = _options.bounds(args)
     page = explain(document, dater, args.status_model, domain=args.domain, **bounds)
     if output == "-":
         # ASCII is valid UTF-8 whatever the stream's own encoding is.

@@ -107,6 +107,20 @@ def add_parser(parser: Parser) -> None:
     )
 
 
+def annotation_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Keywords for the `from_pretrained` of a model that reads annotated text."""
+    return {"annotator": args.annotator, "parser": args.parser, "device": args.device}
+
+
+def add_bounds(parser: Parser) -> None:
+    parser.add_argument("--not-before", type=int, metavar="YEAR", help="the earliest possible year")
+    parser.add_argument("--not-after", type=int, metavar="YEAR", help="the latest possible year")
+
+
+def bounds(args: argparse.Namespace) -> dict[str, Any]:
+    return {"not_before": args.not_before, "not_after": args.not_after}
+
+
 def add_seed(parser: Parser) -> None:
     parser.add_argument("--seed", type=_seed, default=0, help="fixes all randomness (default: 0)")
 

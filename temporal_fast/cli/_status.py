@@ -41,15 +41,11 @@ def _rows(events: "list[EventPrediction]", format: str) -> Iterator[_job.Row]:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..annotator import Annotator
     from ..status import EventStatus
     from ..training import run_job
 
     format, documents = _job.result_format(args), _job.read(args, dates="ignore")
-    annotator = Annotator.from_pretrained(
-        args.annotator, parser=args.parser or "builtin", device=args.device
-    )
-    model = EventStatus.from_pretrained(args.model, device=args.device, annotator=annotator)
+    model = EventStatus.from_pretrained(args.model, **_options.annotation_options(args))
     model.predict([], domain=args.domain)  # An unknown domain is no document's fault.
     kept = _job.kept_columns(args, _COLUMNS[format])
 
@@ -58,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
             for row in _rows(events, format):
                 yield {"id": document.id, **row, **_job.kept_values(document, kept)}
 
-    models = {"model": model.fingerprint, "annotator": annotator.fingerprint}
+    models = {"model": model.fingerprint, "annotator": model.annotator.fingerprint}
     identity = {**models, "format": format, "domain": args.domain}
     render = _job.renderer(format, [*_COLUMNS[format], *kept.values()])
     _job.run(run_job, args, documents, process, identity, render=render)

@@ -90,11 +90,11 @@ def _status_model(
 ) -> EventStatus | None:
     if isinstance(source, EventStatus):
         return source
+    if source is not None:
+        return EventStatus.from_pretrained(source, device=annotator.device)
     try:
-        return EventStatus.from_pretrained(source, annotator=annotator, device=annotator.device)
+        return EventStatus.from_pretrained(annotator=annotator, device=annotator.device)
     except InputError as error:
-        if source is not None:
-            raise
         # The shipped model refuses a user's own annotator, which is no reason to give no page.
         warnings.warn(f"the page shows no event status: {error}", TemporalFastWarning, stacklevel=3)
         return None

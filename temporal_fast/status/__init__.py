@@ -2,7 +2,8 @@
 
 from ._config import StatusConfig
 from ._experiments import Experiments
-from ._model import EventPrediction, EventStatus
+from ._model import EventStatus
+from ._prediction import EventPrediction
 from ._rhythm import Rhythm
 from ._study import Study
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from ._config import StatusConfig
 from ._joint import JointNetwork
 from ._linear import LinearClassifier
 from ._passage import Passage, Source, all_labels, labelled_passages, stream_passages
+from ._prediction import EventPrediction, EventPredictions
 from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
 from ._thesis import AttentiveNetwork, ConvolutionalNetwork, WindowNetwork, unknown_domain
@@ -32,20 +33,7 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
 }
 _TOKENS_PER_EVENT = 7
 _DOCUMENTS_PER_BATCH = 1024
-
-
-@dataclass(frozen=True)
-class EventPrediction:
-    """The event at `start:end` of a text, its likeliest status, and the probability of each."""
-
-    start: int
-    end: int
-    text: str
-    status: str
-    probabilities: dict[str, float]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+_SHIPPED_FOLDER = "temporal_fast/pretrained/status"
 
 
 class EventStatus(torch.nn.Module):
@@ -87,12 +75,13 @@ class EventStatus(torch.nn.Module):
         source: str | os.PathLike[str] | None = None,
         *,
         device: str | torch.device | None = None,
-        annotator: Annotator | None = None,
+        annotator: Annotator | str | os.PathLike[str] | None = None,
         parser: Any = None,
     ) -> "EventStatus":
         """Loads the shipped model, or one from a folder or a Hugging Face id.
 
-        `annotator` replaces the shipped annotator; `parser` is as for `Annotator.from_pretrained`.
+        `annotator`, or its folder, replaces the one saved with the model, or else the shipped one.
+        `parser` is as for `Annotator.from_pretrained`.
         """
         saved = FORMAT.load("status" if source is None else source)
         with saved.reading():
@@ -102,23 +91,33 @@ class EventStatus(torch.nn.Module):
             trained_with = {
                 key: saved.config["annotator"][key] for key in ("fingerprint", "parser")
             }
-        if annotator is None:
-            annotator = Annotator.from_pretrained(parser=parser or "builtin", device=device)
+        if not isinstance(annotator, Annotator):
+            annotator = Annotator.from_pretrained(
+                annotator or saved.parts.get("annotator"), parser=parser or "builtin", device=device
+            )
         elif parser is not None:
             raise InputError("give an annotator or a parser, not both")
         if config.reads_encoder and annotator.fingerprint != trained_with["fingerprint"]:
             raise InputError(
                 f"{saved.folder}: reads the hidden states of annotator "
                 f"{trained_with['fingerprint']}, and this is {annotator.fingerprint}; "
-                "use the annotator that it was trained with, or train it again"
+                "name no other annotator, or train the model again with this one"
             )
         return cls(classifier.to(choose_device(device)), annotator, trained_with)
 
     def save_pretrained(
         self, folder: str | os.PathLike[str], *, half: bool = False, overwrite: bool = False
     ) -> None:
-        """Writes a folder of JSON and safetensors; `half` stores the weights in float16."""
-        FORMAT.save(folder, *self._contents(), half=half, overwrite=overwrite)
+        """Writes a folder of JSON and safetensors; `half` stores the weights in float16.
+
+        A model that reads the annotator's hidden states keeps a copy of it in `annotator/`, so
+        that it still opens after a release has changed the shipped annotator.
+        """
+        parts = {}
+        # The shipped model is always released with the annotator that it was trained on.
+        if self.config.reads_encoder and not Path(folder).resolve().match(_SHIPPED_FOLDER):
+            parts["annotator"] = self.annotator.save_pretrained
+        FORMAT.save(folder, *self._contents(), parts=parts, half=half, overwrite=overwrite)
 
     @property
     def fingerprint(self) -> str:
@@ -236,7 +235,7 @@ class EventStatus(torch.nn.Module):
         logits = self._logits(passages, domain)
         rows = zip(logits.argmax(1).tolist(), logits.double().softmax(1).tolist(), strict=True)
         for passage in passages:
-            document, predictions = passage.document, []
+            document, predictions = passage.document, EventPredictions()
             for event in document.events or ():
                 (best, row), start, end = next(rows), int(event.start), int(event.end)
                 probabilities = dict(zip(STATUSES, row, strict=True))

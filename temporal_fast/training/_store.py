@@ -29,13 +29,17 @@ _EXTRA_NAME = re.compile(r"(?!config$)\w[\w.-]*")
 
 @dataclass
 class SavedModel:
-    """The contents of a model folder. `extras` holds the further JSON files, by name."""
+    """The contents of a model folder.
+
+    By name, `extras` holds the further JSON files, and `parts` the folders of the models inside.
+    """
 
     folder: Path
     config: dict[str, Any]
     tensors: dict[str, Tensor]
     extras: dict[str, Any]
     fingerprint: str
+    parts: dict[str, Path] = field(default_factory=dict)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -75,6 +79,7 @@ class ModelFormat:
         tensors: Mapping[str, Any],
         extras: Mapping[str, Any] | None = None,
         *,
+        parts: Mapping[str, Callable[[Path], object]] | None = None,
         half: bool = False,
         overwrite: bool = False,
     ) -> str:
@@ -85,15 +90,17 @@ class ModelFormat:
             config: Plain JSON settings.
             tensors: Tensors or arrays by name.
             extras: Larger JSON values, each saved as `NAME.json`.
+            parts: Models that this one needs, each as a function that saves it to `folder/NAME`.
             half: Whether to store float32 tensors in float16. They load as float32.
             overwrite: Whether to replace a saved model. Other files in its folder are kept.
         """
-        folder, extras = Path(folder), extras or {}
+        folder, extras, parts = Path(folder), extras or {}, parts or {}
         fingerprint = self.fingerprint(config, tensors, extras)
         if is_launched_worker():
             return fingerprint
-        if not all(map(_EXTRA_NAME.fullmatch, extras)):
-            raise ValueError(f"extras need plain file names other than config: {list(extras)}")
+        names = [*extras, *parts]
+        if not all(map(_EXTRA_NAME.fullmatch, names)):
+            raise ValueError(f"extras and parts need plain file names other than config: {names}")
         kept = check_model_destination(folder, overwrite)
         full = detached(tensors)
         stored = {name: _halved(tensor) for name, tensor in full.items()} if half else full
@@ -110,13 +117,17 @@ class ModelFormat:
                 name: {"bytes": len(data), "sha256": _sha256(data)} for name, data in files.items()
             },
         }
+        if parts:
+            manifest["parts"] = list(parts)
         manifest["sha256"] = _sha256(_canonical(manifest).encode())
         files[MANIFEST] = (dumps(manifest, indent=2) + "\n").encode()
         with atomic_folder(folder, overwrite=True) as staging:
             for name, data in files.items():
                 (staging / name).write_bytes(data)
+            for name, save_part in parts.items():
+                save_part(staging / name)
             for path in kept:
-                if path.name in files:
+                if path.name in files or path.name in parts:
                     raise InputError(f"{path}: in the way, and not part of the saved model")
                 if path.is_dir() and not path.is_symlink():
                     shutil.copytree(path, staging / path.name, symlinks=True)
@@ -180,7 +191,8 @@ def check_model_destination(folder: Path, overwrite: bool) -> list[Path]:
         raise InputError(f"{folder}: already exists; choose another name or pass --overwrite")
     model_files = {MANIFEST, _WEIGHTS}
     try:
-        model_files.update(read_manifest(folder).get("files", ()))
+        manifest = read_manifest(folder)
+        model_files.update(manifest.get("files", ()), manifest.get("parts", ()))
     except InputError:
         # Without a readable manifest, only a damaged model of ours is taken to be replaceable.
         start = (folder / MANIFEST).read_bytes()[:100] if MANIFEST in names else b""
@@ -227,7 +239,11 @@ def _read_contents(folder: Path, manifest: dict[str, Any]) -> SavedModel:
     tensors = safetensors.torch.load(files.pop(_WEIGHTS))
     tensors.update({name: tensors[name].float() for name in manifest["halved"]})
     extras = {name.removesuffix(".json"): json.loads(data) for name, data in files.items()}
-    return SavedModel(folder, manifest["config"], tensors, extras, manifest["fingerprint"])
+    parts = {name: folder / name for name in manifest.get("parts", ())}
+    for name, part in parts.items():
+        if not _EXTRA_NAME.fullmatch(name) or not part.is_dir():
+            raise ValueError(f"{name} is missing")
+    return SavedModel(folder, manifest["config"], tensors, extras, manifest["fingerprint"], parts)
 
 
 def _halved(tensor: Tensor) -> Tensor:

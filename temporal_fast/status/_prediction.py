@@ -1,0 +1,43 @@
+"""A status model's answer for one event, and for one text."""
+
+import html
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..text import STATUSES
+
+
+@dataclass(frozen=True)
+class EventPrediction:
+    """The event at `start:end` of a text, its likeliest status, and the probability of each."""
+
+    start: int
+    end: int
+    text: str
+    status: str
+    probabilities: dict[str, float]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def _repr_html_(self) -> str:
+        return EventPredictions([self])._repr_html_()
+
+
+class EventPredictions(list[EventPrediction]):
+    """A list that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        if not self:
+            return "<p>No events</p>"
+        header = "".join(
+            f"<th>{name}</th>" for name in ("start", "end", "text", "status", *STATUSES)
+        )
+        rows = "".join(map(_row, self))
+        return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
+
+
+def _row(event: EventPrediction) -> str:
+    shares = [f"{event.probabilities[status]:.0%}" for status in STATUSES]
+    cells = [event.start, event.end, html.escape(event.text), f"<b>{event.status}</b>", *shares]
+    return "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
