@@ -10,12 +10,14 @@ from . import _options
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    name, _, value = text.partition("=")
+    name, equals, value = text.partition("=")
+    if not equals:
+        message = f"expected NAME=VALUE, such as width=128 or gated=true, not {text!r}"
+        raise argparse.ArgumentTypeError(message)
     try:
         return name.replace("-", "_"), json.loads(value)
     except ValueError:
-        message = f"expected NAME=VALUE, such as width=128 or gated=true, not {text!r}"
-        raise argparse.ArgumentTypeError(message) from None
+        return name.replace("-", "_"), value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

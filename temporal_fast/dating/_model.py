@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from .._errors import InputError, TemporalFastWarning
-from ..annotator import Annotator, is_single, warn_if_different
-from ..annotator._inputs import documents_of
+from ..annotator import Annotator
+from ..annotator._annotator import warn_if_different
+from ..annotator._inputs import documents_of, is_single
 from ..formats import mask_dateline, read_documents
 from ..text import Document, batched, validate
 from ..training import ModelFormat, choose_device, progress_bar
@@ -157,16 +158,16 @@ class AD3(torch.nn.Module):
 
     @overload
     def predict(  # type: ignore[overload-overlap]
-        self, texts: str | Document, *, not_before: int | None = None, not_after: int | None = None
+        self, text: str | Document, *, not_before: int | None = None, not_after: int | None = None
     ) -> Prediction: ...
 
     @overload
     def predict(
-        self, texts: Iterable[Any], *, not_before: int | None = None, not_after: int | None = None
+        self, text: Iterable[Any], *, not_before: int | None = None, not_after: int | None = None
     ) -> list[Prediction]: ...
 
     def predict(
-        self, texts: Any, *, not_before: int | None = None, not_after: int | None = None
+        self, text: Any, *, not_before: int | None = None, not_after: int | None = None
     ) -> Prediction | list[Prediction]:
         """Dates a text, `Document` or `stanza.Document`; any iterable of them gives a list.
 
@@ -174,13 +175,13 @@ class AD3(torch.nn.Module):
         the results keep their places.
 
         Args:
-            texts: What to date.
+            text: What to date.
             not_before: The earliest year that you know to be possible.
             not_after: The latest.
         """
-        if not is_single(texts):
-            return list(self.predict_stream(texts, not_before=not_before, not_after=not_after))
-        return next(self.predict_stream([_one(texts)], not_before=not_before, not_after=not_after))
+        if not is_single(text):
+            return list(self.predict_stream(text, not_before=not_before, not_after=not_after))
+        return next(self.predict_stream([_one(text)], not_before=not_before, not_after=not_after))
 
     def predict_stream(
         self, texts: Iterable[Any], *, not_before: int | None = None, not_after: int | None = None
