@@ -25,7 +25,6 @@ def test_a_profile_worked_by_hand():
     rain = np.log([(2 / 1.15 + 3) / 4, (2 * 0.15 / 1.15 + 3) / 4])
     expected = [[*rain, rain[0], np.log(2) / 4], [0, 0, 0, np.log(3) / 4], [0, 0, 0, 0]]
     np.testing.assert_allclose(lexicon.profiles(words), expected, atol=1e-6)
-    assert lexicon.known_share(document_of(["RAIN", "snow"])) == 0.5
 
 
 def test_training_profiles_never_see_a_documents_own_group():

@@ -95,7 +95,8 @@ class DocumentArrays:
     ) -> None:
         if not document.is_annotated:
             raise InputError(f"{document.id or 'a document'}: annotate it before dating it")
-        words, heads = number_words(lowercase_words(document)), np.array(document.heads, np.int64)
+        words = number_words(map(str.lower, normalized_words(document)))
+        heads = np.array(document.heads, np.int64)
         mentions = np.concatenate([span_array(document.events), span_array(document.times)])
         links = np.array(
             [(link[0], link[1], _LINK_TYPES.get(link[2], -1)) for link in document.links or ()]
@@ -113,8 +114,3 @@ class DocumentArrays:
         self.tokens.append(np.stack([words, heads, repeats[distinct]], axis=1))
         self.mentions.append(token_ranges(document.spans, mentions))
         self.links.append(links)
-
-
-def lowercase_words(document: Document) -> Iterable[str]:
-    """The form in which the networks know a document's words."""
-    return map(str.lower, normalized_words(document))

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from ..._errors import InputError
 from ...text import Document, Vocabulary, offsets_of
-from ._arrays import DocumentArrays, lowercase_words
+from ._arrays import DocumentArrays
 
 PROFILE_EXTRAS = 2
 """The columns of a profile after those of the classes: its peak, and the word's frequency."""
@@ -46,11 +46,6 @@ class Lexicon:
     def encode(self, documents: Iterable[Document]) -> DocumentArrays:
         """The arrays of annotated documents, for any network that has this lexicon."""
         return DocumentArrays(documents, self.vocabulary.encode)
-
-    def known_share(self, document: Document) -> float:
-        """The share of a document's tokens whose words were seen in training."""
-        words = self.vocabulary.encode(lowercase_words(document))
-        return np.count_nonzero(words) / max(len(words), 1)
 
     def profiles(self, words: np.ndarray) -> np.ndarray:
         """The year profile of each word, from all the training documents."""
