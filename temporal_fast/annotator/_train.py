@@ -90,7 +90,7 @@ def train_annotator(
         raise InputError(f"no training document has {lacking}; add some, or start from a model")
 
     with torch.random.fork_rng([]):
-        torch.manual_seed(options.seed)
+        torch.default_generator.manual_seed(options.seed)
         if initial:
             predictor = copy.deepcopy(initial._predictor)
             predictor.styles = styles or predictor.styles

@@ -90,6 +90,11 @@ def choose(op: str, device: torch.device) -> str:
     return "reference"
 
 
+def fallback_reason(device: torch.device) -> str | None:
+    """Why the ops would take the reference on `device` unasked, if they would."""
+    return _resolve(OPS[0], device)[1]
+
+
 def kernels(implementation: str) -> Any:
     """The `torch.ops` namespace of an implementation other than the reference."""
     if implementation == "cpp":

@@ -64,7 +64,8 @@ def _allocate(
 library.define(
     "build_conv_graph(Tensor edge_index, Tensor edge_type, Tensor? rows, SymInt num_nodes, "
     "SymInt num_labels, bool add_inverses, str name, bool prepared) "
-    "-> (Tensor, Tensor, Tensor, Tensor)"
+    "-> (Tensor, Tensor, Tensor, Tensor)",
+    tags=(torch.Tag.cudagraph_unsafe,),
 )
 library.impl("build_conv_graph", _build, "CompositeExplicitAutograd")
 torch.library.register_fake("temporal_fast::build_conv_graph", _allocate, lib=library)

@@ -27,7 +27,8 @@ def _allocate(edge_index: Tensor, edge_type: Tensor, *counts: int) -> tuple[Tens
 # An opaque op, so that reading values does not break a compiled graph.
 library.define(
     "build_edge_graph(Tensor edge_index, Tensor edge_type, SymInt num_sources, "
-    "SymInt num_targets, SymInt num_types) -> (Tensor, Tensor, Tensor, Tensor)"
+    "SymInt num_targets, SymInt num_types) -> (Tensor, Tensor, Tensor, Tensor)",
+    tags=(torch.Tag.cudagraph_unsafe,),
 )
 library.impl("build_edge_graph", _build, "CompositeExplicitAutograd")
 torch.library.register_fake("temporal_fast::build_edge_graph", _allocate, lib=library)

@@ -40,7 +40,10 @@ class SortedEdges(NamedTuple):
     type_offsets: Tensor
 
     def to(self, device: torch.device | str, non_blocking: bool) -> "SortedEdges":
-        return SortedEdges(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
+        # Only a copy from pinned memory leaves the host free.
+        pin = non_blocking and self.edges.is_cpu and torch.device(device).type == "cuda"
+        tensors = (tensor.pin_memory() if pin else tensor for tensor in self)
+        return SortedEdges(*(tensor.to(device, non_blocking=non_blocking) for tensor in tensors))
 
     def unsorted(self) -> tuple[Tensor, Tensor]:
         """The caller's `edge_index` and `edge_type`."""

@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import json
 import os
+import warnings
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -13,7 +14,8 @@ from typing import Any
 import torch
 from torch import distributed
 
-from .._errors import InputError
+from .._errors import InputError, TemporalFastWarning
+from ..ops._backend import fallback_reason
 
 
 def world() -> tuple[int, int]:
@@ -119,7 +121,11 @@ def choose_device(device: str | torch.device | None = None) -> torch.device:
     if index >= torch.cuda.device_count():
         count = torch.cuda.device_count()
         raise InputError(f"device cuda:{index} is not available: torch sees {count} GPU(s)")
-    return torch.device("cuda", index)
+    chosen = torch.device("cuda", index)
+    if reason := fallback_reason(chosen):
+        message = f"{chosen} runs the slow reference ops, so the CPU may be faster: {reason}"
+        warnings.warn(message, TemporalFastWarning, stacklevel=2)
+    return chosen
 
 
 def map_fields(value: Any, function: Callable[[Any], Any]) -> Any:

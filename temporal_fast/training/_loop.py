@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from .._errors import InputError
+from ..ops._backend import choose
 from ._checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from ._devices import choose_device, from_main_process, join_processes, to_device, world
 from ._gradients import CapturedGradients, DistributedGradients, Gradients, Loss
@@ -47,7 +48,7 @@ def fit(
     """Trains `model` and leaves it on the device, in evaluation mode, with its best weights.
 
     Torch's generator is seeded before each step, so a run whose randomness all comes from torch
-    resumes exactly. Under `torchrun` the processes share each batch, and the gradients are those
+    resumes exactly on a CPU. Under `torchrun` the processes share each batch, and the gradients are those
     of one process.
 
     Args:
@@ -113,6 +114,8 @@ class _Run:
                 raise InputError("CUDA graphs cannot be combined with several processes")
             kind = DistributedGradients
         elif options.cuda_graphs and device.type == "cuda":
+            if choose("bilstm", device) == "reference":
+                raise InputError("CUDA graphs cannot capture the reference ops, which read values")
             kind = CapturedGradients
         self.rank, self.processes = world()
         self.gradients = kind(model, loss, device, options.mixed_precision)
