@@ -10,7 +10,9 @@ void backward_by_source(const Convolution<T>& conv, const T* grad_out, T* grad_x
                         T* grad_bias) {
   const Graph& graph = conv.graph;
   const int64_t in = conv.in, out = conv.out;
-  const int64_t parts = count_parts(double(graph.sources.total) * in * out);
+  // Each part has gradients of its own for every type, which must be worth their memory.
+  const int64_t parts = std::min(count_parts(double(graph.sources.total) * in * out),
+                                 1 + graph.sources.total / (32 * graph.types.count + 1));
   const auto weights = conv.pack_weights(true);
   const Flow<T> flow{graph.sources, graph.by_source, graph.target, grad_out, out, grad_x, in};
   PartialSums<T> weight_sums(parts, graph.types.count * in * out),
