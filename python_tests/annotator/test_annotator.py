@@ -11,14 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import Annotator, Document, InputError, TemporalFastWarning
-from temporal_fast.annotator import PENN_TAGS, warn_if_different
+from temporal_fast.annotator import PENN_TAGS
+from temporal_fast.annotator._annotator import warn_if_different
 from temporal_fast.text import DCT, STATUSES, Event, Link, Time
 
 from .checks import STORY, assert_well_formed, marked, without_offsets
 
 
 def test_a_plain_sentence(annotator):
-    document = annotator("The council closed the bridge on Monday.")
+    document = annotator(text="The council closed the bridge on Monday.")
     assert document.tags == ["DT", "NN", "VBD", "DT", "NN", "IN", "NNP", "."]
     assert document.heads == [1, 2, -1, 4, 2, 6, 2, 2]
     assert marked(document, document.events) == ["closed"]

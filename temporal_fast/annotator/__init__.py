@@ -1,8 +1,7 @@
 """From raw text to a `Document` with tags, heads, events, times and temporal links."""
 
-from ._annotator import Annotator, warn_if_different
+from ._annotator import Annotator
 from ._evaluate import evaluate_annotator
-from ._inputs import is_single
 from ._network import PENN_TAGS, Sizes
 from ._predict import Encoding
 from ._train import train_annotator
@@ -13,7 +12,5 @@ __all__ = [
     "Encoding",
     "Sizes",
     "evaluate_annotator",
-    "is_single",
     "train_annotator",
-    "warn_if_different",
 ]

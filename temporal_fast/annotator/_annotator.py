@@ -92,17 +92,17 @@ class Annotator:
         return config, predictor.network.state_dict(), {"vocabulary": predictor.vocabulary.words}
 
     @overload
-    def __call__(self, texts: str | Document) -> Document: ...  # type: ignore[overload-overlap]
+    def __call__(self, text: str | Document) -> Document: ...  # type: ignore[overload-overlap]
 
     @overload
-    def __call__(self, texts: Iterable[Any]) -> list[Document]: ...
+    def __call__(self, text: Iterable[Any]) -> list[Document]: ...
 
-    def __call__(self, texts: Any) -> Document | list[Document]:
+    def __call__(self, text: Any) -> Document | list[Document]:
         """Annotates a text, `Document` or `stanza.Document`; any iterable of them gives a list.
 
         A data frame is read by rows, and a missing cell gives an empty document.
         """
-        return next(self.stream([texts])) if is_single(texts) else list(self.stream(texts))
+        return next(self.stream([text])) if is_single(text) else list(self.stream(text))
 
     def stream(self, texts: Iterable[Any]) -> Iterator[Document]:
         """Annotates texts as they come, in order, holding one batch at a time."""

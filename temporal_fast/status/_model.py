@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from .._errors import InputError
-from ..annotator import Annotator, is_single, warn_if_different
-from ..annotator._inputs import documents_of
+from ..annotator import Annotator
+from ..annotator._annotator import warn_if_different
+from ..annotator._inputs import documents_of, is_single
 from ..text import STATUSES, Document, Event, batched
 from ..training import ModelFormat, TrainingOptions, choose_device
 from ._classifier import Classifier, TrainingData, WordVectors
