@@ -48,8 +48,8 @@ def fit(
     """Trains `model` and leaves it on the device, in evaluation mode, with its best weights.
 
     Torch's generator is seeded before each step, so a run whose randomness all comes from torch
-    resumes exactly on a CPU. Under `torchrun` the processes share each batch, and the gradients are those
-    of one process.
+    resumes exactly on a CPU. Under `torchrun` the processes share each batch, and the gradients
+    are those of one process.
 
     Args:
         model: The module to train.
