@@ -1,7 +1,7 @@
 """The training loop, model store, metrics and job runner. None knows a particular model."""
 
 from . import _metrics as metrics
-from ._checkpoint import checkpoint_folder
+from ._checkpoint import checkpoint_folder as checkpoint_folder
 from ._devices import choose_device, is_main_process, to_device
 from ._document_jobs import write_documents
 from ._experiments import load_experiment, save_experiment
@@ -9,9 +9,10 @@ from ._hooks import DoubleBatch, History, Hook, TrainingState
 from ._jobs import run_job
 from ._loop import fit
 from ._options import TrainingOptions
-from ._progress import progress_bar
+from ._progress import progress_bar as progress_bar
 from ._store import ModelFormat, SavedModel
 
+# Names imported above but not listed here are for the other subpackages only.
 __all__ = [
     "DoubleBatch",
     "History",
@@ -20,13 +21,11 @@ __all__ = [
     "SavedModel",
     "TrainingOptions",
     "TrainingState",
-    "checkpoint_folder",
     "choose_device",
     "fit",
     "is_main_process",
     "load_experiment",
     "metrics",
-    "progress_bar",
     "run_job",
     "save_experiment",
     "to_device",
