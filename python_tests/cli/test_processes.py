@@ -28,7 +28,7 @@ def test_a_stopped_job_resumes_to_the_same_bytes(
         process.stdin.flush()
         wait_until(lambda: any(tmp_path.glob("**/*.progress")), process)
         process.send_signal(stop)
-        assert (process.wait(), process.stderr.read()) == (code, b"")
+        assert (process.wait(300), process.stderr.read()) == (code, b"")
     assert run(command, catalogue, *OPTIONS, "-o", output, "--resume") == (0, "", "")
     assert output.read_bytes() == (tmp_path / f"whole-{name}").read_bytes()
 
@@ -37,7 +37,7 @@ def test_a_closed_pipe_ends_a_command_quietly(make_catalogue):
     with started(*COMMAND, "annotate", make_catalogue(2000)) as process:
         assert process.stdout.readline().startswith(b"# newdoc")
         process.stdout.close()
-        assert (process.wait(), process.stderr.read()) == (141, b"")
+        assert (process.wait(300), process.stderr.read()) == (141, b"")
 
 
 def test_two_processes_print_what_one_does(make_catalogue):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -40,7 +41,13 @@ def started(*arguments):
     """A running Python with pipes for its three streams; it is killed if it outlives the block."""
     command = [sys.executable, *map(str, arguments)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, cwd=ROOT, env=ENVIRONMENT, **pipes) as process:
+    # A shell's background job ignores Ctrl-C, and a child would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        process = subprocess.Popen(command, cwd=ROOT, env=ENVIRONMENT, **pipes)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+    with process:
         try:
             yield process
         finally:

@@ -1,11 +1,12 @@
 import copy
 import dataclasses
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
 import torch
 
-from temporal_fast import InputError
+from temporal_fast import InputError, TemporalFastWarning
 from temporal_fast.training import DoubleBatch, Hook, TrainingOptions, choose_device, to_device
 from temporal_fast.training._gradients import batch_signature
 
@@ -152,7 +153,9 @@ def test_devices(monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("LOCAL_RANK", "1")
-    assert choose_device() == torch.device("cuda", 1)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=7))
+    with pytest.warns(TemporalFastWarning, match="slow reference ops.*compute capability 8.0"):
+        assert choose_device() == torch.device("cuda", 1)
     with pytest.raises(InputError, match="sees 2 GPU"):
         choose_device("cuda:2")
 
