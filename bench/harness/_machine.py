@@ -62,8 +62,9 @@ def machine_rates():
     a, b, product = torch.randn(3, side, side, device=DEVICE, dtype=DTYPE)
     source, copy = torch.ones(2, count, device=DEVICE, dtype=DTYPE)
     gc.collect()
-    products = min(seconds_of(lambda: torch.mm(a, b, out=product)) for _ in range(15))
-    copies = min(seconds_of(lambda: copy.copy_(source)) for _ in range(8))
+    # Over seconds, since a shared machine can be slow for longer than a few calls take.
+    products = min(seconds_of(lambda: torch.mm(a, b, out=product)) for _ in range(200))
+    copies = min(seconds_of(lambda: copy.copy_(source)) for _ in range(40))
     return {"flops": 2 * side**3 / products, "bytes": 2 * source.nbytes / copies}
 
 
