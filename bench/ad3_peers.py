@@ -5,8 +5,8 @@ import torch
 from scipy.sparse import csr_matrix
 from torch.nn.functional import dropout, embedding_bag
 
-from temporal_fast.dating._networks import PAPER_CONFIG, Lexicon, NetworkDater, TrainingData
-from temporal_fast.dating._networks._plan import plan_batch
+from temporal_fast.dating._members.networks import PAPER_CONFIG, Lexicon, NetworkDater, TrainingData
+from temporal_fast.dating._members.networks.batches.plan import plan_batch
 from temporal_fast.text import LINK_LABELS, Document, Event, Link, Vocabulary
 
 from . import peers, shapes

@@ -10,12 +10,12 @@ import pytest
 import torch
 
 from temporal_fast import AD3
-from temporal_fast.dating._networks import PAPER_CONFIG
-from temporal_fast.dating._networks._dater import soft_cross_entropy
+from temporal_fast.dating._members.networks import PAPER_CONFIG
+from temporal_fast.dating._members.networks.member import soft_cross_entropy
 from temporal_fast.formats import read_documents
 from temporal_fast.text import tokenize
 from temporal_fast.training import to_device
-from temporal_fast.training._gradients import CapturedGradients
+from temporal_fast.training._loop.gradients import CapturedGradients
 
 from . import peers
 from .ad3_peers import PlainNetwork, ad3_networks, synthetic_corpus

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 
 from temporal_fast import Annotator, Document, EventStatus
 from temporal_fast.status import StatusConfig
-from temporal_fast.status._passage import Passage
-from temporal_fast.status._thesis import AttentiveNetwork
+from temporal_fast.status._classifiers.window import AttentiveNetwork
+from temporal_fast.status._event_document import Passage
 from temporal_fast.text import Event
 from temporal_fast.training import to_device
 

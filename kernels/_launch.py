@@ -8,7 +8,7 @@ import torch
 import triton
 from torch import Tensor
 
-from ..ops._checks import check_offset_values
+from .._kernel_support.checks import check_offset_values
 
 INTERPRETING = triton.knobs.runtime.interpret
 FORWARD_TOKENS = 64

@@ -2,7 +2,7 @@
 
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from temporal_fast.ops._registry import OPS
+from temporal_fast._backends.registry import OPS
 
 NAMESPACES = {
     "temporal_fast": "cpp",

@@ -1,3 +1,5 @@
+"""Imports point one way, and never into another subpackage's private modules."""
+
 import ast
 from importlib.util import resolve_name
 from pathlib import Path
@@ -5,19 +7,35 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-# A package may import only those before it.
+SOURCE = ROOT / "temporal_fast"
+# Each may import only those before it. The underscored ones hold what several others share.
 ORDER = [
+    "_errors",
+    "_ragged",
+    "_typography",
+    "_io",
+    "_kernel_support",
     "reference",
-    "ops",
     "kernels",
+    "_backends",
+    "ops",
     "nn",
     "text",
+    "_calendar",
+    "times",
+    "_stated",
+    "_collections",
     "formats",
+    "_inputs",
+    "_learning",
     "training",
     "annotator",
+    "_annotating",
     "dating",
     "status",
+    "timeline",
     "report",
+    "_self_check",
     "cli",
 ]
 # What `from temporal_fast import NAME` loads.
@@ -27,11 +45,12 @@ HOMES = {
     "Annotator": "annotator",
     "AD3": "dating",
     "EventStatus": "status",
+    "Timeline": "timeline",
 }
 
 
-def imported_packages(source, package):
-    """The subpackages that a module of `package` imports, inside functions too."""
+def imported_names(source, package):
+    """The dotted names below `temporal_fast` that a module imports, inside functions too."""
     names = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
@@ -39,33 +58,63 @@ def imported_packages(source, package):
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [f"{module}.{alias.name}" for alias in node.names]
-    found = {name.split(".")[1] for name in names if name.startswith("temporal_fast.")}
-    return {HOMES.get(name, name) for name in found} & set(ORDER)
+        elif isinstance(node, ast.Constant) and names_a_module(node.value):
+            names.append(node.value)
+    found = [name.split(".")[1:] for name in names if name.startswith("temporal_fast.")]
+    return [[HOMES.get(first, first), *rest] for first, *rest in found]
+
+
+def names_a_module(value):
+    """Whether a string is one that `importlib` could be given."""
+    if not isinstance(value, str) or not value.startswith("temporal_fast."):
+        return False
+    return value.split(".")[1] in ORDER
 
 
 def modules(name):
-    for path in (ROOT / "temporal_fast" / name).rglob("*.py"):
+    """The path and the package of each module of a subpackage."""
+    for path in [*SOURCE.glob(f"{name}.py"), *SOURCE.glob(f"{name}/**/*.py")]:
         yield path, ".".join(path.relative_to(ROOT).parent.parts)
     if name == "kernels":
-        yield from ((path, "temporal_fast.kernels") for path in (ROOT / "kernels").glob("*.py"))
+        for path in ROOT.glob("kernels/**/*.py"):
+            yield path, ".".join(["temporal_fast", *path.relative_to(ROOT).parent.parts])
+
+
+def imports_of(name):
+    for path, package in modules(name):
+        for parts in imported_names(path.read_text("utf-8"), package):
+            if parts[0] != name and parts[0] in ORDER:
+                yield str(path.relative_to(ROOT)), parts
+
+
+def is_private(parts):
+    # The folders of the Triton kernels have plain names, but are as private as any other.
+    inside_kernels = parts[0] == "kernels" and len(parts) > 2
+    return inside_kernels or any(part.startswith("_") for part in parts[1:])
 
 
 @pytest.mark.parametrize("name", ORDER)
 def test_imports_point_one_way(name):
-    later = set(ORDER[ORDER.index(name) + 1 :])
-    found = list(modules(name))
-    assert found
-    for path, package in found:
-        assert not imported_packages(path.read_text("utf-8"), package) & later, path
+    later = ORDER[ORDER.index(name) + 1 :]
+    assert [(path, parts) for path, parts in imports_of(name) if parts[0] in later] == []
+
+
+@pytest.mark.parametrize("name", ORDER)
+def test_private_modules_stay_private(name):
+    assert [(path, parts) for path, parts in imports_of(name) if is_private(parts)] == []
 
 
 def test_every_subpackage_has_a_place():
-    packages = {path.parent.name for path in ROOT.glob("temporal_fast/*/__init__.py")}
-    assert packages - {"pretrained"} == set(ORDER)
+    packages = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
+    single_modules = {path.stem for path in SOURCE.glob("*.py")} - {"__init__", "__main__"}
+    assert packages | single_modules <= set(ORDER)
 
 
 def test_every_form_of_import_is_seen():
     source = (
-        "import temporal_fast.cli\nfrom .. import AD3, nn\ndef f():\n from ..report._a import b"
+        "import temporal_fast.cli\nfrom .. import AD3, nn\n"
+        "def f():\n from ..report._a import b\n load('temporal_fast.kernels')"
     )
-    assert imported_packages(source, "temporal_fast.text") == {"cli", "dating", "nn", "report"}
+    found = imported_names(source, "temporal_fast.text")
+    assert {parts[0] for parts in found} == {"cli", "dating", "nn", "report", "kernels"}
+    assert [parts for parts in found if is_private(parts)] == [["report", "_a", "b"]]

@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast.annotator._links import EARLIER_EVENTS, choose_pairs, find_candidates
-from temporal_fast.annotator._mentions import find_times
-from temporal_fast.annotator._passages import read_passages
-from temporal_fast.annotator._trees import decode_trees
-from temporal_fast.text import Document, span_array
+from temporal_fast._ragged import span_array
+from temporal_fast.annotator._decoding.links import EARLIER_EVENTS, choose_pairs, find_candidates
+from temporal_fast.annotator._decoding.mentions import find_times
+from temporal_fast.annotator._decoding.trees import decode_trees
+from temporal_fast.annotator._network.segments import read_passages
+from temporal_fast.text import Document
 
 from .checks import assert_tree
 

@@ -5,7 +5,7 @@ import pytest
 
 from temporal_fast import Annotator, Document, InputError
 from temporal_fast.annotator import evaluate_annotator, train_annotator
-from temporal_fast.annotator._examples import EVENT, UNLABELLED, temporal_example
+from temporal_fast.annotator._training.examples import EVENT, UNLABELLED, temporal_example
 from temporal_fast.formats import write_conllu, write_timeml
 from temporal_fast.text import DCT, Event, Link, Time
 

@@ -9,8 +9,8 @@ import shutil
 import pytest
 
 from temporal_fast import AD3, Annotator, EventStatus
+from temporal_fast._io.model_location import SHIPPED
 from temporal_fast.formats import Corpus, read_documents
-from temporal_fast.training._sources import SHIPPED
 
 from .conftest import TEXTS
 from .running import run

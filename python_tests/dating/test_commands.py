@@ -3,7 +3,7 @@ import json
 import pytest
 
 from temporal_fast import AD3
-from temporal_fast.dating._networks import NetworkDater
+from temporal_fast.dating._members.networks import NetworkDater
 
 from ..cli.running import run
 from ..training.launching import torchrun

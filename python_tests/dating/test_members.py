@@ -3,14 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast.dating import _passages, _reading, _term_table, _term_weights
-from temporal_fast.dating._calendar import CalendarMember
-from temporal_fast.dating._classes import YearClasses
-from temporal_fast.dating._lexical import LexicalMember
-from temporal_fast.dating._mentions import FUTURE, PAST, find_mentions
-from temporal_fast.dating._packing import pack, pack_signed, unpack, unpack_signed
-from temporal_fast.dating._passages import PassagesMember
-from temporal_fast.dating._reading import Reading, Readings, look_up
+from temporal_fast.dating._members import hashed_text as _reading
+from temporal_fast.dating._members import passages as _passages
+from temporal_fast.dating._members.calendar.member import CalendarMember
+from temporal_fast.dating._members.calendar.mentions import FUTURE, PAST, find_mentions
+from temporal_fast.dating._members.hashed_text import Reading, Readings, look_up
+from temporal_fast.dating._members.lexical import term_table as _term_table
+from temporal_fast.dating._members.lexical import term_weights as _term_weights
+from temporal_fast.dating._members.lexical.member import LexicalMember
+from temporal_fast.dating._members.packing import pack, pack_signed, unpack, unpack_signed
+from temporal_fast.dating._members.passages import PassagesMember
+from temporal_fast.dating._year_classes import YearClasses
 from temporal_fast.text import Document
 
 from .corpus import YEARS, documents, place

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import AD3, Document, InputError, TemporalFastWarning
-from temporal_fast.dating._classes import YearClasses
 from temporal_fast.dating._prediction import Bounds
+from temporal_fast.dating._year_classes import YearClasses
 
 from .corpus import EXAMPLES, chances
 

@@ -6,9 +6,9 @@ import pandas
 import pytest
 
 from temporal_fast import AD3, Document, InputError, TemporalFastWarning
-from temporal_fast.dating import _data
-from temporal_fast.dating._classes import YearClasses
-from temporal_fast.dating._stacking import HeldOut, Scored, Stacker, fit_convex
+from temporal_fast.dating._mixture.stacking import HeldOut, Scored, Stacker, fit_convex
+from temporal_fast.dating._training import documents as _data
+from temporal_fast.dating._year_classes import YearClasses
 
 from .corpus import EXAMPLES, YEARS, accuracy, chances, documents, place, train
 

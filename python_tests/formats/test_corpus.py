@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError
-from temporal_fast.formats import Corpus, _atomic, load_documents, write_corpus
-from temporal_fast.formats._atomic import atomic_file, atomic_folder
+from temporal_fast._io import atomic as _atomic
+from temporal_fast._io.atomic import atomic_file, atomic_folder
+from temporal_fast.formats import Corpus, load_documents, write_corpus
 from temporal_fast.text import Document, Event, Link, Time
 
 from .helpers import annotated_documents, read, save, texts

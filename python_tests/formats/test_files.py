@@ -13,7 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError, TemporalFastWarning
-from temporal_fast.formats import _files, _folders, read_documents
+from temporal_fast.formats import read_documents
+from temporal_fast.formats._sources import files as _files
+from temporal_fast.formats._sources import folders as _folders
 
 from .helpers import plain_words, read, save, texts
 

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast.formats import ResultWriter, format_table, terminal_safe
+from temporal_fast._io.terminal import format_table, terminal_safe
+from temporal_fast.formats import ResultWriter
 
 from .helpers import read, texts
 

@@ -34,7 +34,7 @@ SPILLS_ALLOWED = {
 
 
 def kernels_in_source():
-    sources = "".join(path.read_text() for path in (ROOT / "kernels").glob("*.py"))
+    sources = "".join(path.read_text() for path in (ROOT / "kernels").rglob("*.py"))
     return set(re.findall(r"^def (\w+)_kernel\(", sources, re.MULTILINE))
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from temporal_fast import Document
 from temporal_fast.dating import Explanation
-from temporal_fast.dating._classes import YearClasses
 from temporal_fast.dating._prediction import Bounds
-from temporal_fast.report._page import render
-from temporal_fast.report._years import YearAxis
+from temporal_fast.dating._year_classes import YearClasses
+from temporal_fast.report._page.page import render
+from temporal_fast.report._page.year_sections import YearAxis
 
 CLASSES = YearClasses.from_years([2001, 2002, 2003, 2007])
 

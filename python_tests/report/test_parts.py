@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from temporal_fast import Document
 from temporal_fast.dating import FLAGS, Evidence
-from temporal_fast.dating._classes import YearClasses
-from temporal_fast.report._markup import percent
+from temporal_fast.dating._year_classes import YearClasses
+from temporal_fast.report._page.markup import percent
 from temporal_fast.status import EventPrediction
 from temporal_fast.text import DCT, STATUSES, Event, Link, Time
 

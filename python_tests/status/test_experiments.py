@@ -10,10 +10,10 @@ from sklearn.metrics import f1_score
 
 from temporal_fast import InputError
 from temporal_fast.status import Experiments
-from temporal_fast.status._joint import JointNetwork
-from temporal_fast.status._passage import Passage
+from temporal_fast.status._classifiers.joint import JointNetwork
+from temporal_fast.status._event_document import Passage
 from temporal_fast.status._splits import Stories
-from temporal_fast.status._transfer import _counts
+from temporal_fast.status._studies.transfer import _counts
 from temporal_fast.training import load_experiment
 
 from .corpus import by_position, by_tense, small

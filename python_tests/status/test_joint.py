@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from temporal_fast.status._classifiers.syntax_cues import MAX_PATH
 from temporal_fast.status._config import JOINT_PARTS
-from temporal_fast.status._passage import Passage
-from temporal_fast.status._syntax import MAX_PATH
+from temporal_fast.status._event_document import Passage
 from temporal_fast.text import Event
 
 from .corpus import by_neighbours, by_tense, parsed, small

@@ -6,9 +6,9 @@ import torch
 
 from temporal_fast import InputError
 from temporal_fast.status import StatusConfig
-from temporal_fast.status._classifier import TrainingData
-from temporal_fast.status._passage import Passage
-from temporal_fast.status._thesis import AttentiveNetwork
+from temporal_fast.status._classifiers.base import TrainingData
+from temporal_fast.status._classifiers.window import AttentiveNetwork
+from temporal_fast.status._event_document import Passage
 from temporal_fast.text import STATUSES
 from temporal_fast.training import DoubleBatch, TrainingOptions
 
@@ -85,7 +85,7 @@ def test_the_batch_doubles_at_each_fall_and_the_fourth_stops(monkeypatch):
 
     monkeypatch.setattr(DoubleBatch, "after_epoch", after_epoch)
     monkeypatch.setattr(
-        "temporal_fast.status._thesis.score", lambda *_: {"macro": {"f1": next(scores)}}
+        "temporal_fast.status._classifiers.window.score", lambda *_: {"macro": {"f1": next(scores)}}
     )
     model.register_forward_pre_hook(count)
     data = TrainingData(passages(by_tense(32)), passages(by_tense(1, 1)))

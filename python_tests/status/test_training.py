@@ -9,8 +9,8 @@ import torch
 from temporal_fast import Document, EventStatus, InputError, TemporalFastWarning
 from temporal_fast.cli._status_options import MODELS as OFFERED
 from temporal_fast.status import StatusConfig
+from temporal_fast.status._classifiers.joint import JointNetwork
 from temporal_fast.status._config import MODELS
-from temporal_fast.status._joint import JointNetwork
 from temporal_fast.text import STATUSES, Event
 
 from .corpus import by_tense, small

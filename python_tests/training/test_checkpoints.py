@@ -9,7 +9,8 @@ import safetensors.torch
 import torch
 
 from temporal_fast import InputError
-from temporal_fast.training import DoubleBatch, Hook, checkpoint_folder
+from temporal_fast._io.checkpoint import checkpoint_folder
+from temporal_fast.training import DoubleBatch, Hook
 
 from . import toy
 from .launching import started, wait_until

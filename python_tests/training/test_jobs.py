@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from temporal_fast import Document, InputError, TemporalFastWarning
-from temporal_fast.training import _progress, run_job
+from temporal_fast._io import progress as _progress
+from temporal_fast.training import run_job
 
 HEADER = "id,text\n"
 

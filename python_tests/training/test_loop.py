@@ -8,7 +8,7 @@ import torch
 
 from temporal_fast import InputError, TemporalFastWarning
 from temporal_fast.training import DoubleBatch, Hook, TrainingOptions, choose_device, to_device
-from temporal_fast.training._gradients import batch_signature
+from temporal_fast.training._loop.gradients import batch_signature
 
 from . import toy
 

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from temporal_fast import InputError, TemporalFastWarning
-from temporal_fast.training import ModelFormat, _sources, load_experiment, save_experiment
+from temporal_fast._io import model_location as _sources
+from temporal_fast.training import ModelFormat, load_experiment, save_experiment
 
 FORMAT = ModelFormat("toy")
 CONFIG = {"width": 3}

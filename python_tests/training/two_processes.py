@@ -11,18 +11,12 @@ import safetensors.torch
 import torch
 
 from temporal_fast import Document, InputError
-from temporal_fast.dating._networks import NetworkConfig, NetworkDater, TrainingData
-from temporal_fast.dating._networks._dater import soft_cross_entropy
+from temporal_fast._io.checkpoint import checkpoint_folder
+from temporal_fast._io.processes import world
+from temporal_fast.dating._members.networks import NetworkConfig, NetworkDater, TrainingData
+from temporal_fast.dating._members.networks.member import soft_cross_entropy
 from temporal_fast.text import LINK_LABELS, Event, Link, Time
-from temporal_fast.training import (
-    Hook,
-    ModelFormat,
-    TrainingOptions,
-    checkpoint_folder,
-    fit,
-    run_job,
-)
-from temporal_fast.training._devices import world
+from temporal_fast.training import Hook, ModelFormat, TrainingOptions, fit, run_job
 
 from . import toy
 

@@ -2,9 +2,9 @@
 
 from ._annotator import Annotator
 from ._evaluate import evaluate_annotator
-from ._network import PENN_TAGS, Sizes
+from ._network.network import PENN_TAGS, Sizes
 from ._predict import Encoding
-from ._train import train_annotator
+from ._training.train import train_annotator
 
 __all__ = [
     "PENN_TAGS",

@@ -9,11 +9,12 @@ from typing import Any, overload
 import torch
 
 from .._errors import InputError, TemporalFastWarning
-from ..text import Document, Vocabulary, batched, validate
+from .._inputs.documents import documents_of, is_single
+from .._ragged import batched
+from ..text import Document, Vocabulary, validate
 from ..training import ModelFormat, choose_device
-from ._inputs import documents_of, is_single
-from ._network import Network, Sizes
-from ._passages import Passages, read_passages
+from ._network.network import Network, Sizes
+from ._network.segments import Passages, read_passages
 from ._predict import Encoding, Predictor, Reading
 from ._stanza import StanzaParser
 

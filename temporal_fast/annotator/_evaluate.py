@@ -7,11 +7,12 @@ from itertools import pairwise, tee
 import numpy as np
 
 from .._errors import InputError
-from ..text import DCT, Document, span_array, validate
+from .._ragged import span_array
+from ..text import DCT, Document, validate
 from ..training import metrics
 from ._annotator import Annotator
-from ._links import labels_by_pair
-from ._passages import covered
+from ._decoding.links import labels_by_pair
+from ._network.segments import covered
 
 Counts = Iterator[tuple[str, int, int, int]]
 """The name of a measure, and its numbers of right, predicted and gold items."""

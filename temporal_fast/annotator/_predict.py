@@ -20,12 +20,12 @@ from ..text import (
     token_ranges,
 )
 from ..training import to_device
-from ._features import spaced_words, token_batch
-from ._links import choose_pairs, find_candidates, list_links, place_events
-from ._mentions import find_times, mention_flags
-from ._network import Network
-from ._passages import Passages, covered
-from ._trees import decode_trees, group_sentences
+from ._decoding.links import choose_pairs, find_candidates, list_links, place_events
+from ._decoding.mentions import find_times, mention_flags
+from ._decoding.trees import decode_trees, group_sentences
+from ._network.features import spaced_words, token_batch
+from ._network.network import Network
+from ._network.segments import Passages, covered
 
 
 class Encoding(NamedTuple):

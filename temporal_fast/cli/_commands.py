@@ -44,13 +44,12 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _members(family: str) -> list[str]:
-    prefix = f"_{family}_"
-    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    return sorted(m.removeprefix(prefix).replace("_", "-") for m in modules if m.startswith(prefix))
+    folder = Path(__file__).with_name(f"_{family}")
+    return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules([str(folder)]))
 
 
 def _module(*words: str) -> ModuleType:
-    return importlib.import_module("._" + "_".join(words).replace("-", "_"), __package__)
+    return importlib.import_module("._" + ".".join(words).replace("-", "_"), __package__)
 
 
 def _choose(parser: _Parser, title: str, choices: dict[str, str], words: Sequence[str]) -> NoReturn:
@@ -77,7 +76,7 @@ def _evaluation(parser: _Parser, words: Sequence[str]) -> ModuleType:
         )
     model, kind = chooser.parse_known_args(words)[0].model, _DEFAULT_KIND
     if model is not None:
-        from ..training._store import model_kind
+        from .._io.model_folder import model_kind
 
         kind = model_kind(model)
     if kind not in _members("evaluate"):

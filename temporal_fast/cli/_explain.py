@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .._errors import InputError
-from ..formats import terminal_safe
-from ..formats._atomic import refuse_overwrite
+from .._io.atomic import refuse_overwrite
+from .._io.terminal import terminal_safe
 from ..text import Document
 from . import _job, _options
 

@@ -7,7 +7,7 @@ import platform
 from typing import Any
 
 from .. import __version__
-from ..formats import format_table
+from .._io.terminal import format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def _installed(package: str) -> str | None:
 def _report() -> dict[str, Any]:
     import torch
 
+    from .._io.model_location import shipped_names
     from ..ops import backend_report
-    from ..training._sources import shipped_names
 
     versions = {
         "temporal_fast": __version__,

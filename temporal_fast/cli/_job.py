@@ -11,6 +11,7 @@ from typing import Any
 
 from .. import formats
 from .._errors import InputError, TemporalFastWarning
+from .._io.terminal import format_table, terminal_safe
 from ..formats._corpus import refuse_unfinished
 from ..text import Document
 from . import _options
@@ -54,7 +55,7 @@ def result_format(args: argparse.Namespace) -> str:
 
 def read(args: argparse.Namespace, dates: str) -> Any:
     """The input documents, checked before any model loads or any output is touched."""
-    from ..training._devices import world
+    from .._io.processes import world
 
     if "-" in args.files and world()[1] > 1:
         raise InputError("processes cannot share standard input; name files under torchrun")
@@ -85,7 +86,7 @@ def renderer(format: str, columns: Sequence[str]) -> Callable[[list[Row], bool],
 
     def render(rows: list[Row], first: bool) -> str:
         if format == "table":
-            table = formats.format_table([[row.get(c) for c in columns] for row in rows], columns)
+            table = format_table([[row.get(c) for c in columns] for row in rows], columns)
             lines = table.splitlines()
             return "".join(f"{line}\n" for line in lines[0 if first else len(lines) - len(rows) :])
         text = io.StringIO(newline="")
@@ -130,4 +131,4 @@ def run(
     if output and args.progress and is_main_process():
         rate = (summary.written + summary.skipped - summary.resumed) / (time.monotonic() - started)
         line = f"{output}: {summary.written:,} documents, {rate:,.1f} a second"
-        print(formats.terminal_safe(line), file=sys.stderr)
+        print(terminal_safe(line), file=sys.stderr)

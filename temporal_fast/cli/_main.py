@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from .._errors import InputError, TemporalFastWarning
-from ..formats import terminal_safe
+from .._io.terminal import terminal_safe
 from ._commands import UsageError, parse
 
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.

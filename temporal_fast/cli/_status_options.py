@@ -79,7 +79,7 @@ def read(
     labelled: bool = True,
 ) -> list[Document]:
     """The documents of `files`, and of each `(domain, file)`. An error names the files."""
-    from ..status._passage import require_labels
+    from ..status._event_document import require_labels
 
     if not files and not domains:
         raise InputError("no documents are named; give files, or --domain NAME FILE")

@@ -1,13 +1,13 @@
 """Document dating: AD3, and the members that make it work on small corpora."""
 
+from ._comparison import Comparison, ComparisonSettings, compare_daters
 from ._evaluation import format_scores
-from ._experiment import Comparison, ComparisonSettings, compare_daters
 from ._explanation import Evidence, Explanation
+from ._flags import FLAGS
+from ._members.networks import ENCODERS, NetworkConfig
 from ._model import AD3
-from ._networks import ENCODERS, NetworkConfig
 from ._prediction import Prediction
-from ._recipe import Recipe
-from ._style import FLAGS
+from ._training.recipe import Recipe
 
 __all__ = [
     "AD3",

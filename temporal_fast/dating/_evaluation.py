@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError
-from ..formats import format_table
+from .._io.terminal import format_table
 from ..training import metrics
-from ._classes import YearClasses
 from ._prediction import Prediction
+from ._year_classes import YearClasses
 
 _CONFIDENCE_BANDS = 5
 

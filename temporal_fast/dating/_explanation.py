@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..text import Document
-from ._lexical import LexicalMember
-from ._members import Members
-from ._mixture import Mixture, ProductMixture, softmax
+from ._members.ensemble import Members
+from ._members.hashed_text import Reading, look_up
+from ._members.lexical.member import LexicalMember
+from ._mixture.mixtures import Mixture, ProductMixture, softmax
 from ._prediction import Prediction
-from ._reading import Reading, look_up
 
 
 class Evidence(NamedTuple):

@@ -10,21 +10,23 @@ import numpy as np
 import torch
 
 from .._errors import InputError, TemporalFastWarning
+from .._inputs.documents import documents_of, is_single
+from .._io.progress import progress_bar
+from .._ragged import batched
 from ..annotator import Annotator
 from ..annotator._annotator import warn_if_different
-from ..annotator._inputs import documents_of, is_single
 from ..formats import mask_dateline, read_documents
-from ..text import Document, batched, validate
-from ..training import ModelFormat, choose_device, progress_bar
-from . import _training
+from ..text import Document, validate
+from ..training import ModelFormat, choose_device
 from ._evaluation import Tally
 from ._explanation import Explanation, explain
-from ._members import Members
-from ._mixture import restore_mixture
+from ._members.ensemble import Members
+from ._members.hashed_text import Reading
+from ._mixture.mixtures import restore_mixture
 from ._prediction import Bounds, Prediction
-from ._reading import Reading
-from ._recipe import Recipe
-from ._training import FULL, Trained
+from ._training import train as _training
+from ._training.recipe import Recipe
+from ._training.train import FULL, Trained
 
 FORMAT = ModelFormat("ad3", version=1)
 DEFAULT_MODEL = "wiki-events"

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._errors import InputError
 from ..text import Document
-from ._classes import YearClasses
-from ._style import FLAGS
+from ._flags import FLAGS
+from ._year_classes import YearClasses
 
 INTERVAL_MASS = 0.8
 

@@ -20,12 +20,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from .._collections.views import LazyDocuments
 from .._errors import InputError
-from ..text._document import Document, Event, Link, Time
-from ._atomic import PathLike, atomic_file
-from ._files import MAX_RECORD_SIZE, Stream, reading
+from .._io.atomic import PathLike, atomic_file
+from ..text import Document, Event, Link, Time
 from ._options import Options, Records
-from ._view import LazyDocuments
+from ._sources.files import MAX_RECORD_SIZE, Stream, reading
 
 MAGIC = b"\x89TFCORP\n"
 FORMAT_VERSION = 1

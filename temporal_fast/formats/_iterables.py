@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from .._errors import InputError
-from ..text._document import Document
-from ._columns import choose_columns, is_columns, row_document, rows_of_columns
-from ._dates import is_missing, parse_year
-from ._files import File
+from ..text import Document
+from ._catalogues.columns import choose_columns, is_columns, row_document, rows_of_columns
+from ._catalogues.dates import is_missing, parse_year
+from ._documents.plain import named_text
 from ._options import Options, quoted
-from ._plain import named_text
 from ._read import read_documents
+from ._sources.files import File
 
 _END = object()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._errors import InputError
-from ..text._document import Document
+from ..text import Document
 
 Records = Iterator[Document | InputError]
 """A reader yields the error of a record that it can read past, and raises any other."""

@@ -6,27 +6,27 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from .._collections.views import Chain
 from .._errors import InputError, TemporalFastWarning
-from ..text._document import Document
-from ._anafora import anafora_document, choose_annotations
-from ._atomic import PathLike
-from ._cat import cat_document
-from ._columns import ColumnError
-from ._conllu import read_conllu
+from .._io.atomic import PathLike
+from ..text import Document
+from ._catalogues.columns import ColumnError
+from ._catalogues.json_rows import read_json, read_jsonl
+from ._catalogues.tables import read_csv, read_parquet
+from ._corpora.anafora import anafora_document, choose_annotations
+from ._corpora.cat import cat_document
+from ._corpora.gigaword import read_gigaword
+from ._corpora.neuraldater import read_neuraldater
+from ._corpora.tdg import read_tdg
 from ._corpus import MAGIC, Corpus, read_corpus, refuse_unfinished
-from ._detect import detect_format
-from ._files import File, Stream
-from ._folders import list_folders
-from ._gigaword import read_gigaword
-from ._json import read_json, read_jsonl
-from ._neuraldater import read_neuraldater
+from ._documents.conllu import read_conllu
+from ._documents.plain import read_html, read_plain
+from ._documents.timeml import LinkTable, timeml_document
+from ._documents.xml import parse_xml
 from ._options import Options, Records
-from ._plain import read_html, read_plain
-from ._table import read_csv, read_parquet
-from ._tdg import read_tdg
-from ._timeml import LinkTable, timeml_document
-from ._view import Chain
-from ._xml import parse_xml
+from ._sources.files import File, Stream
+from ._sources.folders import list_folders
+from ._sources.format_detection import detect_format
 
 Sources = PathLike | Iterable[PathLike]
 

@@ -4,65 +4,15 @@ import csv
 import json
 import math
 import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from .._errors import InputError
+from .._io.terminal import NUMBER, UNSAFE, TableLayout, cell_text, terminal_safe
 
 RESULT_FORMATS = ("table", "jsonl", "csv")
 
-# Control codes, line and direction marks, and surrogates, which no encoding can write.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?%?")
 _ROWS_TO_SIZE_COLUMNS = 50
-
-
-def terminal_safe(text: object) -> str:
-    """The text on one line, with anything that a terminal would obey written as an escape."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
-
-
-def format_table(rows: Iterable[Sequence[Any]], header: Sequence[str]) -> str:
-    """Rows as aligned text under a header, with no final line end. Numbers align to the right."""
-    cells = [[_shown(value) for value in row] for row in rows]
-    layout = _Layout(cells, header)
-    return "\n".join([*layout.heading, *map(layout.line, cells)])
-
-
-class _Layout:
-    def __init__(self, rows: list[list[str]], header: Sequence[str]) -> None:
-        names = list(map(terminal_safe, header))
-        columns = [[row[i] for row in rows if i < len(row)] for i in range(len(names))]
-        self._widths = [max(map(_width, [n, *c])) for n, c in zip(names, columns, strict=True)]
-        self._numeric = [all(_NUMBER.fullmatch(cell) for cell in c if cell) for c in columns]
-        self.heading = [self.line(names), self.line(["-" * width for width in self._widths])]
-
-    def line(self, cells: list[str]) -> str:
-        padded = []
-        for cell, width, numeric in zip(cells, self._widths, self._numeric, strict=False):
-            padding = " " * (width - _width(cell))
-            padded.append(padding + cell if numeric else cell + padding)
-        return "  ".join(padded).rstrip()
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_shown, value))
-    if isinstance(value, Mapping):
-        return ", ".join(f"{terminal_safe(key)}: {_shown(item)}" for key, item in value.items())
-    return "" if value is None else terminal_safe(value)
 
 
 def _finite(value: Any) -> Any:
@@ -78,7 +28,7 @@ def _json(value: Any) -> str:
         written = json.dumps(value, ensure_ascii=False, allow_nan=False)
     except ValueError:  # JSON has no NaN.
         written = json.dumps(_finite(value), ensure_ascii=False)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
+    return UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
 
 
 def _csv_cell(value: Any) -> Any:
@@ -86,8 +36,8 @@ def _csv_cell(value: Any) -> Any:
         return _json(value)
     if not isinstance(value, str):
         return value
-    text = _UNSAFE.sub(lambda m: m[0] if m[0] in "\t\r\n" else terminal_safe(m[0]), value)
-    is_formula = re.match(r"[\t\r]|\s*[-=+@＝＋－＠]", text) and not _NUMBER.fullmatch(text)
+    text = UNSAFE.sub(lambda m: m[0] if m[0] in "\t\r\n" else terminal_safe(m[0]), value)
+    is_formula = re.match(r"[\t\r]|\s*[-=+@＝＋－＠]", text) and not NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text
 
 
@@ -115,7 +65,7 @@ class ResultWriter:
         self._columns, self._header_due = columns, header
         self._csv = csv.writer(stream)
         self._waiting: list[list[str]] = []
-        self._layout: _Layout | None = None
+        self._layout: TableLayout | None = None
 
     def write(self, row: Mapping[str, Any]) -> None:
         if self._format == "jsonl":
@@ -128,7 +78,7 @@ class ResultWriter:
             self._write_csv_header()
             self._csv.writerow(map(_csv_cell, values))
         else:
-            self._waiting.append(list(map(_shown, values)))
+            self._waiting.append(list(map(cell_text, values)))
             if self._layout or len(self._waiting) >= _ROWS_TO_SIZE_COLUMNS:
                 self._write_table_rows()
 
@@ -144,7 +94,7 @@ class ResultWriter:
             self._header_due = False
 
     def _write_table_rows(self) -> None:
-        self._layout = self._layout or _Layout(self._waiting, self._columns or ())
+        self._layout = self._layout or TableLayout(self._waiting, self._columns or ())
         heading = self._layout.heading if self._header_due else []
         lines = [*heading, *map(self._layout.line, self._waiting)]
         self._waiting, self._header_due = [], False

@@ -10,19 +10,13 @@ _root = Path(__file__).resolve().parents[2]
 if (_root / "kernels" / "_launch.py").is_file():
     __path__.insert(0, str(_root / "kernels"))
 
-from ._attention_pool import attention_pool, attention_pool_backward  # noqa: E402
-from ._bilstm import bilstm, bilstm_backward  # noqa: E402
-from ._edge_softmax import edge_softmax, edge_softmax_backward  # noqa: E402
-from ._edge_softmax_aggregate import (  # noqa: E402
-    edge_softmax_aggregate,
-    edge_softmax_aggregate_backward,
-)
-from ._graph_conv import graph_conv, graph_conv_backward  # noqa: E402
-from ._position_attention_logits import (  # noqa: E402
-    position_attention_logits,
-    position_attention_logits_backward,
-)
-from ._source_attention import source_attention, source_attention_backward  # noqa: E402
+from .graph.aggregate import edge_softmax_aggregate, edge_softmax_aggregate_backward  # noqa: E402
+from .graph.edge_softmax import edge_softmax, edge_softmax_backward  # noqa: E402
+from .graph.graph_conv import graph_conv, graph_conv_backward  # noqa: E402
+from .graph.source_attention import source_attention, source_attention_backward  # noqa: E402
+from .lstm.bilstm import bilstm, bilstm_backward  # noqa: E402
+from .pooling.attention_pool import attention_pool, attention_pool_backward  # noqa: E402
+from .pooling.position_head import position_attention_logits, position_attention_logits_backward  # noqa: E402
 
 __all__ = [
     "attention_pool",

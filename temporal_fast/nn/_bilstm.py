@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from .. import ops
-from ..ops._checks import check_shape, floats
+from .._kernel_support.checks import check_shape, floats
 
 
 class BiLSTM(torch.nn.Module):

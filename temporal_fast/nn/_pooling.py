@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from .. import ops
-from ..ops._checks import check_shape
+from .._kernel_support.checks import check_shape
 
 
 def _initialise(weight: Tensor, bias: Tensor | None = None) -> None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ._checks import check_index, check_range
+from .._kernel_support.checks import check_index, check_range
 from ._edge_graph import EdgeGraph, SortedGraph, check_count, checked_edge_type
 from ._edge_sort import allocate, library, sort_edges
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from ._checks import check_index, check_range
+from .._kernel_support.checks import check_index, check_range
 from ._edge_sort import SortedEdges, allocate, concatenate, library, sort_edges
 
 Graph = TypeVar("Graph", bound="SortedGraph")

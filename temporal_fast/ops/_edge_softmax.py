@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from .. import reference
-from ._backend import choose, kernels
-from ._checks import autocasting, check_device, check_shape, floats
+from .._backends.choice import choose, kernels
+from .._kernel_support.checks import autocasting, check_device, check_shape, floats
 from ._edge_graph import EdgeGraph, check_graph
 
 

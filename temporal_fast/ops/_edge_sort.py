@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ._backend import LIBRARIES
+from .._backends.choice import LIBRARIES
 
 # By sorted position: the caller's index of the edge, its ends and type, and its segment.
 EDGE_ID, SOURCE, TARGET, TYPE, SEGMENT_START, SEGMENT_STOP, SLOT = range(7)

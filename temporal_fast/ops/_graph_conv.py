@@ -3,9 +3,9 @@
 from torch import Tensor
 
 from .. import reference
-from ..reference._segments import accumulation_dtype
-from ._backend import choose, kernels
-from ._checks import check_device, check_shape, floats, without_autocast
+from .._backends.choice import choose, kernels
+from .._kernel_support.checks import check_device, check_shape, floats, without_autocast
+from .._kernel_support.dtypes import accumulation_dtype
 from ._conv_graph import ConvGraph
 from ._edge_graph import check_graph
 

@@ -5,8 +5,8 @@ from typing import Any
 from torch import Tensor
 
 from .. import reference
-from ._backend import choose, kernels
-from ._checks import (
+from .._backends.choice import choose, kernels
+from .._kernel_support.checks import (
     check_device,
     check_index,
     check_offset_values,

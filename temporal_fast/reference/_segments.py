@@ -3,9 +3,7 @@
 import torch
 from torch import Tensor
 
-
-def accumulation_dtype(dtype: torch.dtype) -> torch.dtype:
-    return torch.promote_types(dtype, torch.float32)
+from .._kernel_support.dtypes import accumulation_dtype
 
 
 def segment_sum(rows: Tensor, segments: Tensor, num_segments: int) -> Tensor:

@@ -1,10 +1,10 @@
 """Whether an event is before, during or after the time of writing."""
 
 from ._config import StatusConfig
-from ._experiments import Experiments
 from ._model import EventStatus
 from ._prediction import EventPrediction
 from ._rhythm import Rhythm
-from ._study import Study
+from ._studies.experiments import Experiments
+from ._studies.study import Study
 
 __all__ = ["EventPrediction", "EventStatus", "Experiments", "Rhythm", "StatusConfig", "Study"]

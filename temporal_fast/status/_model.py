@@ -9,20 +9,26 @@ from typing import Any
 import torch
 
 from .._errors import InputError
+from .._inputs.documents import documents_of, is_single
+from .._ragged import batched
 from ..annotator import Annotator
 from ..annotator._annotator import warn_if_different
-from ..annotator._inputs import documents_of, is_single
-from ..text import STATUSES, Document, Event, batched
+from ..text import STATUSES, Document, Event
 from ..training import ModelFormat, TrainingOptions, choose_device
-from ._classifier import Classifier, TrainingData, WordVectors
+from ._classifiers.base import Classifier, TrainingData, WordVectors
+from ._classifiers.joint import JointNetwork
+from ._classifiers.linear import LinearClassifier
+from ._classifiers.window import (
+    AttentiveNetwork,
+    ConvolutionalNetwork,
+    WindowNetwork,
+    unknown_domain,
+)
 from ._config import StatusConfig
-from ._joint import JointNetwork
-from ._linear import LinearClassifier
-from ._passage import Passage, Source, all_labels, labelled_passages, stream_passages
+from ._event_document import Passage, Source, all_labels, labelled_passages, stream_passages
 from ._prediction import EventPrediction, EventPredictions
 from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
-from ._thesis import AttentiveNetwork, ConvolutionalNetwork, WindowNetwork, unknown_domain
 
 FORMAT = ModelFormat("status", version=1)
 CLASSIFIERS: dict[str, type[Classifier]] = {

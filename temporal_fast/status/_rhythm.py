@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import InputError
 from ..text import STATUSES, Document, token_ranges, tokenize, validate
 from ._config import DEFAULT_DOMAIN, THESIS_BINS
-from ._passage import has_labels, require_labels
+from ._event_document import has_labels, require_labels
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..text import STATUSES
 from ..training import metrics
-from ._passage import UNLABELLED, Passage, all_labels, domains_of
+from ._event_document import UNLABELLED, Passage, all_labels, domains_of
 
 Scores = dict[str, dict[str, float]]
 

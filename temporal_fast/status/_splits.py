@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError, TemporalFastWarning
-from ._passage import Passage
+from ._event_document import Passage
 
 VALID_ONE_IN = 7
 _SHINGLE = 8

@@ -5,6 +5,14 @@ from typing import Any, NamedTuple
 
 STATUSES = ("BEFORE", "OVERLAP", "AFTER")
 LINK_LABELS = ("AFTER", "BEFORE", "SIMULTANEOUS", "INCLUDES", "IS_INCLUDED")
+INVERSE_LABEL = {
+    "AFTER": "BEFORE",
+    "BEFORE": "AFTER",
+    "SIMULTANEOUS": "SIMULTANEOUS",
+    "INCLUDES": "IS_INCLUDED",
+    "IS_INCLUDED": "INCLUDES",
+}
+"""What a link says when it is read from its target to its source."""
 DCT = 0
 """The node of the document creation time, which has no place in the text."""
 

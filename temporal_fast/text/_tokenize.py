@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import InputError
-from ._words import PLAIN_CHARACTERS, normalize
+from .._typography import PLAIN_CHARACTERS
+from ._words import normalize
 
 MAX_TOKENS = 1_000_000
 MAX_CHARACTERS = 50_000_000
@@ -19,7 +20,6 @@ _MAX_CHUNK = 64
 _LONG_CHUNK_TOKEN = re.compile(r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]|\w+|(\W)\1*")
 _CACHED_CHUNKS = 50_000
 _BLOCK = 20_000
-_BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\u2029")
 # Whole tokens in the treebanks, which spaCy would break up or leave inside a word: bracket escapes,
 # dashes, runs of marks, telephone numbers, and brackets or quotes with no space on either side.
 _SET_APART = re.compile(
@@ -143,12 +143,3 @@ def tokenize(text: str) -> Tokens:
     chunk_starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
     within = np.frombuffer(b"".join(packed), np.int64).reshape(-1, 2)
     return Tokens(within + np.repeat(chunk_starts, counts)[:, None], words)
-
-
-def paragraph_starts(text: str, spans: np.ndarray) -> np.ndarray:
-    """The indices of the first token and of each token that follows a blank line."""
-    # Each replacement keeps the length, so that positions still index `text`.
-    lines = text.replace("\r\r\n", "  \n").replace("\r\n", " \n").replace("\r", "\n")
-    breaks = [0, *(match.start() for match in _BLANK_LINE.finditer(lines))]
-    starts = np.unique(np.searchsorted(spans[:, 0], breaks))
-    return starts[starts < len(spans)]

@@ -3,17 +3,9 @@
 import unicodedata
 from functools import lru_cache
 
+from .._typography import PLAIN_CHARACTERS
 from ._document import Document
 
-PLAIN_CHARACTERS = {
-    **dict.fromkeys("‘’‚‛′‹›´ʼ", "'"),
-    **dict.fromkeys("“”„‟″«»", '"'),
-    **dict.fromkeys("‐‑‒–−", "-"),
-    **dict.fromkeys("—―", "--"),
-    "…": "...",
-    # NUL, DOS's end of file, soft hyphen, zero-width and direction marks, and byte order mark.
-    **dict.fromkeys("\x00\x1a\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
-}
 _TRANSLATION = str.maketrans(PLAIN_CHARACTERS)
 _TREEBANK_ESCAPES = {
     "-LRB-": "(",

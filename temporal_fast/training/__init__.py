@@ -1,18 +1,16 @@
 """The training loop, model store, metrics and job runner. None knows a particular model."""
 
+from .._io.processes import is_main_process
 from . import _metrics as metrics
-from ._checkpoint import checkpoint_folder as checkpoint_folder
-from ._devices import choose_device, is_main_process, to_device
-from ._document_jobs import write_documents
-from ._experiments import load_experiment, save_experiment
-from ._hooks import DoubleBatch, History, Hook, TrainingState
-from ._jobs import run_job
-from ._loop import fit
-from ._options import TrainingOptions
-from ._progress import progress_bar as progress_bar
-from ._store import ModelFormat, SavedModel
+from ._devices import choose_device, to_device
+from ._jobs.documents import write_documents
+from ._jobs.run import run_job
+from ._loop.fit import fit
+from ._loop.hooks import DoubleBatch, History, Hook, TrainingState
+from ._loop.options import TrainingOptions
+from ._store.experiments import load_experiment, save_experiment
+from ._store.model_format import ModelFormat, SavedModel
 
-# Names imported above but not listed here are for the other subpackages only.
 __all__ = [
     "DoubleBatch",
     "History",

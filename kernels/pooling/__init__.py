@@ -1,0 +1,1 @@
+"""Triton kernels of attention pooling and the position head."""

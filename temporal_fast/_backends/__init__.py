@@ -1,0 +1,1 @@
+"""The kernels as PyTorch operators, and the choice among their implementations."""

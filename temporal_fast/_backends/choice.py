@@ -1,0 +1,121 @@
+"""Chooses which implementation of an op runs."""
+
+import contextlib
+import importlib.util
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from .._errors import TemporalFastWarning
+from .libraries import load_libraries
+from .registry import CUDA_OPS, OPS
+
+BACKENDS = ("auto", "reference", "native", "triton", "cuda")
+LIBRARIES = load_libraries()
+_CPU_ERROR = LIBRARIES.cpu_error
+_CUDA_ERROR = LIBRARIES.cuda_error
+_TRITON_ERROR = None if importlib.util.find_spec("triton") else "triton is not installed"
+_INTERPRETING = os.environ.get("TRITON_INTERPRET") == "1"
+
+if _CPU_ERROR:
+    warnings.warn(
+        f"temporal_fast runs its slow reference ops on the CPU: {_CPU_ERROR}",
+        TemporalFastWarning,
+        stacklevel=2,
+    )
+
+
+class _Choice(threading.local):
+    def __init__(self) -> None:
+        self.backend = "auto"
+
+
+_choice = _Choice()
+
+
+@contextlib.contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Choose the backend of the ops that this thread calls inside the block.
+
+    A backward pass runs on the backend of its forward pass.
+
+    Args:
+        name: "auto" takes C++ on a CPU, Triton on a GPU, and the reference where neither can
+            run. "native" raises instead of falling back. "reference" is plain PyTorch. "triton"
+            also takes CPU tensors under `TRITON_INTERPRET=1`. "cuda" takes the CUDA C++ kernel of
+            the ops that have one, and Triton for the rest.
+    """
+    if name not in BACKENDS:
+        raise ValueError(f"name must be one of {', '.join(BACKENDS)}; got {name!r}")
+    previous, _choice.backend = _choice.backend, name
+    try:
+        yield
+    finally:
+        _choice.backend = previous
+
+
+def _gpu_obstacle(device: torch.device) -> str | None:
+    if torch.version.hip is not None or torch.cuda.get_device_properties(device).major < 8:
+        return "the kernels need an NVIDIA GPU of compute capability 8.0 or later"
+    return None
+
+
+def _resolve(op: str, device: torch.device) -> tuple[str, str | None]:
+    """The implementation that the current choice asks for, and why it cannot run, if so."""
+    backend = _choice.backend
+    if backend == "reference":
+        return "reference", None
+    if device.type == "cuda":
+        if backend == "cuda" and op in CUDA_OPS:
+            return "cuda", _gpu_obstacle(device) or _CUDA_ERROR
+        return "triton", _gpu_obstacle(device) or _TRITON_ERROR
+    if device.type != "cpu" or backend == "cuda":
+        return backend, f"it has no kernels for {device.type} tensors"
+    if backend == "triton":
+        return "triton", _TRITON_ERROR if _INTERPRETING else "CPU tensors need TRITON_INTERPRET=1"
+    return "cpp", _CPU_ERROR
+
+
+def choose(op: str, device: torch.device) -> str:
+    """One of "cpp", "triton", "cuda" and "reference"."""
+    implementation, obstacle = _resolve(op, device)
+    if obstacle is None:
+        return implementation
+    if _choice.backend != "auto":
+        raise RuntimeError(f"the {_choice.backend} backend cannot run {op}: {obstacle}")
+    return "reference"
+
+
+def fallback_reason(device: torch.device) -> str | None:
+    """Why the ops would take the reference on `device` unasked, if they would."""
+    return _resolve(OPS[0], device)[1]
+
+
+def kernels(implementation: str) -> Any:
+    """The `torch.ops` namespace of an implementation other than the reference."""
+    if implementation == "cpp":
+        return torch.ops.temporal_fast
+    if implementation == "triton":
+        return torch.ops.temporal_fast_triton
+    return torch.ops.temporal_fast_cuda
+
+
+def backend_report() -> dict[str, Any]:
+    """Describe the build, and the backend of each op on each device with any fallback's reason."""
+    devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+
+    def describe(op: str, device_type: str) -> dict[str, str | None]:
+        implementation, obstacle = _resolve(op, torch.device(device_type))
+        return {"backend": "reference" if obstacle else implementation, "reason": obstacle}
+
+    return {
+        "instruction_set": LIBRARIES.isa,
+        "usable_instruction_sets": list(LIBRARIES.usable_isas),
+        "build": dict(LIBRARIES.build),
+        "unavailable": {"cpp": _CPU_ERROR, "triton": _TRITON_ERROR, "cuda": _CUDA_ERROR},
+        "ops": {op: {device: describe(op, device) for device in devices} for op in OPS},
+    }

@@ -1,0 +1,1 @@
+"""Many documents at once: lazy views, and splits that keep groups whole."""

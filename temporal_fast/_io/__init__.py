@@ -1,0 +1,1 @@
+"""Plumbing that every subpackage shares: files, JSON, records, processes and the terminal."""

@@ -1,0 +1,78 @@
+"""The regular time expressions, which are too many in kind for the small corpora to teach.
+
+Each word becomes one letter for its class, so that a pattern runs over a whole document at once.
+"""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+
+from ..._ragged import span_array
+
+_CAPITALISED = {
+    "M": "january february april june july august september october november december",
+    "m": "march may jan feb mar apr jun jul aug sep sept oct nov dec",  # these need a context
+    "W": "monday tuesday wednesday thursday friday saturday sunday",
+}
+_ANY_CASE = {
+    "T": "today yesterday tomorrow tonight",
+    "U": "minute minutes hour hours day days week weeks month months year years decade decades "
+    "centuries weekend fortnight",
+    "C": "century",
+    "Q": "quarter quarters",
+    "P": "morning afternoon evening night spring summer autumn fall winter",
+    "n": "a an one two three four five six seven eight nine ten eleven twelve fifteen twenty "
+    "thirty forty fifty sixty ninety hundred several few many",
+    "o": "first second third fourth eighteenth nineteenth twentieth",
+    "r": "last next this past previous latest coming recent current same each every",
+    "i": "in early late since until",
+    "f": "fiscal",
+    "a": "ago earlier later",
+    "x": "old olds",
+    "-": "-",
+    ",": ",",
+    "$": "$ £ € ¥ #",
+}
+_LOWER_CASE = {"T": "daily weekly monthly yearly annually"}
+_CLASSES = {
+    spell(word): letter
+    for table, spellings in (
+        (_CAPITALISED, (str.title, str.upper)),
+        (_ANY_CASE, (str.lower, str.title, str.upper)),
+        (_LOWER_CASE, (str.lower,)),
+    )
+    for letter, words in table.items()
+    for word in words.split()
+    for spell in spellings
+}
+_NUMBER_CLASSES = re.compile(
+    r"(?P<Y>(?:.*[^\d,.]|\d+\.\d+\.)?(?:1[5-9]|20)\d\d(?![.,]?\d).*)"
+    r"|(?P<d>[0-3]?\d)|(?P<e>[0-3]?\d(?:st|nd|rd|th))|(?P<n>\d[\d,.]*)"
+)
+_EXPRESSION = re.compile(
+    r"""
+      (?:W,?)? (?: [de][Mm] | [Mm][de](?!-?[UQ]) | m(?=Y) | (?<=i)m | M ) (?:,?Y)?  # May 3, 1921
+    | [WT] P?                                   # Monday night
+    | r{1,2} f? [nd]{0,2} -? [UCQP] | r[WMm]    # the last two years, next May
+    | (?<!\$) [nd]{1,3} -? [UC] (?!-?x) a?      # three days later, but no ages
+    | [UQ] -? a Q?                              # the year-earlier quarter
+    | [oe] -? (?: f?Q | C )                     # the third quarter, the 19th century
+    | (?<!\$) f? Y
+    """,
+    re.VERBOSE,
+)
+
+
+@lru_cache(maxsize=1 << 15)
+def _word_class(word: str) -> str:
+    if letter := _CLASSES.get(word.removesuffix(".")):
+        return letter
+    number = len(word) <= 32 and _NUMBER_CLASSES.fullmatch(word)
+    return (number and number.lastgroup) or " "
+
+
+def match_times(words: list[str]) -> np.ndarray:
+    """The token ranges `[n, 2]` of dates, durations and years in normalised words."""
+    classes = "".join(map(_word_class, words))
+    return span_array(match.span() for match in _EXPRESSION.finditer(classes))

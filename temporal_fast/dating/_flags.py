@@ -1,0 +1,182 @@
+"""Measures how a text is written against the training text, and raises the flags."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ._members.hashed_text import (
+    CAPITALISED,
+    KIND_BITS,
+    KIND_MASK,
+    LOWER,
+    NUMBER,
+    Reading,
+    Readings,
+    code_of,
+    look_up,
+    spread_sample,
+)
+from ._members.packing import pack, unpack
+from ._year_classes import YearClasses
+
+FLAGS = {
+    "too_short": "The text is too short to tell.",
+    "not_english": "The text does not seem to be in English.",
+    "unfamiliar": "The text is unlike those that the model was trained on.",
+    "years_out_of_range": "Every year that the text names is outside the model's range.",
+}
+"""The reasons for doubt that a prediction can carry, each with a sentence for people."""
+
+_SAMPLE = 20_000
+_ENOUGH_WORDS = 25
+_REPETITION_WINDOW = 250
+_RARE_SHARE = 4e-6
+_MIN_ENGLISH_SHARE = 0.07
+_MIN_WORDS_FOR_LANGUAGE = 8
+# A limit lies this many deviations above the median of held-out text, and at least this far.
+_DEVIATIONS, _LEAST_MARGINS = 2.5, np.array([0.15, 0.6])
+
+
+def _keys_of(words: str) -> np.ndarray:
+    return np.unique(np.array([code_of(word) for word in words.split()], np.uint32))
+
+
+# Common in English and not in other languages; "a", "in", "is", "was" and "on" are not.
+_ENGLISH = _keys_of(
+    "the of and to that with from this which have has had are were been by it its not his she they "
+    "their you your we our at be would said after who there but what when into than about"
+)
+_GRAMMAR = _keys_of(
+    "i me my mine we us our you your yours thou thee thy he him his she her it its they them their "
+    "the a an this that these those which who whom whose what of to in on at by for with from upon "
+    "unto into over after before about against among amid during since until till while whilst and "
+    "or but nor yet so as if lest though although because than not no be is are was were been "
+    "being am have has had hath do does did shall should will would may might must can could ought "
+    "such every any all some much very most more here there now then thus hence therefore however "
+    "indeed perhaps ever never said says"
+)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the training text is written, and how far from that held-out text usually is.
+
+    Which names occur changes with the news. How many there are, the words of grammar and the share
+    of rare words change with the kind of text and with the century.
+
+    Attributes:
+        keys: The lower-case words of the training text.
+        counts: How often each occurs.
+        min_words: The length below which a text is too short.
+        usual: The median shares of words of grammar and of names.
+        limits: The greatest usual values of the first two measures.
+    """
+
+    keys: np.ndarray
+    counts: np.ndarray
+    min_words: int
+    usual: Sequence[float]
+    limits: Sequence[float] = (0.0, 0.0)
+
+    @classmethod
+    def train(cls, readings: Readings, start: "Style | None" = None) -> "Style":
+        """Counts the words of `readings`, and adds those of `start`."""
+        sample = [r.words for r in readings.subset(spread_sample(len(readings), _SAMPLE))]
+        words = np.concatenate(sample)
+        keys, counts = np.unique(words[words & KIND_MASK == LOWER], return_counts=True)
+        min_words = int(np.clip(np.quantile([*map(len, sample)], 0.05) // 2, 1, _ENOUGH_WORDS))
+        if start is None:
+            usual = np.median([_shares(sample[i]) for i in spread_sample(len(sample), 1000)], 0)
+            return cls(keys, counts, min_words, usual.tolist())
+        keys, inverse = np.unique(np.concatenate([keys, start.keys]), return_inverse=True)
+        counts = np.bincount(inverse, np.concatenate([counts, start.counts])).astype(np.int64)
+        return replace(start, keys=keys, counts=counts, min_words=min(min_words, start.min_words))
+
+    def admitting(self, measures: np.ndarray) -> "Style":
+        """This style, with limits wide enough for most texts like those of these `measures`."""
+        distances = measures[:, :2].astype(np.float64)
+        margins = np.maximum(_DEVIATIONS * distances.std(0), _LEAST_MARGINS)
+        limits = np.maximum(np.median(distances, 0) + margins, self.limits)
+        return replace(self, limits=limits.tolist())
+
+    def measure(self, reading: Reading) -> np.ndarray:
+        """Two distances from the training text, then the length and the shares behind them."""
+        words = reading.words
+        lower = np.unique(words[words & KIND_MASK == LOWER])
+        common = self.counts[look_up(self.keys, lower)[0]] > self._rare_count
+        rare = (len(lower) - common.sum()) / max(len(lower), 1)
+        surprises = self._grammar_surprises[look_up(_GRAMMAR, _uncased(words))[0]]
+        grammar, names = _shares(words)
+        opening = words[:_REPETITION_WINDOW]
+        named = opening[opening & KIND_MASK == CAPITALISED]
+        measures = (
+            rare + abs(grammar - self.usual[0]) + abs(names - self.usual[1]),
+            surprises.sum() / max(len(surprises), 1),
+            np.log(len(words) + 1),
+            rare,
+            grammar,
+            names,
+            1 - (len(np.unique(named)) + 1) / (len(named) + 1),
+        )
+        return np.array(measures, np.float32)
+
+    def flags(self, reading: Reading, measures: np.ndarray, classes: YearClasses) -> list[str]:
+        """The keys of `FLAGS` that hold for a text, given its `measure`."""
+        too_short = len(reading.words) < self.min_words
+        years = [mention.year for mention in reading.mentions.years]
+        raised = {
+            "too_short": too_short,
+            "not_english": _is_foreign(reading),
+            "unfamiliar": not too_short and (measures[:2] > self.limits).any(),
+            "years_out_of_range": bool(years) and not _any_within(years, classes),
+        }
+        return [flag for flag in FLAGS if raised[flag]]
+
+    @cached_property
+    def _rare_count(self) -> float:
+        return self.counts.sum() * _RARE_SHARE
+
+    @cached_property
+    def _grammar_surprises(self) -> np.ndarray:
+        rows, found = look_up(self.keys, _GRAMMAR)
+        counts = np.ones(len(_GRAMMAR))
+        counts[found] += self.counts[rows]
+        return np.log(counts.sum() / counts)
+
+    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The settings and arrays to save."""
+        config = {"min_words": self.min_words, "usual": self.usual, "limits": self.limits}
+        return config, {"keys": pack(self.keys, ascending=True), "counts": pack(self.counts)}
+
+    @classmethod
+    def restore(cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Style":
+        """The style that `export` described."""
+        keys = unpack(arrays["keys"])
+        return cls(keys, unpack(arrays["counts"]).astype(np.int64).reshape(len(keys)), **config)
+
+
+def _uncased(words: np.ndarray) -> np.ndarray:
+    return words[words & KIND_MASK != NUMBER] >> KIND_BITS << KIND_BITS
+
+
+def _shares(words: np.ndarray) -> tuple[float, float]:
+    """The shares of words of grammar, and of capitalised words and numbers."""
+    grammar, total = len(look_up(_GRAMMAR, _uncased(words))[0]), max(len(words), 1)
+    return grammar / total, np.count_nonzero(words & KIND_MASK) / total
+
+
+def _any_within(years: Sequence[int], classes: YearClasses) -> bool:
+    return any(classes.first <= year <= classes.last for year in years)
+
+
+def _is_foreign(reading: Reading) -> bool:
+    if not reading.text.isascii():
+        letters = [character for character in reading.text[:2000] if character.isalpha()]
+        if sum(letter > "\u024f" for letter in letters) > len(letters) / 2:  # not Latin script
+            return True
+    words = _uncased(reading.words)
+    english = len(look_up(_ENGLISH, words)[0])
+    return len(words) >= _MIN_WORDS_FOR_LANGUAGE and english < _MIN_ENGLISH_SHARE * len(words)

@@ -1,0 +1,1 @@
+"""The members of a dater, each of which scores the years on its own."""

@@ -1,0 +1,1 @@
+"""The member that reads years and weekdays."""

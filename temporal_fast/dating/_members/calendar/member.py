@@ -1,0 +1,149 @@
+"""The calendar member: years mentioned, relative to the candidate year, and weekday-date pairs.
+
+No weight belongs to a topic or to a particular year, so what it learns carries over to other kinds
+of text and to years added later.
+"""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..._year_classes import YearClasses
+from ..hashed_text import Reading, Readings, spread_sample
+from .mentions import DEADLINE, FUTURE, NUM_CONTEXTS, Mentions
+
+# Bands of (candidate - mentioned), in classes, by their lower ends.
+_BANDS = np.array([-20, -10, -5, -3, -2, -1, 0, 1, 2, 3, 4, 6, 10, 20, 40])
+_NUM_BANDS = len(_BANDS) + 1
+# A year's roles: its context, its tense, and then its rank among the text's years.
+_LATEST, _LATEST_PAST, _LATEST_IN_RANGE, _SECOND_LATEST = range(NUM_CONTEXTS + 3, NUM_CONTEXTS + 7)
+_ANNIVERSARY = (_SECOND_LATEST + 1) * _NUM_BANDS
+_WEEKDAY = _ANNIVERSARY + 1
+_NUM_WEIGHTS = _WEEKDAY + 1
+_MAX_DOCUMENTS = 20_000
+_PENALTY = 2.0
+
+
+class CalendarMember:
+    """A log-linear model over the candidate classes."""
+
+    name = "calendar"
+    channels = ("calendar",)
+
+    def __init__(self, classes: YearClasses, weights: np.ndarray) -> None:
+        self.classes, self.weights = classes, weights.astype(np.float32).reshape(_NUM_WEIGHTS)
+
+    @classmethod
+    def train(
+        cls,
+        readings: Readings,
+        labels: np.ndarray,
+        classes: YearClasses,
+        start: "CalendarMember | None" = None,
+    ) -> "CalendarMember":
+        """Fits the weights, held near those of `start` or else near common sense."""
+        from scipy import optimize, sparse, special
+
+        prior = _common_sense() if start is None else start.weights.astype(np.float64)
+        rows, columns, values = [], [], []
+        sample, size = spread_sample(len(readings), _MAX_DOCUMENTS), len(classes)
+        for place, reading in enumerate(readings.subset(sample)):
+            for column, value in _features(reading.mentions, classes):
+                rows.append(place * size + np.arange(size))
+                columns.append(column)
+                values.append(value)
+        if not rows:
+            return cls(classes, prior)
+        entries = np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))
+        design = sparse.csr_matrix(entries, shape=(len(sample) * size, _NUM_WEIGHTS))
+        truth = np.arange(len(sample)), labels[sample]
+        # Without the classes' shares, the weights would learn which years are common.
+        shares = np.log(np.bincount(labels, minlength=size) + 1e-3)
+
+        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = special.log_softmax((design @ weights).reshape(-1, size) + shares, axis=1)
+            errors, shift = np.exp(logs), weights - prior
+            errors[truth] -= 1
+            value = _PENALTY / 2 * shift @ shift - logs[truth].sum()
+            return value, design.T @ errors.ravel() + _PENALTY * shift
+
+        best = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": 50})
+        return cls(classes, best.x.astype(np.float16))
+
+    def scores(self, reading: Reading) -> np.ndarray:
+        """[C, 1] log odds, all zero for a text that mentions no date."""
+        total = np.zeros(len(self.classes), np.float32)
+        for columns, values in _features(reading.mentions, self.classes):
+            total += self.weights[columns] * values
+        return total[:, None]
+
+    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The settings and arrays to save."""
+        return {}, {"weights": self.weights}
+
+    @classmethod
+    def restore(
+        cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray], classes: YearClasses
+    ) -> "CalendarMember":
+        """The member that `export` described."""
+        return cls(classes, arrays["weights"])
+
+
+def _common_sense() -> np.ndarray:
+    """A text is seldom older than the past years that it names, and often just as old."""
+    weights, lower_ends = np.zeros(_NUM_WEIGHTS), np.array([-40, *_BANDS])
+    weights[_LATEST_PAST * _NUM_BANDS :][:_NUM_BANDS] = np.where(
+        lower_ends < 0, np.maximum(lower_ends * 0.75, -2.0), 1.5 / (1 + np.abs(lower_ends))
+    )
+    weights[[_ANNIVERSARY, _WEEKDAY]] = 2.0, 3.5
+    return weights
+
+
+def _features(mentions: Mentions, classes: YearClasses) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Pairs of [C] arrays: the weight that each class reads, and its multiplier."""
+    size, bins = len(classes), np.asarray(classes.starts) // classes.width
+    years = sorted({mention.year for mention in mentions.years})
+    for role, year, value in _roles(mentions, years, classes):
+        bands = _BANDS.searchsorted(bins - year // classes.width, side="right")
+        yield role * _NUM_BANDS + bands, np.full(size, value)
+    if mentions.elapsed:
+        reached = np.add.outer(years, list(mentions.elapsed)) // classes.width
+        yield np.full(size, _ANNIVERSARY), np.isin(bins, reached).astype(np.float64)
+    if mentions.weekdays:
+        fits = [_weekday_fit(*date, classes) for date in sorted(mentions.weekdays)]
+        yield np.full(size, _WEEKDAY), np.mean(fits, axis=0)
+
+
+def _roles(
+    mentions: Mentions, years: list[int], classes: YearClasses
+) -> Iterator[tuple[int, int, float]]:
+    roles = {(m.context, m.year) for m in mentions.years}
+    roles |= {(NUM_CONTEXTS + m.tense, m.year) for m in mentions.years}
+    for role, year in sorted(roles):
+        yield role, year, len(years) ** -0.5
+    past = [m.year for m in mentions.years if m.tense != FUTURE and m.context != DEADLINE]
+    for role, candidates in (
+        (_LATEST, years),
+        (_LATEST_PAST, past),
+        (_LATEST_IN_RANGE, [year for year in years if classes.first <= year <= classes.last]),
+        (_SECOND_LATEST, years[:-1]),
+    ):
+        if candidates:
+            yield role, max(candidates), 1.0
+
+
+@lru_cache(maxsize=4096)
+def _weekday_fit(weekday: int, month: int, day: int, classes: YearClasses) -> np.ndarray:
+    """For each class, the share of its years in which that date fell on that weekday."""
+
+    def fits(year: int) -> bool:
+        try:
+            return datetime.date(year, month, day).weekday() == weekday
+        except ValueError:
+            return False
+
+    bins = zip(classes.firsts, classes.lasts, strict=True)
+    return np.array([np.mean([*map(fits, range(first, last + 1))]) for first, last in bins])

@@ -1,0 +1,108 @@
+"""Finds what a text says about the calendar: years, spans of years, and weekdays with dates."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from ...._typography import PLAIN_CHARACTERS
+
+_MONTHS = "January February March April May June July August September October November December"
+_MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(_MONTHS.split(), 1)}
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_CARDINALS = "one two three four five six seven eight nine ten eleven twelve"
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
+_NUMBERS = {
+    word: number
+    for words in (_CARDINALS, _ORDINALS)
+    for number, word in enumerate(words.split(), 1)
+}
+
+MONTH = "(?:Sept|" + "|".join(f"{m[:3]}(?:{m[3:]})?" for m in _MONTHS.split()) + r")\b"
+WEEKDAY = "(?:" + "|".join(_WEEKDAYS) + ")"
+DAY = r"[0-3]?[0-9](?:st|nd|rd|th|d)?\b"
+YEAR = r"(?:1[0-9]|2[01])[0-9][0-9]"
+
+_YEAR = re.compile(rf"({YEAR})( ?[-/] ?[0-9][0-9](?![0-9/-]))?(?![\w%]|[.,][0-9])")
+_NOT_BEFORE_A_YEAR = re.compile(r"(?:[\w$£€#]|[$£€] |[0-9][.,])$")
+_CONTEXTS = [
+    re.compile(pattern + r"\W{1,3}$", re.IGNORECASE)
+    for pattern in (
+        rf"\b(?:{MONTH}\W{{1,3}}{DAY}|{DAY} (?:of )?{MONTH})",
+        rf"\b{MONTH}(?: of)?",
+        r"\b(?:since|from|between|than)",
+        r"\b(?:by|until|to|till|through|before)",
+        r"\b(?:early|late|mid|of)",
+        r"\b(?:in|during)",
+        r"\b(?:for|fiscal|year)",
+        r"\b(?:the|s|its|their)",
+    )
+]
+DEADLINE, _OTHER, _RANGE = 3, len(_CONTEXTS), len(_CONTEXTS) + 1
+NUM_CONTEXTS = _RANGE + 1
+PRESENT, FUTURE, PAST = range(3)
+_FUTURE = re.compile(
+    r"\b(?:will|would|shall|plans?|planned|expect|scheduled|due|next|upcoming|to be|set to"
+    r"|forecast)(?:s|ed)?\b"
+)
+_PAST = re.compile(r"\b(?:was|were|had)\b|\w\w\wed\b")
+_SENTENCE_END = re.compile(r"[a-z0-9\")] ?\. ")
+_ELAPSED = re.compile(r"[ -](?:anniversary|years? (?:ago|after|since|later))")
+_LAST_NUMBER = re.compile(rf"\b([0-9]{{1,3}}|{'|'.join(_NUMBERS)})(?:st|nd|rd|th)?$", re.ASCII)
+_WEEKDAY_DATE = re.compile(
+    rf"({WEEKDAY})(?: \w+ing| night| afternoon)?\W{{1,4}}(?:the )?"
+    rf"(?:({MONTH})\W{{1,3}}({DAY})|({DAY})(?: of)? ({MONTH}))(?!\W{{1,3}}{YEAR})"
+)
+_PLAIN = str.maketrans(PLAIN_CHARACTERS)
+
+
+class YearMention(NamedTuple):
+    """A written year, the kind of words before it, and the tense of its sentence."""
+
+    year: int
+    context: int
+    tense: int
+
+
+class Mentions(NamedTuple):
+    """`elapsed` holds the N of "N years ago"; `weekdays` holds (weekday, month, day)."""
+
+    years: frozenset[YearMention]
+    elapsed: frozenset[int]
+    weekdays: frozenset[tuple[int, int, int]]
+
+
+def find_mentions(text: str) -> Mentions:
+    """Reads a text's calendar mentions, in time linear in its length."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
+    text = " ".join(text.split())
+    years = {
+        _year_mention(text, match)
+        for match in _YEAR.finditer(text)
+        if not _NOT_BEFORE_A_YEAR.search(_before(text, match, 2))
+    }
+    elapsed = set()
+    for match in _ELAPSED.finditer(text) if years else ():
+        if number := _LAST_NUMBER.search(_before(text, match, 10).lower()):
+            elapsed.add(_NUMBERS.get(number[1]) or int(number[1]))
+    weekdays = {
+        (
+            _WEEKDAYS.index(match[1]),
+            _MONTH_NUMBERS[(match[2] or match[5])[:3].lower()],
+            int((match[3] or match[4]).rstrip("stndrh")),
+        )
+        for match in _WEEKDAY_DATE.finditer(text)
+    }
+    return Mentions(frozenset(years), frozenset(elapsed), frozenset(weekdays))
+
+
+def _before(text: str, match: re.Match[str], length: int) -> str:
+    return text[max(0, match.start() - length) : match.start()]
+
+
+def _year_mention(text: str, match: re.Match[str]) -> YearMention:
+    before = _before(text, match, 24)
+    contexts = (index for index, pattern in enumerate(_CONTEXTS) if pattern.search(before))
+    sentence = _SENTENCE_END.split(_before(text, match, 120))[-1]
+    tense = FUTURE if _FUTURE.search(sentence) else PAST if _PAST.search(sentence) else PRESENT
+    return YearMention(int(match[1]), _RANGE if match[2] else next(contexts, _OTHER), tense)

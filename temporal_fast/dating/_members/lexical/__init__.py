@@ -1,0 +1,1 @@
+"""The member that reads words and word pairs."""

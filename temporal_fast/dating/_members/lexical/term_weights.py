@@ -1,0 +1,181 @@
+"""Fits the lexical member's linear model: ridge regression by conjugate gradients.
+
+Documents are read in blocks whose sparse matrices are memory-mapped, so that time is linear in the
+corpus and memory depends only on the term table.
+"""
+
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ....text import offsets_of
+from ..._year_classes import YearClasses
+from ..hashed_text import CACHED_DOCUMENTS, KIND_MASK, Readings, look_up
+from .term_table import TermTable, commonest_terms
+
+if TYPE_CHECKING:
+    from .member import LexicalMember
+
+Terms = tuple[np.ndarray, np.ndarray]
+
+_KIND_SCALES = np.array([1.0, 1.5, 1.5, 0.7, 1.0, 1.2], np.float32)
+_BLOCK_DOCUMENTS = 16_384
+_PENALTY = 0.3
+_ITERATIONS = 10
+_REHEARSED_PER_CLASS = 300
+
+
+def term_scales(
+    keys: np.ndarray, counts: np.ndarray, shares: np.ndarray, num_documents: int
+) -> np.ndarray:
+    """Inverse document frequency, raised for names and for terms that keep to a few classes."""
+    frequencies = np.maximum(counts.sum(1), 1)
+    spread = (counts + 2 * shares) / (frequencies[:, None] + 2)
+    divergence = np.maximum((spread * np.log(spread / shares)).sum(1), 1e-6)
+    rarity = np.log(num_documents / frequencies) + 1
+    return divergence**0.3 * rarity * _KIND_SCALES[keys & KIND_MASK]
+
+
+def term_vector(occurrences: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """A document's values for its terms, of unit length."""
+    values = (1 + 0.5 * np.log(occurrences)) * scales
+    return values / max(float(np.sqrt(values @ values)), 1e-12)
+
+
+def fit_terms(
+    readings: Readings, labels: np.ndarray, classes: YearClasses, start: "LexicalMember | None"
+) -> tuple[TermTable, np.ndarray, np.ndarray]:
+    """The term table, the weight of each of its entries, and the documents in each class."""
+    size = len(classes)
+    seen: Iterable[np.ndarray] = (
+        np.concatenate([keys for keys, _ in block])
+        for block in _blocks(reading.terms for reading in readings)
+    )
+    if start is not None:
+        seen = itertools.chain([start.table.keys], seen)
+    keys = commonest_terms(seen, size)
+    counts, weights = np.zeros((2, len(keys), size), np.float32)
+    class_sizes = np.bincount(labels, minlength=size)
+    matrices = _matrices((reading.terms for reading in readings), keys, len(readings))
+    for matrix, rows in _with_rows(matrices):
+        cells = matrix.indices.astype(np.int64) * size
+        cells += np.repeat(labels[rows], np.diff(matrix.indptr))
+        np.add.at(counts.reshape(-1), cells, np.float32(1))
+    if start is not None:
+        columns = classes.index(start.classes.middles)
+        places, kept = look_up(keys, start.table.keys)
+        old = start.table.dense(
+            np.flatnonzero(kept), len(columns), start.table.counts, start.levels
+        )
+        counts[np.ix_(places, columns)] += old[0]
+        weights[np.ix_(places, columns)] = old[1] * start.step
+        class_sizes[columns] += start.class_sizes
+        terms, old_labels = _rehearsal(start)
+        matrices += _matrices(terms, keys, len(terms))
+        labels = np.concatenate([labels, columns[old_labels]])
+    totals = counts.sum(0, dtype=np.float64) + 1
+    shares = (totals / totals.sum()).astype(np.float32)
+    scales = term_scales(keys, counts, shares, int(class_sizes.sum()))
+    for matrix in matrices:
+        for first, last in itertools.pairwise(matrix.indptr.tolist()):
+            row = slice(first, last)
+            matrix.data[row] = term_vector(matrix.data[row], scales[matrix.indices[row]])
+    present = counts > 0
+    _add_ridge_solution(weights, matrices, _targets(labels, size), present)
+    return TermTable.from_dense(keys, counts), weights[present], class_sizes
+
+
+def _targets(labels: np.ndarray, size: int) -> np.ndarray:
+    """Centred one-hot rows, larger for small classes."""
+    sizes = np.maximum(np.bincount(labels, minlength=size), 1).astype(np.float32)
+    one_hot = np.eye(size, dtype=np.float32)[labels]
+    return (one_hot - sizes / sizes.sum()) / np.sqrt(sizes / sizes.mean())
+
+
+def _add_ridge_solution(
+    weights: np.ndarray, matrices: list[Any], targets: np.ndarray, present: np.ndarray
+) -> None:
+    """Solves the dual problem of each class at once, over the terms `present` in that class."""
+
+    def forward(table: np.ndarray) -> np.ndarray:
+        return np.concatenate([matrix @ table for matrix in matrices])
+
+    def backward(duals: np.ndarray) -> np.ndarray:
+        parts = (matrix.T @ duals[rows] for matrix, rows in _with_rows(matrices))
+        table = next(parts)
+        for part in parts:
+            table += part
+        table *= present
+        return table
+
+    residual = targets - forward(weights)
+    duals, direction, norms = np.zeros_like(residual), residual.copy(), (residual**2).sum(0)
+    for _ in range(_ITERATIONS if len(targets) <= CACHED_DOCUMENTS else 2 * _ITERATIONS):
+        product = forward(backward(direction)) + _PENALTY * direction
+        length = norms / np.maximum((direction * product).sum(0), 1e-20)
+        duals += length * direction
+        residual -= length * product
+        norms, previous = (residual**2).sum(0), norms
+        direction = residual + norms / np.maximum(previous, 1e-20) * direction
+    weights += backward(duals)
+
+
+def _rehearsal(member: "LexicalMember") -> tuple[list[Terms], np.ndarray]:
+    """Bags of terms drawn from a member's counts, which stand in for its training documents.
+
+    Fitted to new years alone, the model would learn that every text is new.
+    """
+    table, rng = member.table, np.random.default_rng(0)
+    entry_keys = np.repeat(table.keys, np.diff(table.offsets))
+    bags, labels = [], []
+    for label, class_size in enumerate(member.class_sizes.tolist()):
+        entries = np.flatnonzero(table.columns == label)
+        keys, chances = entry_keys[entries], table.counts[entries] / max(class_size, 1)
+        for _ in range(min(class_size, _REHEARSED_PER_CLASS)):
+            bag = keys[rng.random(len(keys)) < chances]
+            bags.append((bag, np.ones(len(bag), np.float32)))
+            labels.append(label)
+    return bags, np.array(labels, np.int64)
+
+
+def _blocks(terms: Iterable[Terms]) -> Iterator[list[Terms]]:
+    stream = iter(terms)
+    while block := list(itertools.islice(stream, _BLOCK_DOCUMENTS)):
+        yield block
+
+
+def _with_rows(matrices: list[Any]) -> Iterator[tuple[Any, slice]]:
+    offsets = offsets_of([matrix.shape[0] for matrix in matrices])
+    return zip(matrices, map(slice, offsets[:-1], offsets[1:]), strict=True)
+
+
+def _matrices(terms: Iterable[Terms], keys: np.ndarray, total: int) -> list[Any]:
+    """Sparse [documents, terms] occurrences, a block at a time."""
+    from scipy import sparse
+
+    matrices = []
+    for block in _blocks(terms):
+        distinct, inverse = np.unique(np.concatenate([k for k, _ in block]), return_inverse=True)
+        rows, known = look_up(keys, distinct)
+        columns = np.full(len(distinct), -1, np.int32)
+        columns[known] = rows
+        columns = columns[inverse]
+        found = columns >= 0
+        offsets = offsets_of(found)[offsets_of([len(k) for k, _ in block])].astype(np.int32)
+        arrays = np.concatenate([counts for _, counts in block])[found], columns[found], offsets
+        if total > CACHED_DOCUMENTS:
+            arrays = _on_disk(arrays[0]), _on_disk(arrays[1]), offsets
+        matrices.append(sparse.csr_matrix(arrays, shape=(len(block), len(keys))))
+    return matrices
+
+
+def _on_disk(array: np.ndarray) -> np.ndarray:
+    if not len(array):
+        return array
+    with tempfile.TemporaryFile() as file:
+        array.tofile(file)
+        file.flush()
+        return np.memmap(file, array.dtype, "r+", shape=array.shape)

@@ -1,0 +1,19 @@
+"""The neural daters of the AD3 paper, and the arrays and batches that they read."""
+
+from .batches.arrays import DocumentArrays
+from .config import ENCODERS, NETWORKS, PAPER_CONFIG, NetworkConfig
+from .lexicon import Lexicon
+from .member import Attention, NetworkDater
+from .training_data import TrainingData
+
+__all__ = [
+    "ENCODERS",
+    "NETWORKS",
+    "PAPER_CONFIG",
+    "Attention",
+    "DocumentArrays",
+    "Lexicon",
+    "NetworkConfig",
+    "NetworkDater",
+    "TrainingData",
+]

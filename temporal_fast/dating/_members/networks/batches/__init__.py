@@ -1,0 +1,1 @@
+"""From documents to the tensors and graphs that a network reads."""

@@ -1,0 +1,148 @@
+"""The passages member: how well a text matches the best training passages of each class.
+
+An article tells one story at length. Its words say little one by one, but together they pick out
+the few training passages on that story.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._ragged import ragged_arange
+from ...text import offsets_of
+from .._year_classes import YearClasses
+from .hashed_text import KIND_BITS, Reading, Readings, look_up
+from .packing import pack, unpack
+
+_MIN_WORDS, _MAX_WORDS = 12, 100
+_MAX_PASSAGES = 100_000  # A larger corpus is sampled, so that a prediction's cost has a bound.
+_COMMON_SHARE, _COMMON_FLOOR = 0.01, 30  # Words in more passages than both are left out.
+_LEAD_WORDS = 60
+
+
+class PassagesMember:
+    """An inverted index from words to passages, which are numbered class by class.
+
+    A word too common to index keeps its key and has no passages, so that it stays out when more
+    documents are added.
+    """
+
+    name = "passages"
+    channels = ("passages.best", "passages.near", "passages.log")
+
+    def __init__(
+        self,
+        classes: YearClasses,
+        keys: np.ndarray,
+        lengths: np.ndarray,
+        postings: np.ndarray,
+        class_sizes: np.ndarray,
+    ) -> None:
+        self.classes = classes
+        self.keys, self.postings, self.class_sizes = keys, postings.astype(np.int32), class_sizes
+        self.offsets = offsets_of(lengths)
+        self._total = int(class_sizes.sum())
+        whole = len(keys) == len(lengths) and self.offsets[-1] == len(postings)
+        if not whole or (len(postings) and postings.max() >= self._total):
+            raise ValueError("the passage index is inconsistent")
+        self._rarity = np.log((self._total + 1) / np.maximum(lengths, 1)) * (lengths > 0)
+        norms = np.sqrt(np.bincount(postings, np.repeat(self._rarity**2, lengths), self._total))
+        # Pivoted norms keep very short passages from matching everything.
+        self._norms = (norms + norms.sum() / max(self._total, 1) + 1e-9).astype(np.float32) / 2
+        self._filled = np.flatnonzero(class_sizes)
+        self._starts = offsets_of(class_sizes)[self._filled]
+
+    @classmethod
+    def train(
+        cls,
+        readings: Readings,
+        labels: np.ndarray,
+        classes: YearClasses,
+        start: "PassagesMember | None" = None,
+    ) -> "PassagesMember":
+        """Indexes the passages of `readings`, beside those of `start`."""
+        bags = [np.zeros(0, np.uint32)]
+        bag_labels: list[int] = []
+        for index in np.random.default_rng(0).permutation(len(readings)):
+            if len(bag_labels) >= _MAX_PASSAGES:
+                break
+            for passage in _passages(readings[index]):
+                bags.append(np.unique(passage >> KIND_BITS))
+                bag_labels.append(labels[index])
+        words, passage_labels = np.concatenate(bags), np.array(bag_labels, np.int64)
+        passages = np.repeat(np.arange(len(bag_labels)), [len(bag) for bag in bags[1:]])
+        if start is not None:
+            words = np.concatenate([words, np.repeat(start.keys, np.diff(start.offsets))])
+            passages = np.concatenate([passages, start.postings + len(bag_labels)])
+            old_labels = np.repeat(classes.index(start.classes.middles), start.class_sizes)
+            passage_labels = np.concatenate([passage_labels, old_labels])
+        numbers = np.argsort(np.argsort(passage_labels, kind="stable"))
+        pairs = np.sort(words.astype(np.int64) << 32 | numbers[passages])
+        keys, lengths = np.unique(pairs >> 32, return_counts=True)
+        kept = lengths <= max(_COMMON_SHARE * len(numbers), _COMMON_FLOOR)
+        keys = keys.astype(np.uint32)
+        common = (
+            np.zeros(0, np.uint32) if start is None else start.keys[np.diff(start.offsets) == 0]
+        )
+        kept &= ~np.isin(keys, common)
+        postings = (pairs & 0xFFFFFFFF)[np.repeat(kept, lengths)]
+        absent = np.setdiff1d(common, keys)
+        places = keys.searchsorted(absent)
+        keys, lengths = np.insert(keys, places, absent), np.insert(lengths * kept, places, 0)
+        class_sizes = np.bincount(passage_labels, minlength=len(classes))
+        return cls(classes, keys, lengths, postings, class_sizes)
+
+    def scores(self, reading: Reading) -> np.ndarray:
+        """[C, 3]: each class's best cosine, and a soft maximum of its cosines and its logarithm."""
+        scores = np.zeros((len(self.class_sizes), len(self.channels)), np.float32)
+        words, firsts, counts = np.unique(
+            reading.words >> KIND_BITS, return_index=True, return_counts=True
+        )
+        rows, found = look_up(self.keys, words)
+        if not self._rarity[rows].any():
+            return scores
+        # A story is named in its opening.
+        emphasis = (1 + np.log(counts[found])) * (1 + 0.5 * (firsts[found] < _LEAD_WORDS))
+        query = emphasis * self._rarity[rows]
+        query *= self._rarity[rows] / np.sqrt(query @ query)
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        passages = self.postings[ragged_arange(self.offsets[rows], lengths)]
+        cosines = np.bincount(passages, np.repeat(query, lengths), self._total).astype(np.float32)
+        cosines /= self._norms
+        scores[self._filled, 0] = np.maximum.reduceat(cosines, self._starts)
+        cosines *= cosines
+        cosines *= cosines
+        sizes = self.class_sizes[self._filled]
+        powers = np.add.reduceat(cosines, self._starts) / sizes * sizes.mean()
+        scores[self._filled, 1] = powers**0.25
+        scores[:, 2] = np.log(scores[:, 1] + 0.02)
+        return scores
+
+    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The settings and arrays to save."""
+        lengths = np.diff(self.offsets)
+        gaps = np.diff(self.postings, prepend=0)
+        firsts = self.offsets[:-1][lengths > 0]
+        gaps[firsts] = self.postings[firsts]
+        arrays = {"keys": pack(self.keys, ascending=True), "lengths": pack(lengths)}
+        return {"class_sizes": self.class_sizes.tolist()}, {**arrays, "gaps": pack(gaps)}
+
+    @classmethod
+    def restore(
+        cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray], classes: YearClasses
+    ) -> "PassagesMember":
+        """The member that `export` described."""
+        lengths, sums = unpack(arrays["lengths"]), offsets_of(unpack(arrays["gaps"]))
+        postings = sums[1:] - np.repeat(sums[offsets_of(lengths)[:-1]], lengths)
+        class_sizes = np.array(config["class_sizes"]).reshape(len(classes))
+        return cls(classes, unpack(arrays["keys"]), lengths.astype(np.int64), postings, class_sizes)
+
+
+def _passages(reading: Reading) -> Iterator[np.ndarray]:
+    """A text's paragraphs, the short ones joined to the next and the long ones cut."""
+    start = 0
+    for end in reading.paragraph_ends():
+        if end - start >= _MIN_WORDS or start < end == len(reading.words):
+            yield from np.array_split(reading.words[start:end], -((start - end) // _MAX_WORDS))
+            start = end

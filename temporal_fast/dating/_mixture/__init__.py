@@ -1,0 +1,1 @@
+"""Combining the members' scores into probabilities."""

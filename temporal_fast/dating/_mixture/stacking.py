@@ -1,0 +1,210 @@
+"""Fits mixtures to the members' scores for documents that the members were not trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._year_classes import YearClasses
+from .mixtures import ConvexMixture, ProductMixture, expected_errors, smoothers
+
+# Each stage's weights are held near those of the stage before, by these penalties.
+_FIRST_PENALTY, _NEXT_PENALTY, _TUNING_PENALTY = 4.0, 30.0, 12.0
+_CALIBRATION_PENALTIES = np.array([20.0, 50.0])
+# Few tuning documents fit many weights, and they stand for every other kind of text.
+_TUNING_CAUTION = 0.8
+# Without this, usual documents would get a share of the caution meant for the others.
+_GATE_SHARPNESS = 1.5
+_MEMBER_PRIOR = 0.5
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Documents with the members' scores [N, C, channels], zero for a member that gave none.
+
+    `weights` are below 1 for documents that share a group, which are not independent witnesses.
+    """
+
+    scores: np.ndarray
+    measures: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scored"]) -> "Scored | None":
+        """The documents of all `parts`; `None` if there are none."""
+        if not any(len(part.labels) for part in parts):
+            return None
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What a mixture is fitted to.
+
+    Attributes:
+        valid: The validation documents, scored by all members.
+        folds: Training documents, each scored by text members trained without its group.
+        extracts: Short parts of the validation documents, scored by the text members.
+        tuning: Documents of another kind than the training text, scored by all members.
+    """
+
+    valid: Scored
+    folds: Scored | None = None
+    extracts: Scored | None = None
+    tuning: Scored | None = None
+
+
+class Stacker:
+    """Fits product mixtures over any subset of the channels."""
+
+    def __init__(self, held_out: HeldOut, channels: Sequence[str], classes: YearClasses) -> None:
+        self._held_out, self._channels, self._classes = held_out, channels, classes
+        # The counts come smoothed already.
+        self.columns = [
+            (smoothing, index)
+            for index, channel in enumerate(channels)
+            for smoothing in range(1 if ".counts." in channel else len(smoothers(classes)))
+        ]
+        designs = {name: self._design(part) for name, part in vars(held_out).items() if part}
+        spreads = [np.sqrt(np.square(design).mean((0, 1))) for design in designs.values()]
+        self._scales = np.maximum(np.max(spreads, axis=0), 1e-4)
+        self._designs = {name: design / self._scales for name, design in designs.items()}
+        self._kinds = [name for name in ("valid", "extracts", "tuning") if name in designs]
+        self._gate = _fit_gate([getattr(held_out, name) for name in self._kinds])
+
+    def fit(self, channels: Sequence[str], smoothed: bool = True) -> ProductMixture:
+        """The best mixture of `channels`, with or without their means over neighbouring years."""
+        used = [
+            column
+            for column, (smoothing, index) in enumerate(self.columns)
+            if self._channels[index] in channels and (smoothed or not smoothing)
+        ]
+
+        def stage(name: str, prior: np.ndarray, penalty: float | np.ndarray) -> np.ndarray:
+            part = getattr(self._held_out, name)
+            return _fit_logit(self._designs[name].take(used, axis=2), part, prior, penalty)
+
+        general, penalties = self._prior()[used], np.full(len(used), _FIRST_PENALTY)
+        if "folds" in self._designs:
+            in_folds = self._designs["folds"].any((0, 1))[used]
+            general = stage("folds", np.where(in_folds, general, 0), _FIRST_PENALTY)
+            penalties[in_folds] = _NEXT_PENALTY
+        fitted = {"valid": stage("valid", general, penalties)}
+        if "extracts" in self._designs:
+            in_extracts = self._designs["extracts"].any((0, 1))[used]
+            general = stage("extracts", np.where(in_extracts, general, 0), _FIRST_PENALTY)
+            fitted["extracts"] = general
+        if "tuning" in self._designs:
+            fitted["tuning"] = stage("tuning", general / 2, _TUNING_PENALTY)
+        weights = np.zeros((len(fitted), len(smoothers(self._classes)), len(self._channels)))
+        smoothings, indices = np.array(self.columns)[used].T
+        weights[:, smoothings, indices] = [fitted[k] / self._scales[used] for k in self._kinds]
+        calibration = np.array([self._calibrate(k, used, fitted[k]) for k in self._kinds])
+        return ProductMixture(weights.round(5), calibration.round(5), self._gate.round(5))
+
+    def refine(self, mixture: ProductMixture) -> ProductMixture:
+        """`mixture`, moved as far as the validation documents justify."""
+        valid = self._held_out.valid
+        columns = tuple(np.array(self.columns).T)
+        usual = np.tensordot(mixture.blend(valid.measures).mean(0), mixture.weights, 1)
+        prior = usual[columns] * self._scales
+        shift = np.zeros_like(usual)
+        shift[columns] = _fit_logit(self._designs["valid"], valid, prior, _NEXT_PENALTY) - prior
+        shift[columns] /= self._scales
+        return replace(mixture, weights=(mixture.weights + shift).round(5))
+
+    def _calibrate(self, kind: str, used: list[int], weights: np.ndarray) -> np.ndarray:
+        logits = self._designs[kind].take(used, axis=2) @ weights.astype(np.float32)
+        design = np.stack([logits, -expected_errors(logits, self._classes)], axis=2)
+        part, neutral = getattr(self._held_out, kind), np.array([1.0, 0.0])
+        fitted = np.maximum(_fit_logit(design, part, neutral, _CALIBRATION_PENALTIES), (0.05, 0))
+        return fitted * (_TUNING_CAUTION if kind == "tuning" else 1)
+
+    def _design(self, part: Scored) -> np.ndarray:
+        kernels = smoothers(self._classes).astype(np.float32)
+        design = np.stack([part.scores[..., c] @ kernels[s].T for s, c in self.columns], axis=2)
+        return design - design.mean(1, keepdims=True)
+
+    def _prior(self) -> np.ndarray:
+        """With no evidence, each member has an equal say; the calendar's odds count as they are."""
+        names = [".".join(self._channels[index].split(".")[:2]) for _, index in self.columns]
+        names = [name if name.startswith("lexical") else name.split(".")[0] for name in names]
+        prior = np.array([_MEMBER_PRIOR / names.count(name) for name in names])
+        for column, (smoothing, _) in enumerate(self.columns):
+            if names[column] == "calendar":
+                prior[column] = 0 if smoothing else self._scales[column]
+        return prior
+
+
+def fit_convex(valid: Scored, channels: Sequence[int], classes: YearClasses) -> ConvexMixture:
+    """The lambda, in steps of 0.01, with the best validation accuracy; likelihood breaks ties."""
+
+    def mixed(weight: float) -> np.ndarray:
+        mixture = ConvexMixture(channels, weight, 1.0)
+        return mixture.probabilities(valid.scores, valid.measures, classes) + 1e-30
+
+    def merit(weight: float) -> tuple[float, float]:
+        chances = mixed(weight)
+        true = chances[np.arange(len(chances)), valid.labels]
+        return (chances.argmax(1) == valid.labels).mean(), np.log(true).mean()
+
+    weight = max((step / 100 for step in range(101)), key=merit)
+    return ConvexMixture(channels, weight, 1 / _inverse_temperature(np.log(mixed(weight)), valid))
+
+
+def _inverse_temperature(logits: np.ndarray, part: Scored) -> float:
+    return max(
+        float(_fit_logit(logits[..., None], part, np.ones(1), _CALIBRATION_PENALTIES[0])[0]), 0.05
+    )
+
+
+def _fit_logit(
+    design: np.ndarray, part: Scored, prior: np.ndarray, penalty: float | np.ndarray
+) -> np.ndarray:
+    """Conditional logistic regression with a Gaussian prior, by Newton's method."""
+    flat = design.reshape(-1, design.shape[2]).astype(np.float32, copy=False)
+    truth, penalties = (np.arange(len(design)), part.labels), np.broadcast_to(penalty, prior.shape)
+    counts = part.weights.astype(np.float32)[:, None]
+
+    def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = (flat @ weights.astype(np.float32)).reshape(design.shape[:2]).astype(np.float64)
+        logits -= logits.max(1, keepdims=True)
+        logs = logits - np.log(np.exp(logits).sum(1, keepdims=True))
+        value = penalties @ (weights - prior) ** 2 / 2 - part.weights @ logs[truth]
+        return value, np.exp(np.maximum(logs, -30)).astype(np.float32)
+
+    weights = prior.astype(np.float64)
+    loss, chances = evaluate(weights)
+    for _ in range(30):
+        means = (chances[:, None] @ design)[:, 0]
+        gradient = part.weights @ (means - design[truth]) + penalties * (weights - prior)
+        spread = ((design - means[:, None]) * np.sqrt(chances * counts)[..., None]).reshape(
+            flat.shape
+        )
+        step = np.linalg.solve(spread.T @ spread + np.diag(penalties), gradient)
+        if step @ gradient < 1e-2:
+            break
+        for _ in range(20):
+            trial, chances = evaluate(weights - step)
+            if trial <= loss:
+                break
+            step /= 2
+        weights, loss = weights - step, trial
+    return weights
+
+
+def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
+    """Tells the kinds of text apart by their style measures, each kind counting alike."""
+    measures = np.concatenate([kind.measures for kind in kinds])
+    centre, spread = measures.mean(0), measures.std(0) + 1e-3
+    inputs = np.column_stack([(measures - centre) / spread, np.ones(len(measures))])
+    sizes = np.array([len(kind.labels) for kind in kinds])
+    labels, weights = np.repeat(np.arange(len(kinds)), sizes), np.repeat(sizes.min() / sizes, sizes)
+    design = np.einsum("kj,nm->nkjm", np.eye(len(kinds)), inputs).reshape(
+        len(inputs), len(kinds), -1
+    )
+    part = Scored(design, measures, labels, weights)
+    gate = _fit_logit(design, part, np.zeros(design.shape[2]), 0.3).reshape(len(kinds), -1)
+    slopes = gate[:, :-1] / spread
+    return _GATE_SHARPNESS * np.column_stack([slopes, gate[:, -1] - slopes @ centre])

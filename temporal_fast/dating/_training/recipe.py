@@ -1,0 +1,89 @@
+"""What a dater is made of, and how it is trained."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..._errors import InputError
+from ...training import TrainingOptions
+from .._members.ensemble import TEXT_MEMBERS, baseline_types
+from .._members.networks import NETWORKS, PAPER_CONFIG, NetworkConfig
+
+PRESETS = {
+    "default": (("lexical", "passages", "calendar", "ac-gcn", "oe-gcn"), NetworkConfig()),
+    "paper": (("ac-gcn", "oe-gcn"), PAPER_CONFIG),
+}
+_ENOUGH_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _PAPER_EPOCHS = 300, 2, 15, 30
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options of `AD3.train_on` and `AD3.fine_tune`.
+
+    Attributes:
+        preset: "default", or "paper" for the paper's networks, settings and mixture.
+        members: The members by name, in place of the preset's.
+        bin_years: The years in a class. By default 1, or more if that would make over 64 classes.
+        network: Changes to the preset's network settings, such as `{"width": 128}`.
+        vectors: A GloVe or word2vec file from which the networks' embeddings start.
+        epochs: The most passes of each network. By default 2, and more for a small corpus.
+        patience: How many epochs without a better validation score stop a network.
+        mask_datelines: Whether to hide datelines, which the documents to be dated will lack.
+        seed: Fixes the split and all randomness.
+        device: Where the networks train; a GPU if there is one, by default.
+        checkpoints: A folder for checkpoints and for the annotated text.
+        resume: Whether to go on from `checkpoints`.
+        progress: Whether to report on standard error.
+    """
+
+    preset: str = "default"
+    members: Sequence[str] | None = None
+    bin_years: int | None = None
+    network: dict[str, Any] | None = None
+    vectors: str | os.PathLike[str] | None = None
+    epochs: int | None = None
+    patience: int | None = 3
+    mask_datelines: bool = True
+    seed: int = 0
+    device: str | torch.device | None = None
+    checkpoints: str | os.PathLike[str] | None = None
+    resume: bool = False
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise InputError(f"unknown preset {self.preset!r}; choose from {', '.join(PRESETS)}")
+        if not self.names:
+            raise InputError("a dater needs at least one member")
+        for name in self.names:
+            if name not in (*TEXT_MEMBERS, *NETWORKS) and name not in baseline_types():
+                known = ", ".join([*TEXT_MEMBERS, *NETWORKS, *baseline_types()])
+                raise InputError(f"unknown member {name!r}; choose from {known}")
+        if self.vectors is not None and not os.path.isfile(self.vectors):
+            raise InputError(f"{self.vectors}: no such file of word vectors")
+        # Faults in these would otherwise show only after the corpus has been annotated.
+        self.training_options(self.network_config, 1)
+
+    @property
+    def names(self) -> list[str]:
+        """The members to train."""
+        members = PRESETS[self.preset][0] if self.members is None else self.members
+        return [members] if isinstance(members, str) else list(dict.fromkeys(members))
+
+    @property
+    def network_config(self) -> NetworkConfig:
+        """The settings of every network."""
+        changes: dict[str, Any] = {"vectors": self.vectors, **(self.network or {})}
+        return PRESETS[self.preset][1].changed(**changes)
+
+    def training_options(self, config: NetworkConfig, num_documents: int) -> TrainingOptions:
+        """The loop's options for a network and a corpus of this size."""
+        needed = math.ceil(_ENOUGH_STEPS / math.ceil(num_documents / config.batch_documents))
+        usual = min(max(needed, _FEWEST_EPOCHS), _MOST_EPOCHS) if config.profiles else _PAPER_EPOCHS
+        shared = ("patience", "seed", "device", "checkpoints", "resume", "progress")
+        epochs = usual if self.epochs is None else self.epochs
+        return config.training_options(epochs=epochs, **{key: getattr(self, key) for key in shared})

@@ -1,0 +1,202 @@
+"""Which column of a catalogue holds what, and the document that a row describes."""
+
+import datetime
+import functools
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..._errors import InputError
+from ...text import Document
+from .._options import Options, quoted
+from .._sources.encodings import with_legacy_bytes, without_padding
+from .._sources.files import check_size
+from .dates import is_missing, parse_year
+from .json_layers import read_layers
+
+# Names in an earlier tier win over those in a later one; two in one tier are unclear.
+_TEXT_NAMES = ("text", "fulltext body content contents article transcript transcription ocr")
+_FILE_NAMES = ("file filename filepath path textfile",)
+_DATE_NAMES = ("year", "date", "published created timestamp datetime dct")
+_ID_NAMES = ("id", "docid documentid identifier")
+
+
+class ColumnError(InputError):
+    """The columns are unclear. In a table that is the whole file's fault, not one row's."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The name of the column with each role."""
+
+    text: str | None
+    file: str | None
+    date: str | None
+    id: str | None
+    group: str | None
+    domain: str | None
+    events: str | None
+    kept: tuple[tuple[str, str | None], ...]
+
+    @property
+    def used(self) -> list[str]:
+        roles = (self.text, self.file, self.date, self.id, self.group, self.domain, self.events)
+        return sorted({name for name in (*roles, *(column for _, column in self.kept)) if name})
+
+
+def fold(name: object) -> str:
+    """A column's name without case, spacing or punctuation."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def names_content(names: Sequence[str], options: Options) -> bool:
+    """Whether one of the names is that of the column of texts or of files."""
+    chosen = options.text_column or options.file_column
+    wanted = [fold(chosen)] if chosen else " ".join(_TEXT_NAMES + _FILE_NAMES).split()
+    return any(fold(name) in wanted for name in names)
+
+
+def names_label(names: Sequence[str]) -> bool:
+    """Whether one of the names is a usual one for a date or an id."""
+    return not set(" ".join(_DATE_NAMES + _ID_NAMES).split()).isdisjoint(map(fold, names))
+
+
+def is_columns(table: Mapping[Any, Any]) -> bool:
+    """Whether the values are all lists of one length."""
+    lists = table.values()
+    return all(isinstance(cells, list) for cells in lists) and len(set(map(len, lists))) == 1
+
+
+def rows_of_columns(table: Mapping[Any, Any]) -> Iterator[dict[Any, Any]]:
+    return (dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True))
+
+
+@functools.lru_cache(maxsize=256)
+def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = False) -> Columns:
+    """Gives each role its column. A `sparse` record may lack any but the text's."""
+
+    def fail(cause: str, option: str) -> ColumnError:
+        listing = ", ".join(map(quoted, names[:40])) + (", ..." if len(names) > 40 else "")
+        return ColumnError(f"{cause}; the columns are {listing}; pick one with {option}")
+
+    def named(name: str, option: str, required: bool = not sparse) -> str | None:
+        found = [n for n in names if n == name] or [n for n in names if fold(n) == fold(name)]
+        if len(found) > 1 or (required and not found):
+            raise fail(f"{len(found) or 'no'} columns are named {quoted(name)}", option)
+        return found[0] if found else None
+
+    def guess(role: str, tiers: Sequence[str], word: str = "", strict: bool = True) -> str | None:
+        option = f"--{role}-column"
+        if chosen := getattr(options, f"{role}_column"):
+            return named(chosen, option, required=not sparse or role in ("text", "file"))
+        candidates = [[n for n in names if fold(n) in tier.split()] for tier in tiers]
+        if word:
+            candidates.append([n for n in names if re.search(word, _words(n))])
+        found = next(filter(None, candidates), [])
+        if len(found) > 1 and strict:
+            raise fail(f"the {role} column is unclear", option)
+        return found[0] if len(found) == 1 else None
+
+    text = None if options.file_column else guess("text", _TEXT_NAMES)
+    file = None if text else guess("file", _FILE_NAMES)
+    if not text and not file:
+        text = guess("text", (), r"\b(text|body)$")
+    if not text and not file:
+        raise fail("the text column is unclear", "--text-column (or --file-column)")
+    date = None
+    if options.dates != "ignore":
+        required = options.dates == "required"
+        date = guess("date", _DATE_NAMES, r"\b(date|year|published|created)\b", strict=required)
+        if not date and required and not sparse:
+            raise fail("the date column is unclear", "--date-column")
+    return Columns(
+        text=text,
+        file=file,
+        date=date,
+        id=guess("id", _ID_NAMES, strict=False),
+        group=guess("group", ("group",), strict=False),
+        domain=guess("domain", ("domain",), strict=False),
+        events=guess("events", ("events",), strict=False),
+        kept=tuple((name, named(name, "--keep-columns")) for name in options.keep_columns),
+    )
+
+
+def row_document(
+    row: Mapping[Any, Any],
+    columns: Columns,
+    options: Options,
+    place: str,
+    load: Callable[[str], str],
+) -> Document:
+    """The document of one row. `load` gives the text of a file that the row names."""
+    try:
+        if columns.file:
+            name = _label(row.get(columns.file))
+            text = load(name) if name else ""
+        else:
+            name, text = None, without_padding(_text(row.get(columns.text)))
+        check_size(len(text), "the text")
+        if not options.allow_empty and not text.strip():
+            raise InputError("the text is empty")
+        document = Document(
+            text,
+            id=_label(row.get(columns.id)) or name or place,
+            year=parse_year(row.get(columns.date)),
+            group=_label(row.get(columns.group)),
+            domain=_label(row.get(columns.domain)),
+            metadata={name: _plain(row.get(column)) for name, column in columns.kept},
+        )
+        events = _plain(row.get(columns.events))
+        # A column that is merely called "events" may hold anything.
+        if events not in (None, "") and (options.events_column or _looks_like_spans(events)):
+            read_layers(document, events)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{place}: a value is nested too deeply") from None
+    return document
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
+
+
+def _looks_like_spans(value: Any) -> bool:
+    written = value if isinstance(value, str) else json.dumps(value)
+    return re.match(r'\s*\[\s*(\]|\[\s*-?\d|\{[^{}]*"start"\s*:\s*-?\d)', written) is not None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if is_missing(value):
+        return ""
+    if isinstance(value, bytes):
+        return with_legacy_bytes(value.decode("utf-8-sig", "surrogateescape"))
+    if isinstance(value, list) and all(isinstance(paragraph, str) for paragraph in value):
+        return "\n\n".join(value)
+    raise InputError(f"the text is {quoted(value)}, not a string")
+
+
+def _label(value: Any) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if is_missing(value) else str(value).strip() or None
+
+
+def _plain(value: Any) -> Any:
+    """A cell as JSON can hold it."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if is_missing(value) or (isinstance(value, float) and math.isinf(value)):
+        return None
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)

@@ -1,0 +1,137 @@
+"""Catalogues in JSON Lines and JSON."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..._errors import InputError
+from .._options import Options, Records, quoted
+from .._sources.files import File, Stream, check_size
+from .columns import (
+    ColumnError,
+    choose_columns,
+    fold,
+    is_columns,
+    names_content,
+    names_label,
+    rows_of_columns,
+)
+from .tables import row_record, table_columns
+
+Rows = Iterator[tuple[str, Any]]
+"""Each row's place and content; the content of a row that cannot be parsed is its error."""
+
+
+def read_jsonl(stream: Stream, options: Options) -> Records:
+    def rows() -> Rows:
+        for number, line in enumerate(stream.lines(), 1):
+            if line.strip():
+                place = f"{stream.file}:{number}"
+                try:
+                    yield place, json.loads(line, strict=False)
+                except (ValueError, RecursionError) as error:
+                    yield place, _json_error(place, error)
+
+    return _objects(rows(), stream.file, options)
+
+
+def read_json(stream: Stream, options: Options) -> Records:
+    return _objects(_json_values(stream), stream.file, options)
+
+
+def _json_error(place: str, error: Exception) -> InputError:
+    cause = (
+        "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
+    )
+    return InputError(f"{place}: is not valid JSON: {cause}")
+
+
+def _json_values(stream: Stream) -> Rows:
+    """The items of a top-level array, or a run of values, without holding the whole file."""
+    decoder = json.JSONDecoder(strict=False)
+    gap = re.compile(r"[\s,]*")
+    buffer, position, line, in_array, count = "", 0, 1, False, 0
+    previous_line = 0
+    while True:
+        skipped = gap.match(buffer, position)
+        assert skipped
+        line += skipped[0].count("\n")
+        position = skipped.end()
+        if buffer.startswith("]" if in_array else "[", position):
+            position, in_array = position + 1, not in_array
+            continue
+        # Items that share a line are told apart by their number.
+        place = f"{stream.file}:{line}" + (f"#{count + 1}" if line == previous_line else "")
+        try:
+            value, end = decoder.raw_decode(buffer, position)
+        except (ValueError, RecursionError) as error:
+            rest = len(buffer) - position
+            where = getattr(error, "pos", position)
+            unfinished = where > len(buffer) - 16 or "Unterminated" in str(error)
+            check_size(rest, place)
+            if unfinished and (more := stream.read_part(max(rest, 2**16))):
+                buffer, position = buffer[position:] + more, 0
+                continue
+            if rest or in_array:
+                line += buffer.count("\n", position, where)
+                raise _json_error(f"{stream.file}:{line}", error) from None
+            return
+        yield place, value
+        count, previous_line = count + 1, line
+        line += buffer.count("\n", position, end)
+        position = end
+
+
+def _objects(rows: Rows, file: File, options: Options) -> Records:
+    """Documents from JSON values, whose keys may differ from one to the next."""
+    any_read = False
+    keys: dict[str, None] = {}
+    for place, row in _unwrapped(rows, options):
+        if isinstance(row, str | None):
+            row = {options.text_column or options.file_column or "text": row}
+        if isinstance(row, InputError):
+            yield row
+        elif not isinstance(row, dict):
+            yield InputError(f"{place}: expected an object with a text, found {quoted(row)}")
+        elif row:
+            if len(keys) < 1000:
+                keys.update(dict.fromkeys(row))
+            try:
+                columns = choose_columns(tuple(row), options, sparse=True)
+            except ColumnError as error:
+                yield InputError(f"{place}: {error}")
+            else:
+                any_read = True
+                yield row_record(row, columns, options, place, file)
+    if any_read:
+        # Any one record may lack a key, but a key that none has is a mistake in the options.
+        table_columns(_distinct(keys), options, file)
+
+
+def _unwrapped(rows: Rows, options: Options) -> Rows:
+    """Opens the wrappers that exports put round their records."""
+    for place, row in rows:
+        inner: Iterable[Any] | None = None
+        if isinstance(row, dict) and row:
+            values = list(row.values())
+            if all(isinstance(value, dict) for value in values):
+                if names_content(list(row), options):  # One object a column, as pandas writes.
+                    inner = ({n: cells.get(key) for n, cells in row.items()} for key in values[0])
+                elif names_content(list(values[0]), options):
+                    inner = ({"id": key, **value} for key, value in row.items())
+            elif is_columns(row) and names_label(list(row)):
+                # One record may hold lists of paragraphs and tags, but never one of ids or dates.
+                inner = rows_of_columns(row)
+            elif not names_content(list(row), options):
+                lists = [v for v in values if v and isinstance(v, list) and isinstance(v[0], dict)]
+                if len(lists) == 1 and names_content(list(lists[0][0]), options):
+                    inner = lists[0]
+        if inner is None:
+            yield place, row
+        else:
+            yield from ((f"{place}#{number}", item) for number, item in enumerate(inner, 1))
+
+
+def _distinct(keys: Iterable[str]) -> list[str]:
+    return list({fold(key): key for key in keys}.values())

@@ -1,0 +1,1 @@
+"""Finding and masking the lines that say when a text was written."""

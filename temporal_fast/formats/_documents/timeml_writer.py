@@ -1,0 +1,87 @@
+"""Writing TimeML 1.2.1."""
+
+import re
+from typing import IO
+from xml.sax.saxutils import escape, quoteattr
+
+from ..._errors import InputError
+from ...text import DCT, Document, Link
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_LABEL_OF_STATUS = {"BEFORE": "BEFORE", "OVERLAP": "INCLUDES", "AFTER": "AFTER"}
+
+
+def write_timeml(document: Document, stream: IO[str]) -> None:
+    """Writes one document's text, events, times and links to a UTF-8 text stream.
+
+    Characters that XML cannot hold become spaces, so offsets stay true. An event's status is
+    written as its link to the creation time, unless it has such a link already.
+    """
+    events, times = document.events or [], document.times or []
+    mentions = [
+        (event.start, event.end, "EVENT", f'eid="e{node}" class="OCCURRENCE"')
+        for node, event in enumerate(events, 1)
+    ] + [
+        (time.start, time.end, "TIMEX3", f'tid="t{node}" type="DATE" value={_value(time.value)}')
+        for node, time in enumerate(times, len(events) + 1)
+    ]
+    year = "XXXX" if document.year is None else f"{document.year:04d}"
+    lines = [
+        '<?xml version="1.0" encoding="UTF-8"?>',
+        "<TimeML>",
+        f"<DOCID>{_text(document.id or '')}</DOCID>",
+        f'<DCT><TIMEX3 tid="t0" type="DATE" value="{year}" functionInDocument="CREATION_TIME"/>'
+        "</DCT>",
+        f"<TEXT>{_marked_up(document, mentions)}</TEXT>",
+        *(f'<MAKEINSTANCE eventID="e{n}" eiid="ei{n}"/>' for n in range(1, len(events) + 1)),
+    ]
+    links = list(document.links or [])
+    anchored = {max(source, target) for source, target, _ in links if DCT in (source, target)}
+    links += [
+        Link(node, DCT, _LABEL_OF_STATUS[event.status])
+        for node, event in enumerate(events, 1)
+        if event.status and node not in anchored
+    ]
+    for number, (source, target, label) in enumerate(links, 1):
+        first = 'eventInstanceID="ei' if DCT < source <= len(events) else 'timeID="t'
+        second = 'relatedToEventInstance="ei' if DCT < target <= len(events) else 'relatedToTime="t'
+        lines.append(
+            f'<TLINK lid="l{number}" relType={_value(label)} {first}{source}" {second}{target}"/>'
+        )
+    stream.write("\n".join([*lines, "</TimeML>\n"]))
+
+
+def _marked_up(document: Document, mentions: list[tuple[int, int, str, str]]) -> str:
+    parts: list[str] = []
+    opened: list[tuple[int, str]] = []
+    position = 0
+
+    def advance(to: int) -> None:
+        nonlocal position
+        while opened and opened[-1][0] <= to:
+            end, tag = opened.pop()
+            parts.append(f"{_text(document.text[position:end])}</{tag}>")
+            position = end
+        parts.append(_text(document.text[position:to]))
+        position = to
+
+    for start, end, tag, attributes in sorted(mentions, key=lambda m: (m[0], -m[1])):
+        advance(start)
+        if opened and end > opened[-1][0]:
+            raise InputError(
+                f"{document.id or 'a document'}: the span {start}-{end} partly overlaps another,"
+                " which TimeML cannot hold"
+            )
+        parts.append(f"<{tag} {attributes}>")
+        opened.append((end, tag))
+    advance(len(document.text))
+    return "".join(parts)
+
+
+def _text(text: str) -> str:
+    # A parser would turn a bare CRLF into LF, and move every later offset.
+    return escape(_NOT_IN_XML.sub(" ", text), {"\r": "&#13;"})
+
+
+def _value(text: str | None) -> str:
+    return quoteattr(_NOT_IN_XML.sub(" ", text or ""))

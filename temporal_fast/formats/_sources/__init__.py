@@ -1,0 +1,1 @@
+"""From paths to the bytes and text of files, folders and archives."""

@@ -1,0 +1,1 @@
+"""The studies of Hill's thesis."""

@@ -1,0 +1,59 @@
+"""The record of an experiment: its configuration, splits, predictions and results."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ... import __version__
+from ..._errors import InputError
+from ..._io.atomic import atomic_file
+from ..._io.json import dumps
+from ..._io.processes import is_launched_worker
+
+_FORMAT = "temporal_fast.experiment"
+_VERSION = 1
+
+
+def save_experiment(
+    path: str | os.PathLike[str],
+    name: str,
+    *,
+    config: Any,
+    splits: Any,
+    predictions: Any,
+    results: Any = None,
+    overwrite: bool = False,
+) -> None:
+    """Writes one JSON file atomically. Arrays, tensors, dataclasses and paths are converted."""
+    if is_launched_worker():
+        return
+    record = {
+        "format": _FORMAT,
+        "format_version": _VERSION,
+        "name": name,
+        "versions": {"temporal_fast": __version__, "torch": str(torch.__version__)},
+        "config": config,
+        "results": results,
+        "splits": splits,
+        "predictions": predictions,
+    }
+    with atomic_file(path, "wb", overwrite=overwrite) as file:
+        file.write(dumps(record).encode() + b"\n")
+
+
+def load_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """What `save_experiment` wrote, under the names of its arguments."""
+    try:
+        record = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: truncated or not JSON") from error
+    if not isinstance(record, dict) or record.get("format") != _FORMAT:
+        raise InputError(f"{path}: not a temporal_fast experiment")
+    if record.get("format_version") != _VERSION:
+        raise InputError(f"{path}: an experiment of a newer format; upgrade temporal_fast")
+    return record
