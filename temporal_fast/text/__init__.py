@@ -1,7 +1,17 @@
 """Documents, vocabularies and ragged batches."""
 
 from .._ragged import offsets_of, token_batches, token_ranges
-from ._document import DCT, INVERSE_LABEL, LINK_LABELS, STATUSES, Document, Event, Link, Time
+from ._document import (
+    DCT,
+    INVERSE_LABEL,
+    LINK_LABELS,
+    STATUSES,
+    Document,
+    Event,
+    Link,
+    StatedDate,
+    Time,
+)
 from ._tokenize import MAX_TOKENS, Tokens, tokenize
 from ._validate import validate
 from ._vectors import load_vectors
@@ -17,6 +27,7 @@ __all__ = [
     "Document",
     "Event",
     "Link",
+    "StatedDate",
     "Time",
     "Tokens",
     "Vocabulary",

@@ -44,6 +44,20 @@ class Link(NamedTuple):
     label: str
 
 
+class StatedDate(NamedTuple):
+    """The date that an item gives for itself, which may be wrong.
+
+    Attributes:
+        value: "2017-03-14", or "2017-03" or "2017" where the item says no more.
+        source: Where it stands, such as "mail header", "page metadata" or "file properties".
+        text: The date as the item writes it.
+    """
+
+    value: str
+    source: str
+    text: str
+
+
 @dataclass
 class Document:
     """A text with layers of annotation. A layer that is `None` is left for the annotator to fill.
@@ -64,6 +78,7 @@ class Document:
         parser: What made the tokens, tags and heads, if they were predicted.
         annotator: The fingerprint of the annotator that filled any layer.
         metadata: Plain JSON values that pass through to results and reach no model.
+        stated: The date in the file's header or metadata, apart from the text and from `year`.
     """
 
     text: str
@@ -81,6 +96,7 @@ class Document:
     parser: str | None = None
     annotator: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    stated: StatedDate | None = None
 
     @property
     def tokens(self) -> list[str]:
