@@ -3,18 +3,16 @@
 import itertools
 import re
 
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b(?:\s?\.)?"
-)
-_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b(?:\s?\.)?)"
-_DAY = r"[0-3]?\d(?:st|nd|rd|th|d)?\b"
-_YEAR = r"(?:1\d|20)\d\d\b"
+from ..._calendar import ANY_WEEKDAY, DAY, MONTH, YEAR
+
+_MONTH = rf"{MONTH}(?:\s?\.)?"
+_WEEKDAY = rf"{ANY_WEEKDAY}(?:\s?\.)?"
+_YEAR = rf"{YEAR}\b"
 _GAP = r"[\s,.-]{1,4}"
 _DATE = re.compile(
     rf"\b(?:{_WEEKDAY}{_GAP}(?:the\s)?)?(?:"
-    rf"(?:{_DAY}{_GAP}(?:(?:day\s)?of\s)?{_MONTH}|{_MONTH}\s{{0,2}}{_DAY})(?:{_GAP}{_YEAR})?"
-    rf"|{_MONTH}{_GAP}{_YEAR}|(?:1\d|20)\d\d(?:\s?[-/.]\s?\d\d?){{2}}(?:T[\d:.+Z-]+|\b)"
+    rf"(?:{DAY}{_GAP}(?:(?:day\s)?of\s)?{_MONTH}|{_MONTH}\s{{0,2}}{DAY})(?:{_GAP}{_YEAR})?"
+    rf"|{_MONTH}{_GAP}{_YEAR}|{YEAR}(?:\s?[-/.]\s?\d\d?){{2}}(?:T[\d:.+Z-]+|\b)"
     r"|\d\d?\s?(?P<mark>[-/.])\s?\d\d?\s?(?P=mark)\s?(?:\d\d){1,2}\b)",
     re.I,
 )
