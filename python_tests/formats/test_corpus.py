@@ -71,7 +71,7 @@ def test_every_truncation_is_reported(tmp_path):
 
 @pytest.mark.parametrize(
     ("position", "cause"),
-    [(1, "not an annotated corpus"), (8, "newer format"), (40, "document 1 is damaged")],
+    [(1, "not an annotated corpus"), (9, "newer format"), (40, "document 1 is damaged")],
 )
 def test_foreign_newer_and_damaged_files(tmp_path, position, cause):
     content = bytearray(VERSION_1.read_bytes())
@@ -83,7 +83,7 @@ def test_foreign_newer_and_damaged_files(tmp_path, position, cause):
 def test_an_unfinished_corpus_says_so(tmp_path):
     (tmp_path / "c.partial").mkdir()
     for load in (Corpus, read):
-        with pytest.raises(InputError, match=r"unfinished.*--resume"):
+        with pytest.raises(InputError, match=r"unfinished.*resume=True"):
             load(tmp_path / "c")
 
 

@@ -1,114 +1,36 @@
-"""The annotated corpus: one memory-mapped file of documents with all their layers.
+"""The annotated corpus, written atomically and read through a memory map."""
 
-Version 1, little-endian:
-
-    magic (8 bytes), version (uint32)
-    each document, zlib-compressed: the length of its JSON (uint32), the JSON, then int32s
-    each document's offset, and the end of the last (uint64)
-    the number of documents (uint64), magic
-"""
-
-import array
-import json
 import mmap
-import os
-import struct
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
+from .._collections.corpus_file import (
+    DECODING_ERRORS,
+    FOOTER,
+    FORMAT_VERSION,
+    HEADER,
+    MAGIC,
+    decode,
+    encode,
+    partial_folder,  # noqa: F401
+    refuse_unfinished,
+    write_records,
+)
 from .._collections.views import LazyDocuments
 from .._errors import InputError
 from .._io.atomic import PathLike, atomic_file
-from ..text import Document, Event, Link, Time
+from ..text import Document
 from ._options import Options, Records
-from ._sources.files import MAX_RECORD_SIZE, Stream, reading
-
-MAGIC = b"\x89TFCORP\n"
-FORMAT_VERSION = 1
-
-_HEADER = struct.Struct("<8sI")
-_FOOTER = struct.Struct("<Q8s")
-_LENGTH = struct.Struct("<I")
-_MAX_DECODED_SIZE = 8 * MAX_RECORD_SIZE
-_ROWS: dict[str, Any] = {"events": Event, "times": Time, "links": Link}
-_PLAIN = (
-    *("text", "tags", "sentence_starts", "id", "year", "group", "domain", "parser", "annotator"),
-    "metadata",
-)
-
-
-def encode(document: Document) -> bytes:
-    """One document's record. Offsets and heads are stored as differences, which compress well."""
-    fields = {name: getattr(document, name) for name in (*_PLAIN, *_ROWS)}
-    fields["counts"] = [None if x is None else len(x) for x in (document.spans, document.heads)]
-    spans = np.array([] if document.spans is None else document.spans, dtype=np.int64).ravel()
-    heads = np.array([] if document.heads is None else document.heads, dtype=np.int64)
-    numbers = np.concatenate([np.diff(spans, prepend=0), heads - np.arange(len(heads))])
-    try:
-        written = json.dumps(fields, ensure_ascii=False, separators=(",", ":"), default=_item)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{document.id or 'a document'}: cannot be stored: {error}") from None
-    head = written.encode("utf-8", "surrogatepass")
-    return zlib.compress(_LENGTH.pack(len(head)) + head + numbers.astype("<i4").tobytes(), 3)
-
-
-def _item(value: object) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise TypeError(f"a {type(value).__name__} is not plain JSON")
-
-
-def decode(record: bytes) -> Document:
-    decompressor = zlib.decompressobj()
-    data = decompressor.decompress(record, _MAX_DECODED_SIZE)
-    if not decompressor.eof:
-        raise ValueError
-    end = _LENGTH.size + _LENGTH.unpack_from(data)[0]
-    fields = json.loads(data[_LENGTH.size : end].decode("utf-8", "surrogatepass"))
-    document = Document(**{name: fields[name] for name in _PLAIN})
-    for name, row in _ROWS.items():
-        if fields[name] is not None:
-            setattr(document, name, list(map(row._make, fields[name])))
-    numbers = np.frombuffer(data, "<i4", offset=end)
-    num_spans, num_heads = fields["counts"]
-    if num_spans is not None:
-        bounds = numbers[: 2 * num_spans].cumsum().tolist()
-        document.spans = list(zip(bounds[::2], bounds[1::2], strict=True))
-    if num_heads is not None:
-        heads = numbers[2 * (num_spans or 0) :]
-        document.heads = (heads + np.arange(len(heads))).tolist()
-    return document
-
-
-def write_records(file: IO[bytes], records: Iterable[bytes]) -> int:
-    """Writes a whole corpus file from encoded documents, and returns their number."""
-    file.write(_HEADER.pack(MAGIC, FORMAT_VERSION))
-    offsets = array.array("Q", [_HEADER.size])
-    for record in records:
-        offsets.append(offsets[-1] + file.write(record))
-    file.write(np.asarray(offsets, "<u8").tobytes())
-    file.write(_FOOTER.pack(len(offsets) - 1, MAGIC))
-    return len(offsets) - 1
+from ._sources.files import Stream, reading
 
 
 def write_corpus(path: PathLike, documents: Iterable[Document], *, overwrite: bool = False) -> int:
     """Streams documents into an annotated corpus, atomically, and returns their number."""
     with atomic_file(path, "wb", overwrite=overwrite) as file:
         return write_records(file, map(encode, documents))
-
-
-def partial_folder(path: PathLike) -> Path:
-    """Where a resumable job keeps its records until the corpus is whole."""
-    return Path(f"{Path(path)}.partial")
-
-
-def refuse_unfinished(path: PathLike) -> None:
-    if not os.path.exists(path) and os.path.isdir(partial_folder(path)):
-        raise InputError(f"{path}: is unfinished; run the job that writes it again with --resume")
 
 
 class Corpus(LazyDocuments):
@@ -122,24 +44,24 @@ class Corpus(LazyDocuments):
 
     def _map(self, file: IO[bytes], name: str) -> None:
         self._name = name
-        header = file.read(_HEADER.size)
+        header = file.read(HEADER.size)
         if not header or not MAGIC.startswith(header[: len(MAGIC)]):
             raise InputError(f"{name}: is not an annotated corpus of temporal_fast")
         truncated = InputError(f"{name}: the annotated corpus is truncated; write it again")
-        if len(header) < _HEADER.size:
+        if len(header) < HEADER.size:
             raise truncated
-        if (version := _HEADER.unpack(header)[1]) > FORMAT_VERSION:
+        if (version := HEADER.unpack(header)[1]) > FORMAT_VERSION:
             raise InputError(
                 f"{name}: the corpus is of the newer format {version}, and this release reads up"
                 f" to {FORMAT_VERSION}; upgrade temporal_fast"
             )
         self._data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        footer_at = len(self._data) - _FOOTER.size
-        if footer_at < _HEADER.size:
+        footer_at = len(self._data) - FOOTER.size
+        if footer_at < HEADER.size:
             raise truncated
-        count, magic = _FOOTER.unpack_from(self._data, footer_at)
+        count, magic = FOOTER.unpack_from(self._data, footer_at)
         index_at = footer_at - 8 * (count + 1)
-        if magic != MAGIC or index_at < _HEADER.size:
+        if magic != MAGIC or index_at < HEADER.size:
             raise truncated
         self._offsets = np.frombuffer(self._data, "<u8", count + 1, index_at)
         if self._offsets[-1] != index_at:
@@ -152,7 +74,7 @@ class Corpus(LazyDocuments):
         start, end = self._offsets[index : index + 2].tolist()
         try:
             return decode(self._data[start:end])
-        except (zlib.error, struct.error, ValueError, KeyError, TypeError, RecursionError):
+        except DECODING_ERRORS:
             raise InputError(f"{self._name}: document {index + 1} is damaged") from None
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 
-from ...text import Document
-from ...text._words import normalize
+from ...text import Document, normalize
 
 _OPENS = {"-LRB-", "-LSB-", "-LCB-", "(", "[", "{", "``", "`", "“", "$", "£", "€"}
 _CLOSES = re.compile(r"[.,;:!?%)\]}”]|''?|-R[RSC]B-|n['’]t|['’](s|m|d|re|ve|ll)", re.I)
