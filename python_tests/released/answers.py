@@ -1,0 +1,56 @@
+"""What the released models and the stored fixtures say of a few texts, as plain JSON."""
+
+from pathlib import Path
+
+from temporal_fast import AD3, Annotator, EventStatus
+
+TESTS = Path(__file__).parents[1]
+TEXTS = [
+    "Ash from the Eyjafjallajökull volcano kept Europe's airports closed for a third day. "
+    "Airlines, still recovering from the recession of 2009, said that they were losing "
+    "$200 million a day, and will ask Brussels for help next week.",
+    "The Congress has made liberal appropriations for the improvement of our harbors. "
+    "I transmit herewith the report of the Secretary of War, who recommends that the forts "
+    "upon the frontier be garrisoned before the ensuing winter.",
+    "Voters in Scotland rejected independence on Thursday, September 18.\n\n"
+    "“We accept the verdict,” the First Minister said. Talks on new powers are continuing, "
+    "and a draft law will be published in January.",
+]
+# The annotator and the status model that every released model was trained with.
+ANNOTATOR, STATUS = "annotator", "status"
+
+
+def annotations(annotator):
+    layers = ("spans", "tags", "heads", "sentence_starts", "events", "times", "links")
+    return [{name: getattr(annotator(text), name) for name in layers} for text in TEXTS]
+
+
+def years(dater):
+    return [
+        {"year": p.year, "interval": p.interval, "probabilities": p.probabilities}
+        for p in dater.predict(TEXTS)
+    ]
+
+
+def statuses(model):
+    return [
+        [[e.start, e.end, e.status, e.probabilities] for e in model.predict(text)] for text in TEXTS
+    ]
+
+
+def answers(name, **options):
+    """The answers of a model in `MODELS`."""
+    kind, source, ask = MODELS[name]
+    return ask(kind.from_pretrained(source, device="cpu", **options))
+
+
+MODELS = {
+    "annotator": (Annotator, ANNOTATOR, annotations),
+    "wiki-events": (AD3, "wiki-events", years),
+    "sotu": (AD3, "sotu", years),
+    "status": (EventStatus, STATUS, statuses),
+    "stored annotator": (Annotator, TESTS / "annotator/fixtures/v1", annotations),
+    "stored dater": (AD3, TESTS / "dating/fixtures/dater-v1", years),
+    "stored enriched model": (EventStatus, TESTS / "status/fixtures/enriched-1", statuses),
+    "stored joint model": (EventStatus, TESTS / "status/fixtures/joint-1", statuses),
+}
