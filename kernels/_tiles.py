@@ -3,21 +3,21 @@
 import triton
 import triton.language as tl
 
-from ..ops import _edge_sort
+from .._kernel_support import edge_layout
 from . import _launch
 
 INTERPRETING = tl.constexpr(_launch.INTERPRETING)
 NEG_INF = tl.constexpr(float("-inf"))
 
-EDGE_ID = tl.constexpr(_edge_sort.EDGE_ID)
-SOURCE = tl.constexpr(_edge_sort.SOURCE)
-TARGET = tl.constexpr(_edge_sort.TARGET)
-TYPE = tl.constexpr(_edge_sort.TYPE)
-SEGMENT_START = tl.constexpr(_edge_sort.SEGMENT_START)
-SEGMENT_STOP = tl.constexpr(_edge_sort.SEGMENT_STOP)
-SLOT = tl.constexpr(_edge_sort.SLOT)
-BY_SOURCE = tl.constexpr(_edge_sort.BY_SOURCE)
-SLOT_START = tl.constexpr(_edge_sort.SLOT_START)
+EDGE_ID = tl.constexpr(edge_layout.EDGE_ID)
+SOURCE = tl.constexpr(edge_layout.SOURCE)
+TARGET = tl.constexpr(edge_layout.TARGET)
+TYPE = tl.constexpr(edge_layout.TYPE)
+SEGMENT_START = tl.constexpr(edge_layout.SEGMENT_START)
+SEGMENT_STOP = tl.constexpr(edge_layout.SEGMENT_STOP)
+SLOT = tl.constexpr(edge_layout.SLOT)
+BY_SOURCE = tl.constexpr(edge_layout.BY_SOURCE)
+SLOT_START = tl.constexpr(edge_layout.SLOT_START)
 
 
 @triton.jit

@@ -10,9 +10,11 @@ from typing import Any, NoReturn
 
 import torch
 
-from .autograd import RULES
-from .signatures import SIGNATURES
+from .contracts import graph, lstm, pooling
 
+_FAMILIES = (graph.FAMILY, pooling.FAMILY, lstm.FAMILY)
+SIGNATURES = {name: found for family in _FAMILIES for name, found in family.signatures.items()}
+RULES = {op: rule for family in _FAMILIES for op, rule in family.rules.items()}
 OPS = tuple(RULES)
 CUDA_OPS = ("edge_softmax_aggregate", "position_attention_logits")
 

@@ -1,6 +1,7 @@
 """Argument checks that the ops share."""
 
 import contextlib
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -37,6 +38,13 @@ def check_offsets(offsets: Tensor, device: torch.device) -> None:
     check_index("offsets", offsets, device, "B + 1")
     if offsets.shape[0] == 0:
         raise ValueError("offsets must hold at least one entry, the 0 that starts the batch")
+
+
+def check_graph(graph: Any, kind: type, like: Tensor) -> None:
+    if not isinstance(graph, kind):
+        raise TypeError(f"graph must be an ops.{kind.__name__}; got {type(graph).__name__}")
+    if isinstance(like, Tensor) and graph.device != like.device:
+        raise ValueError(f"graph is on device {graph.device}; move it with .to('{like.device}')")
 
 
 def check_range(name: str, index: Tensor, stop: int, start: int = 0) -> None:

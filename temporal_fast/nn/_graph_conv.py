@@ -8,9 +8,8 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from .. import ops
-from .._kernel_support.checks import check_device, check_index, check_shape
+from .._kernel_support.checks import check_device, check_graph, check_index, check_shape
 from ..ops import ConvGraph, EdgeGraph
-from ..ops._edge_graph import check_graph
 
 Activation = str | Callable[[Tensor], Tensor] | None
 

@@ -139,10 +139,3 @@ class EdgeGraph(SortedGraph):
         if len({(graph.num_types, graph.device) for graph in graphs}) != 1:
             raise ValueError("graphs must be one or more graphs with the same num_types and device")
         return cls._wrap(concatenate([graph._sorted for graph in graphs]))
-
-
-def check_graph(graph: Any, kind: type[SortedGraph], like: Tensor) -> None:
-    if not isinstance(graph, kind):
-        raise TypeError(f"graph must be an ops.{kind.__name__}; got {type(graph).__name__}")
-    if isinstance(like, Tensor) and graph.device != like.device:
-        raise ValueError(f"graph is on device {graph.device}; move it with .to('{like.device}')")

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from .. import reference
 from .._backends.choice import choose, kernels
-from .._kernel_support.checks import autocasting, check_device, check_shape, floats
-from ._edge_graph import EdgeGraph, check_graph
+from .._kernel_support.checks import autocasting, check_device, check_graph, check_shape, floats
+from ._edge_graph import EdgeGraph
 
 
 def _check_scores(scores: Tensor, graph: EdgeGraph) -> None:

@@ -4,10 +4,15 @@ from torch import Tensor
 
 from .. import reference
 from .._backends.choice import choose, kernels
-from .._kernel_support.checks import check_device, check_shape, floats, without_autocast
+from .._kernel_support.checks import (
+    check_device,
+    check_graph,
+    check_shape,
+    floats,
+    without_autocast,
+)
 from .._kernel_support.dtypes import accumulation_dtype
 from ._conv_graph import ConvGraph
-from ._edge_graph import check_graph
 
 
 def _real_edges(graph: ConvGraph) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,0 +1,161 @@
+"""The graph ops. `_kernel_support/edge_layout.py` describes the four tensors of a graph.
+
+Values per edge are in the caller's edge order, and are zero for padding edges.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .family import Family, Gradients, Rule, like, where_needed, wide
+
+FAMILY = Family()
+_GRAPH = "Tensor edges, Tensor target_offsets, Tensor source_offsets, Tensor type_offsets"
+_NO_GRAPH_GRADIENTS = (None,) * 4
+
+
+@FAMILY.kernel(f"Tensor scores, {_GRAPH}", 1)
+def edge_softmax(scores: Tensor, *graph: Tensor) -> Tensor:
+    """scores [E, H] -> weights [E, H]."""
+    return scores.new_empty(scores.shape)
+
+
+@FAMILY.kernel(f"Tensor grad_weights, Tensor weights, {_GRAPH}", 1)
+def edge_softmax_backward(grad_weights: Tensor, weights: Tensor, *graph: Tensor) -> Tensor:
+    """-> the gradient of scores."""
+    return weights.new_empty(weights.shape)
+
+
+@FAMILY.kernel(f"Tensor scores, Tensor values, {_GRAPH}", 2)
+def edge_softmax_aggregate(
+    scores: Tensor, values: Tensor, edges: Tensor, target_offsets: Tensor, *rest: Tensor
+) -> tuple[Tensor, ...]:
+    """scores [E, H], wide or not; values [N, L, H, D] -> [targets, H, D], wide weights [E, H]."""
+    out = values.new_empty(target_offsets.shape[0] - 1, *values.shape[2:])
+    return out, wide(values, *scores.shape)
+
+
+@FAMILY.kernel(f"Tensor grad_out, Tensor values, Tensor weights, {_GRAPH}", 2)
+def edge_softmax_aggregate_backward(
+    grad_out: Tensor, values: Tensor, weights: Tensor, *graph: Tensor
+) -> tuple[Tensor, ...]:
+    """-> the gradients of scores (wide) and values."""
+    return like(weights, values)
+
+
+@FAMILY.kernel(f"Tensor x, Tensor attn_weight, Tensor attn_vector, {_GRAPH}", 1)
+def source_attention(
+    x: Tensor, attn_weight: Tensor, attn_vector: Tensor, edges: Tensor, *rest: Tensor
+) -> Tensor:
+    """x [N, I], attn_weight [2, I, F], attn_vector [2, F] -> wide weights [E].
+
+    The graph has 2L + 1 types. Those below L take direction 0, and the rest direction 1.
+    """
+    return wide(x, edges.shape[1])
+
+
+@FAMILY.kernel(
+    "Tensor grad_weights, Tensor weights, Tensor x, Tensor attn_weight, Tensor attn_vector, "
+    + _GRAPH,
+    3,
+)
+def source_attention_backward(
+    grad_weights: Tensor,
+    weights: Tensor,
+    x: Tensor,
+    attn_weight: Tensor,
+    attn_vector: Tensor,
+    *graph: Tensor,
+) -> tuple[Tensor, ...]:
+    """grad_weights and weights are wide -> the gradients of x, attn_weight and attn_vector."""
+    return like(x, attn_weight, attn_vector)
+
+
+_CONV = f"Tensor x, Tensor weight, Tensor bias, Tensor? edge_weights, {_GRAPH}"
+
+
+@FAMILY.kernel(f"{_CONV}, bool relu", 1)
+def graph_conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    edge_weights: Tensor | None,
+    edges: Tensor,
+    target_offsets: Tensor,
+    *rest: Any,
+) -> Tensor:
+    """x [N, I], weight [L, I, O], bias [L, O], wide edge_weights [E] -> [targets, O]."""
+    return x.new_empty(target_offsets.shape[0] - 1, weight.shape[2])
+
+
+@FAMILY.kernel(f"Tensor grad_out, Tensor? relu_out, {_CONV}", 4)
+def graph_conv_backward(
+    grad_out: Tensor,
+    relu_out: Tensor | None,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    edge_weights: Tensor | None,
+    *graph: Tensor,
+) -> tuple[Tensor, ...]:
+    """-> the gradients of x, weight, bias and edge_weights (wide; [0] if there are none).
+
+    `relu_out` is the forward result, given only if ReLU was applied.
+    """
+    return *like(x, weight, bias), wide(x, 0 if edge_weights is None else edge_weights.shape[0])
+
+
+def _save_edge_softmax(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(output, *inputs[1:])
+
+
+def _edge_softmax(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
+    return kernel(grad, *ctx.saved_tensors), *_NO_GRAPH_GRADIENTS
+
+
+def _save_aggregate(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.set_materialize_grads(False)
+    ctx.mark_non_differentiable(output[1])
+    ctx.save_for_backward(inputs[0], inputs[1], output[1], *inputs[2:])
+
+
+def _aggregate(kernel: Any, ctx: Any, grad: Tensor | None, _: None) -> Gradients:
+    if grad is None:
+        return (None,) * 6
+    scores, values, weights, *graph = ctx.saved_tensors
+    grad_scores, grad_values = kernel(grad, values, _depending_on(weights, scores), *graph)
+    return grad_scores, grad_values, *_NO_GRAPH_GRADIENTS
+
+
+def _depending_on(saved: Tensor, source: Tensor) -> Tensor:
+    """Tie a saved result to its source, so that a second derivative raises instead of being 0."""
+    if torch.is_grad_enabled() and source.requires_grad:
+        return saved + 0 * source.flatten()[:0].sum()
+    return saved
+
+
+def _save_source_attention(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(output, *inputs)
+
+
+def _source_attention(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
+    return *kernel(grad, *ctx.saved_tensors), *_NO_GRAPH_GRADIENTS
+
+
+def _save_graph_conv(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    *tensors, relu = inputs
+    ctx.save_for_backward(output if relu else None, *tensors)
+
+
+def _graph_conv(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
+    gradients = kernel(grad, *ctx.saved_tensors)
+    return where_needed(ctx, (*gradients, *_NO_GRAPH_GRADIENTS, None))
+
+
+FAMILY.rules.update(
+    edge_softmax=Rule(_save_edge_softmax, _edge_softmax),
+    edge_softmax_aggregate=Rule(_save_aggregate, _aggregate),
+    source_attention=Rule(_save_source_attention, _source_attention),
+    graph_conv=Rule(_save_graph_conv, _graph_conv),
+)
