@@ -6,15 +6,15 @@ import pytest
 
 import temporal_fast
 from temporal_fast import InputError, TemporalFastWarning
-from temporal_fast.cli import _commands, _info
+from temporal_fast.cli import _commands, _date, _info
 from temporal_fast.training import ModelFormat
 
 from ..training.launching import python
 from .running import run
 
 COMMAND_LINES = [
-    *([command] for command in _commands._COMMANDS),
-    *([family, name] for family in _commands._FAMILIES for name in _commands._members(family)),
+    *([command] for command in _commands.COMMANDS),
+    *([family, name] for family, names in _commands.SUBCOMMANDS.items() for name in names),
 ]
 
 
@@ -43,10 +43,10 @@ def test_version_through_python_m():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ([], "expected one of date, status"),
-        (["dat"], "'dat' is not one of date"),
-        (["train"], "expected one of"),
-        (["train", "bert"], "'bert' is not one of"),
+        ([], "required: COMMAND"),
+        (["dat"], "invalid choice: 'dat'"),
+        (["train"], "required: MODEL"),
+        (["train", "bert"], "invalid choice: 'bert'"),
         (["date"], "required: FILE"),
         (["date", "a.txt", "--over"], "unrecognized arguments: --over"),
         (["date", "a.txt", "--not-before", "then"], "--not-before"),
@@ -58,7 +58,7 @@ def test_a_wrong_command_line_is_one_line(words, message):
 
 
 def test_options_may_stand_between_files():
-    _, args = _commands.parse(["date", "a", "--keep-columns", "x, y", "b", "--keep-columns", "z"])
+    args = _commands.parse(["date", "a", "--keep-columns", "x, y", "b", "--keep-columns", "z"]).args
     assert (args.files, args.keep_columns) == (["a", "b"], ["x", "y", "z"])
     assert _commands.parse(["date", "--", "-a"])[1].files == ["-a"]
 
@@ -86,6 +86,31 @@ def test_errors_are_one_safe_line(monkeypatch, error, line):
     assert (result.code, result.out, result.error) == (1, "", line)
 
 
+@pytest.mark.parametrize(
+    ("keyword", "shown"),
+    [
+        ("`overwrite=True`", "--overwrite"),
+        ("`encoding=`", "--encoding"),
+        ("`output=`", "--output"),
+        ('`on_error="skip"`', "--on-error skip"),
+        ("`format='html'`", "--input-format html"),
+        ("`allow_empty=True`", "--keep-empty"),
+        ("`overwrite=False`", "`overwrite=False`"),
+        ("`epochs=`", "`epochs=`"),
+    ],
+)
+def test_keywords_become_the_flags_that_the_command_has(monkeypatch, keyword, shown):
+    def fail(args):
+        warnings.warn(f"try {keyword}", TemporalFastWarning, stacklevel=1)
+        raise InputError(f"pass {keyword}.")
+
+    monkeypatch.setattr(_date, "run", fail)
+    assert run("date", "a.txt").err.splitlines() == [
+        f"temporal-fast: warning: try {shown}",
+        f"temporal-fast: error: pass {shown}.",
+    ]
+
+
 def test_a_traceback_can_be_asked_for(monkeypatch):
     monkeypatch.setenv("TEMPORAL_FAST_TRACEBACK", "1")
     with pytest.raises(KeyError):
@@ -108,12 +133,12 @@ def test_a_warning_is_one_line_once_and_only_the_main_process_speaks(monkeypatch
 @pytest.mark.parametrize("kind", ["ad3", "annotator", "status"])
 def test_evaluate_goes_by_the_kind_of_model(tmp_path, kind):
     ModelFormat(kind).save(tmp_path / "model", {}, {})
-    module, args = _commands.parse(["evaluate", "a.txt", f"--model={tmp_path / 'model'}"])
-    assert module.__name__.endswith(f"_evaluate_{kind}") and args.model == str(tmp_path / "model")
+    module, args, _ = _commands.parse(["evaluate", "a.txt", f"--model={tmp_path / 'model'}"])
+    assert module.__name__.endswith(f"_evaluate.{kind}") and args.model == str(tmp_path / "model")
 
 
 def test_evaluate_defaults_to_the_dater_and_refuses_unknown_kinds(tmp_path):
-    assert _commands.parse(["evaluate", "a.txt"])[0].__name__.endswith("_evaluate_ad3")
+    assert _commands.parse(["evaluate", "a.txt"])[0].__name__.endswith("_evaluate.ad3")
     ModelFormat("mine").save(tmp_path / "model", {}, {})
     assert "kind 'mine'" in run("evaluate", "a.txt", "--model", tmp_path / "model").error
 

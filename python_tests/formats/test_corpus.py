@@ -93,7 +93,7 @@ def test_a_full_disk_leaves_the_old_corpus(tmp_path):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     write_corpus(tmp_path / "c", NUMBERED)
-    with pytest.raises(InputError, match=r"already exists.*--overwrite"):
+    with pytest.raises(InputError, match=r"already exists.*overwrite=True"):
         write_corpus(tmp_path / "c", [])
     with pytest.raises(InputError, match="cannot write: No space left"):
         write_corpus(tmp_path / "c", documents(), overwrite=True)

@@ -168,7 +168,7 @@ def test_resuming_refuses_another_model_other_input_or_a_newer_record(path):
     with pytest.raises(InputError, match="newer format"):
         job(path, identity={"model": "a"}, resume=True)
     assert contents(path) == expected(64)
-    with pytest.raises(InputError, match="needs --output"):
+    with pytest.raises(InputError, match="needs `output=`"):
         job(None, resume=True)
 
 

@@ -1,6 +1,5 @@
 """Writes that leave either the old content or the new, whatever stops them."""
 
-import ctypes
 import os
 import shutil
 import sys
@@ -19,7 +18,7 @@ def refuse_overwrite(path: PathLike, overwrite: bool = False) -> None:
     """Raises if writing to `path` would destroy something. An empty folder holds nothing."""
     target = Path(path)
     if not overwrite and target.exists() and not (target.is_dir() and not any(target.iterdir())):
-        raise InputError(f"{path}: already exists; choose another name or pass --overwrite")
+        raise InputError(f"{path}: already exists; choose another name or pass `overwrite=True`")
 
 
 @contextmanager
@@ -96,11 +95,7 @@ def _sync(path: Path) -> None:
 
 
 def _exchange(draft: Path, target: Path) -> None:
-    """Swaps two folders; in one step on Linux file systems that can."""
-    if sys.platform == "linux" and (renameat2 := getattr(ctypes.CDLL(None), "renameat2", None)):
-        at_fdcwd, rename_exchange = -100, 2
-        if renameat2(at_fdcwd, bytes(draft), at_fdcwd, bytes(target), rename_exchange) == 0:
-            return
+    """Swaps two folders."""
     # A kill between the next two renames leaves the old folder whole, under this visible name.
     previous = target.with_name(f"{target.name}.previous-{uuid.uuid4().hex[:8]}")
     os.rename(target, previous)

@@ -16,11 +16,11 @@ from .atomic import atomic_file
 from .json import dumps, plain
 from .model_folder import check_model_destination
 from .processes import is_main_process, wait_for_processes
+from .record import RecordFormat
 from .tensors import detached, digest
 
 Checkpoint = dict[str, Any]
-_FORMAT = "temporal_fast.checkpoint"
-_VERSION = 1
+_FORMAT: RecordFormat[dict[str, Any]] = RecordFormat("temporal_fast.checkpoint")
 
 
 def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
@@ -55,8 +55,7 @@ def save_checkpoint(path: Path, identity: dict[str, Any], state: Checkpoint) -> 
     contents = dumps({"identity": identity, "state": _pack(state, tensors)})
     tensors = detached(tensors)
     header = {
-        "format": _FORMAT,
-        "format_version": str(_VERSION),
+        **{key: str(value) for key, value in _FORMAT.header().items()},
         "contents": contents,
         "sha256": digest(contents, tensors),
     }
@@ -73,13 +72,12 @@ def load_checkpoint(path: Path, identity: dict[str, Any]) -> Checkpoint:
             tensors = detached({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise damaged from error
-    if header.get("format") != _FORMAT:
-        raise InputError(f"{path}: not a temporal_fast checkpoint")
-    if header.get("format_version") != str(_VERSION):
-        raise InputError(f"{path}: a checkpoint of a newer format; upgrade temporal_fast")
+    version = _FORMAT.version_of(header, path)
     if header.get("sha256") != digest(header.get("contents", ""), tensors):
         raise damaged
     contents = json.loads(header["contents"])
+    contents["state"] = _unpack(contents["state"], tensors)
+    contents = _FORMAT.migrate(contents, version)
     # Only the saved keys count, so that adding an option leaves old checkpoints usable.
     current = plain(identity)
     for key, saved in contents["identity"].items():
@@ -88,7 +86,7 @@ def load_checkpoint(path: Path, identity: dict[str, Any]) -> Checkpoint:
                 f"{path}: cannot resume, because of a change in {key} "
                 f"({saved} then, {current.get(key)} now)"
             )
-    return _unpack(contents["state"], tensors)
+    return contents["state"]
 
 
 @contextmanager
@@ -105,7 +103,8 @@ def checkpoint_folder(
     unfinished = any(folder.glob("**/*.safetensors"))
     if unfinished and not resume and not overwrite:
         raise InputError(
-            f"{folder}: holds an unfinished run; pass --resume to go on or --overwrite to restart"
+            f"{folder}: holds an unfinished run; pass `resume=True` to go on or `overwrite=True` "
+            "to restart"
         )
     wait_for_processes()
     if is_main_process():

@@ -49,7 +49,7 @@ def check_model_destination(folder: Path, overwrite: bool) -> list[Path]:
         raise InputError(f"{folder}: a model needs its own folder, apart from the current one")
     names = set(os.listdir(folder))
     if names - {"README.md"} and not overwrite:
-        raise InputError(f"{folder}: already exists; choose another name or pass --overwrite")
+        raise InputError(f"{folder}: already exists; choose another name or pass `overwrite=True`")
     model_files = {MANIFEST, WEIGHTS}
     try:
         manifest = read_manifest(folder)

@@ -1,6 +1,5 @@
 """Finding a saved model: by shipped name, in a folder, or on the Hugging Face Hub."""
 
-import difflib
 import os
 import re
 import warnings
@@ -42,9 +41,9 @@ def resolve_model(source: str | os.PathLike[str]) -> Path:
 
 
 def _looks_local(path: Path) -> bool:
-    """Whether the first part of `path` is a folder here, or a slip for one that holds the rest."""
-    near = difflib.get_close_matches(path.parts[0], os.listdir())
-    return Path(path.parts[0]).is_dir() or any(Path(name, path.name).is_dir() for name in near)
+    """Whether `path` starts with a folder here, or ends with one inside a folder here."""
+    is_inside_another = any(os.path.isdir(Path(name, path.name)) for name in os.listdir())
+    return Path(path.parts[0]).is_dir() or is_inside_another
 
 
 def _download(repository: str, revision: str | None) -> Path:

@@ -1,22 +1,20 @@
-"""Finding the module for a command line and building its parser.
+"""The commands, and their parsers.
 
-A command is a module with `add_arguments(parser)` and `run(args)`; its docstring is its help.
-`_train_NAME` and `_experiment_NAME` are found by their file names, and `_evaluate_KIND` by the
-kind of the model. They import torch only inside `run`, so that help is quick.
+A command is a module with `add_arguments(parser)` and `run(args)`; its docstring is its help. Only
+the chosen one is imported, and it imports torch inside `run`, so that help is quick.
 """
 
 import argparse
 import importlib
-import pkgutil
+import re
 from collections.abc import Sequence
-from pathlib import Path
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .. import __version__
 from .._errors import InputError
 
-_COMMANDS = {
+COMMANDS = {
     "date": "estimate the year in which each document was written",
     "status": "say whether each event is before, during or after the time of writing",
     "annotate": "find tokens, tags, heads, events, times and links",
@@ -26,7 +24,20 @@ _COMMANDS = {
     "experiment": "run a study from one of the two papers",
     "info": "show versions, the instruction set and the backend of each op",
 }
-_FAMILIES = {"train": "MODEL", "experiment": "STUDY"}
+SUBCOMMANDS = {
+    "train": {
+        "ad3": "train a dater on dated documents",
+        "annotator": "train an annotator on treebanks and temporal corpora",
+        "status": "train a model of event status",
+    },
+    "experiment": {
+        "dating": "compare the AD3 paper's networks with its baselines",
+        "rhythm": "measure where in a document each event status falls",
+        "status": "compare models of event status",
+    },
+}
+_SUBCOMMAND_TITLES = {"train": "MODEL", "experiment": "STUDY"}
+_EVALUATED_KINDS = ("ad3", "annotator", "status")
 _DEFAULT_KIND = "ad3"
 
 
@@ -34,39 +45,42 @@ class UsageError(Exception):
     """A command line that cannot be parsed."""
 
 
+class Command(NamedTuple):
+    """A parsed command line, and every long flag that its command takes."""
+
+    module: ModuleType
+    args: argparse.Namespace
+    flags: frozenset[str]
+
+
 class _Parser(argparse.ArgumentParser):
+    has_subcommands = False
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         # An abbreviation that works today would break when an option is added.
         super().__init__(*arguments, **{"allow_abbrev": False, **options})
+
+    def add_subparsers(self, **options: Any) -> Any:
+        self.has_subcommands = True
+        return super().add_subparsers(**options)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-def _members(family: str) -> list[str]:
-    folder = Path(__file__).with_name(f"_{family}")
-    return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules([str(folder)]))
+class _Subparser(_Parser):
+    """Stands for a command, whose module is imported only when argparse hands it its words."""
+
+    module_name: str | None = None
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.module_name is None:
+            return super().parse_known_args(args, namespace)
+        return argparse.Namespace(command=_parse_command(self.prog, self.module_name, args)), []
 
 
-def _module(*words: str) -> ModuleType:
-    return importlib.import_module("._" + ".".join(words).replace("-", "_"), __package__)
-
-
-def _choose(parser: _Parser, title: str, choices: dict[str, str], words: Sequence[str]) -> NoReturn:
-    """Shows help, or says that the first of `words` is not among `choices`."""
-    commands = parser.add_subparsers(metavar=title, required=True)
-    for name, summary in choices.items():
-        commands.add_parser(name, help=summary.replace("%", "%%"))
-    if words and words[0].startswith("-"):
-        if words[0] in ("-h", "--help", "--version"):
-            parser.parse_args(words[:1])
-    elif words:
-        parser.error(f"{words[0]!r} is not one of {', '.join(choices)}")
-    parser.error(f"expected one of {', '.join(choices)}")
-
-
-def _evaluation(parser: _Parser, words: Sequence[str]) -> ModuleType:
-    """The module that scores the kind of model that `--model` names."""
+def _evaluated_kind(parser: _Parser, words: Sequence[str]) -> str:
+    """The kind of the model that `--model` names, on which the other options depend."""
     chooser = _Parser(parser.prog, add_help=False)
     for target in (chooser, parser):
         target.add_argument(
@@ -74,36 +88,43 @@ def _evaluation(parser: _Parser, words: Sequence[str]) -> ModuleType:
             help="a shipped name, a folder or a Hugging Face id (default: the shipped dater); "
             "the other options depend on its kind, so give it with --help to see them",
         )
-    model, kind = chooser.parse_known_args(words)[0].model, _DEFAULT_KIND
-    if model is not None:
-        from .._io.model_folder import model_kind
+    model = chooser.parse_known_args(words)[0].model
+    if model is None:
+        return _DEFAULT_KIND
+    from .._io.model_folder import model_kind
 
-        kind = model_kind(model)
-    if kind not in _members("evaluate"):
+    kind = model_kind(model)
+    if kind not in _EVALUATED_KINDS:
         raise InputError(f"{model}: models of kind {kind!r} cannot be evaluated")
-    return _module("evaluate", kind)
+    return kind
 
 
-def parse(words: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
-    """The module that a command line asks for, and its arguments."""
-    if not words or words[0] not in _COMMANDS:
-        parser = _Parser("temporal-fast", description="Date documents and the events in them.")
-        parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-        _choose(parser, "COMMAND", _COMMANDS, words)
-    command, *rest = words
-    parser = _Parser(f"temporal-fast {command}")
-    if command in _FAMILIES:
-        if not rest or rest[0] not in _members(command):
-            docs = {name: _module(command, name).__doc__ or "" for name in _members(command)}
-            summaries = {name: doc.partition("\n")[0] for name, doc in docs.items()}
-            _choose(parser, _FAMILIES[command], summaries, rest)
-        parser.prog += f" {rest[0]}"
-        module = _module(command, rest.pop(0))
-    else:
-        module = _evaluation(parser, rest) if command == "evaluate" else _module(command)
+def _parse_command(prog: str, module_name: str, words: Sequence[str]) -> Command:
+    parser = _Parser(prog)
+    if module_name == "evaluate":
+        module_name = f"evaluate.{_evaluated_kind(parser, words)}"
+    module = importlib.import_module(f"._{module_name}", __package__)
     parser.description = module.__doc__
     module.add_arguments(parser)
-    # Options may stand between file names, which argparse allows only without subcommands.
-    nested = any(action.nargs == argparse.PARSER for action in parser._actions)
-    plain = nested or "--" in rest
-    return module, parser.parse_args(rest) if plain else parser.parse_intermixed_args(rest)
+    # argparse lets options stand between file names only without subcommands and without "--".
+    if parser.has_subcommands or "--" in words:
+        args = parser.parse_args(words)
+    else:
+        args = parser.parse_intermixed_args(words)
+    return Command(module, args, frozenset(re.findall(r"--[\w-]+", parser.format_help())))
+
+
+def parse(words: Sequence[str]) -> Command:
+    """The command that a command line asks for."""
+    parser = _Parser("temporal-fast", description="Date documents and the events in them.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Subparser)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name not in SUBCOMMANDS:
+            command.module_name = name
+            continue
+        members = command.add_subparsers(metavar=_SUBCOMMAND_TITLES[name], required=True)
+        for member, summary in SUBCOMMANDS[name].items():
+            members.add_parser(member, help=summary).module_name = f"{name}.{member}"
+    return parser.parse_args(words).command

@@ -1,27 +1,46 @@
-"""Running a command so that whatever goes wrong is one line on standard error."""
+"""Running a command so that whatever goes wrong is one line on standard error.
+
+Start-up imports only the standard library, so that `info` works wherever torch does.
+"""
 
 import contextlib
 import functools
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from types import FrameType
 
-from tqdm import tqdm
-
-from .._errors import InputError, TemporalFastWarning
-from .._io.terminal import terminal_safe
-from ._commands import UsageError, parse
+from .._errors import TemporalFastWarning
 
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_REMEMBERED_WARNINGS = 1024
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command line (by default the process's own) and returns its exit status."""
+    if argv is None:
+        _handle_interrupts()
+    from ._commands import UsageError, parse
+    from ._messages import describe, say, with_flags
+
+    flags: frozenset[str] = frozenset()
+
+    # Python's own record of the warnings it has shown would grow with a job.
+    @functools.lru_cache(_REMEMBERED_WARNINGS)
+    def warn_once(message: str) -> None:
+        say("warning", with_flags(message, flags))
+
     try:
-        _run(sys.argv[1:] if argv is None else argv)
+        with warnings.catch_warnings(), _main_process_alone_speaking():
+            warnings.showwarning = lambda message, *place, **more: warn_once(str(message))
+            module, args, flags = parse(sys.argv[1:] if argv is None else argv)
+            module.run(args)
+        sys.stdout.flush()
     except SystemExit as request:
         return request.code if isinstance(request.code, int) else int(bool(request.code))
     except KeyboardInterrupt:
@@ -31,43 +50,40 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("TEMPORAL_FAST_TRACEBACK"):
             raise
-        _say("error", _describe(error))
+        say("error", with_flags(describe(error), flags))
         return 2 if isinstance(error, UsageError) else 1
     finally:
         _drop_unwritable_output()
     return 0
 
 
-def _run(words: Sequence[str]) -> None:
+def _handle_interrupts() -> None:
+    # A shell starts background jobs with SIGINT ignored, and that must stay so.
+    is_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if is_default and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, _interrupt)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Leaves at once during an import, where libraries print, swallow or abort on an exception."""
+    while frame is not None:
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            os._exit(_INTERRUPTED)
+        frame = frame.f_back
+    raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def _main_process_alone_speaking() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings(), contextlib.ExitStack() as stack:
-        # Python's own record of the warnings it has shown would grow with a job.
-        warn_once = functools.lru_cache(1024)(functools.partial(_say, "warning"))
-        warnings.showwarning = lambda message, *place, **more: warn_once(str(message))
+    if os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ:
         warnings.filterwarnings("always", category=TemporalFastWarning)
-        if os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ:
-            warnings.filterwarnings("ignore", category=TemporalFastWarning)
-            stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        module, args = parse(words)
-        module.run(args)
-    sys.stdout.flush()
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, InputError | UsageError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
-        return f"out of memory: {error}".removesuffix(": ")
-    return f"unexpected {type(error).__name__}: {error} (TEMPORAL_FAST_TRACEBACK=1 shows where)"
-
-
-def _say(kind: str, message: str) -> None:
-    line = " ".join(part.strip() for part in message.strip().split("\n"))
-    with contextlib.suppress(OSError):
-        tqdm.write(f"temporal-fast: {kind}: {terminal_safe(line)}", file=sys.stderr)
+        yield
+    else:
+        warnings.filterwarnings("ignore", category=TemporalFastWarning)
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
 
 
 def _drop_unwritable_output() -> None:

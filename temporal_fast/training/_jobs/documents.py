@@ -55,7 +55,7 @@ def _only_document(documents: Iterable[Document]) -> Iterator[Document]:
     iterator = iter(documents)
     first, second = next(iterator, None), next(iterator, None)
     if second is not None:
-        raise InputError("a TimeML file holds one document; name a folder with --output for more")
+        raise InputError("a TimeML file holds one document; name a folder with `output=` for more")
     if first is not None:
         yield first
 
@@ -119,7 +119,7 @@ def write_documents(
     if format == "timeml" and (output is None or Path(output).suffix.lower() in _TIMEML_SUFFIXES):
         return run(_only_document(documents), _timeml, output)
     if output is None:
-        raise InputError("a corpus is a binary file; name it with --output")
+        raise InputError("a corpus is a binary file; name it with `output=`")
     path = Path(output)
     spool = partial_folder(path) / "records"
     if is_main_process():

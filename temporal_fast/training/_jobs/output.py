@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 from ..._errors import InputError, TemporalFastWarning
 from ..._io.atomic import atomic_file
 from ..._io.json import plain
+from ..._io.record import RecordFormat
 
 # Each of these formats reads concatenated members as one stream, so chunks are packed one by one.
 COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
@@ -24,8 +25,7 @@ COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.compress,
     ".xz": lambda data: lzma.compress(data, preset=1),
 }
-_FORMAT = "temporal_fast.progress"
-_VERSION = 1
+_FORMAT: RecordFormat[dict[str, Any]] = RecordFormat("temporal_fast.progress")
 _SECONDS_PER_RECORD = 1.0
 
 
@@ -92,8 +92,8 @@ class FileOutput(StreamOutput):
         if path.exists() and resume:
             self._resume()
         elif path.exists() and not overwrite:
-            advice = "--resume to go on" if self.record.exists() else "another name"
-            raise InputError(f"{path}: already exists; pass {advice}, or --overwrite")
+            advice = "`resume=True` to go on" if self.record.exists() else "another name"
+            raise InputError(f"{path}: already exists; pass {advice}, or `overwrite=True`")
 
     def _resume(self) -> None:
         record = self._read_record()
@@ -111,10 +111,9 @@ class FileOutput(StreamOutput):
             record = json.loads(self.record.read_bytes())
         except (FileNotFoundError, ValueError):
             return None
-        if not isinstance(record, dict) or record.get("format") != _FORMAT:
+        if not _FORMAT.matches(record):
             return None
-        if record.get("format_version") != _VERSION:
-            raise InputError(f"{self.record}: of a newer format; upgrade temporal_fast")
+        record = _FORMAT.read(record, self.record)
         for key, then in record["identity"].items():
             if (now := self.identity.get(key)) != then:
                 raise InputError(
@@ -177,8 +176,7 @@ class FileOutput(StreamOutput):
         if self.file is None or self.unchecked:
             return
         record = {
-            "format": _FORMAT,
-            "format_version": _VERSION,
+            **_FORMAT.header(),
             "identity": self.identity,
             "position": asdict(self.position),
             "bytes": self.size_at_position,
@@ -225,5 +223,5 @@ def open_output(path: Path | None, identity: Any, resume: bool, overwrite: bool)
     if path is not None and (path.is_file() or path.is_dir() or not path.exists()):
         return FileOutput(path, identity, resume, overwrite)
     if resume:
-        raise InputError("--resume needs --output to name the file of results")
+        raise InputError("`resume=True` needs `output=` to name the file of results")
     return StreamOutput(path)

@@ -12,9 +12,9 @@ from ..._errors import InputError
 from ..._io.atomic import atomic_file
 from ..._io.json import dumps
 from ..._io.processes import is_launched_worker
+from ..._io.record import RecordFormat
 
-_FORMAT = "temporal_fast.experiment"
-_VERSION = 1
+_FORMAT: RecordFormat[dict[str, Any]] = RecordFormat("temporal_fast.experiment")
 
 
 def save_experiment(
@@ -31,8 +31,7 @@ def save_experiment(
     if is_launched_worker():
         return
     record = {
-        "format": _FORMAT,
-        "format_version": _VERSION,
+        **_FORMAT.header(),
         "name": name,
         "versions": {"temporal_fast": __version__, "torch": str(torch.__version__)},
         "config": config,
@@ -52,8 +51,4 @@ def load_experiment(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path}: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"{path}: truncated or not JSON") from error
-    if not isinstance(record, dict) or record.get("format") != _FORMAT:
-        raise InputError(f"{path}: not a temporal_fast experiment")
-    if record.get("format_version") != _VERSION:
-        raise InputError(f"{path}: an experiment of a newer format; upgrade temporal_fast")
-    return record
+    return _FORMAT.read(record, path)

@@ -27,6 +27,7 @@ from ..._io.model_folder import (
 )
 from ..._io.model_location import MANIFEST, resolve_model
 from ..._io.processes import is_launched_worker
+from ..._io.record import RecordFormat
 from ..._io.tensors import detached, digest
 
 _EXTRA_NAME = re.compile(r"(?!config$)\w[\w.-]*")
@@ -66,6 +67,10 @@ class ModelFormat:
     kind: str
     version: int = 1
     migrations: Mapping[int, Callable[[SavedModel], SavedModel]] = field(default_factory=dict)
+
+    @property
+    def _record(self) -> RecordFormat[SavedModel]:
+        return RecordFormat(FORMAT, self.version, self.migrations)
 
     def fingerprint(
         self,
@@ -112,9 +117,8 @@ class ModelFormat:
         files = {f"{name}.json": dumps(value).encode() for name, value in extras.items()}
         files[WEIGHTS] = safetensors.torch.save(stored)
         manifest = {
-            "format": FORMAT,
+            **self._record.header(),
             "kind": self.kind,
-            "format_version": self.version,
             "fingerprint": fingerprint,
             "config": config,
             "halved": [name for name in full if stored[name].dtype != full[name].dtype],
@@ -144,21 +148,12 @@ class ModelFormat:
         """Reads a shipped model by name, a folder, or a Hugging Face id, and checks every file."""
         folder = resolve_model(source)
         manifest = read_manifest(folder)
-        kind, version = manifest["kind"], manifest["format_version"]
+        kind = manifest["kind"]
         if kind != self.kind:
             raise InputError(f"{source}: a model of kind {kind!r}, where {self.kind!r} is needed")
-        if version > self.version:
-            raise InputError(
-                f"{source}: saved in the newer format {version}, and this temporal_fast reads up "
-                f"to {self.version}; upgrade temporal_fast"
-            )
-        if any(older not in self.migrations for older in range(version, self.version)):
-            raise InputError(f"{source}: saved in format {version}, which can no longer be read")
+        version = self._record.version_of(manifest, source)
         with reporting_damage(folder):
-            saved = _read_contents(folder, manifest)
-            for older in range(version, self.version):
-                saved = self.migrations[older](saved)
-        return saved
+            return self._record.migrate(_read_contents(folder, manifest), version)
 
 
 def _read_contents(folder: Path, manifest: dict[str, Any]) -> SavedModel:
