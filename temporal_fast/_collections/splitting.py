@@ -1,16 +1,19 @@
-"""Training, validation and test sets from one catalogue."""
+"""Splits and folds that keep each story whole."""
 
-import hashlib
 import random
-import re
-import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+
+import numpy as np
 
 from .._errors import InputError, TemporalFastWarning
 from ..text import Document
+from .stories import find_stories, text_digest
 from .views import View
+
+# Form letters, or one short text that many others quote, can chain most of a corpus together.
+_MAX_STORY_FRACTION = 0.5
 
 
 def split_documents(
@@ -21,93 +24,122 @@ def split_documents(
     seed: int = 0,
     dated: bool = True,
 ) -> tuple[Sequence[Document], Sequence[Document], Sequence[Document]]:
-    """A seeded split into train, valid and test, in which no `Document.group` is divided.
+    """A seeded split into train, valid and test, in which no story is divided.
 
-    Each year is shared out in about the same proportions, and keeps a group in train. Warnings
-    count the undated documents, which are left out if `dated`, and the texts in several parts.
+    A story is a `Document.group`, with the copies and near copies of its texts. Where those leave
+    too few stories to split, only groups are kept whole, and a warning counts the copies. Each year
+    is divided in about the same proportions, and keeps a story in train.
 
     Args:
-        valid: The share of documents for validation. Any share above 0 gets at least one group.
-        test: The share for testing.
+        valid: The fraction for validation. Any fraction above 0 gets at least one story.
+        test: The fraction for testing.
+        seed: Fixes the split.
+        dated: Whether to leave out the documents that have no year, with a warning.
     """
     if not (valid >= 0 and test >= 0 and valid + test < 1):
         raise InputError(f"the shares {valid} and {test} must be at least 0 and add up to under 1")
-    members: dict[Hashable, list[int]] = defaultdict(list)
-    groups_of_year: dict[int, list[list[int]]] = defaultdict(list)
-    digests = {}
-    for index, document in enumerate(documents):
-        if dated and document.year is None:
-            continue
-        digests[index] = _digest(document.text)
-        group = members[index if document.group is None else ("group", document.group)]
-        if not group:
-            groups_of_year[document.year or 0].append(group)
-        group.append(index)
     if dated:
-        _report_undated(len(documents) - len(digests), len(documents))
-    shares = (1 - valid - test, valid, test)
-    if len(members) < sum(share > 0 for share in shares):
-        raise InputError(f"too few groups to split: {len(members)}, of {len(digests):,} documents")
+        documents = dated_only(documents)
+    fractions = (1 - valid - test, valid, test)
+    needed = sum(fraction > 0 for fraction in fractions)
+    stories, by_text = stories_to_split(documents, needed)
+    if (count := len(np.unique(stories))) < needed:
+        raise InputError(f"too few groups to split: {count}, of {len(documents):,} documents")
+    years = [document.year or 0 for document in documents]
+    parts = _deal(stories, years, fractions, seed, first_to_train=True)
+    train_part, valid_part, test_part = (
+        View(documents, np.flatnonzero(parts == part).tolist()) for part in range(len(fractions))
+    )
+    if not by_text:
+        warn_of_duplicates(train_part, valid_part, test_part)
+    return train_part, valid_part, test_part
 
+
+def stories_to_split(documents: Sequence[Document], parts: int) -> tuple[np.ndarray, bool]:
+    """`find_stories`, or groups alone if the stories cannot fill `parts`; and whether the first."""
+    stories = find_stories(documents)
+    sizes = np.bincount(stories)
+    if len(sizes) >= parts and sizes.max() <= _MAX_STORY_FRACTION * len(stories):
+        return stories, True
+    return find_stories(documents, by_text=False), False
+
+
+def assign_folds(
+    stories: np.ndarray, strata: Sequence[int] | Sequence[str], count: int, seed: int = 0
+) -> np.ndarray:
+    """Each document's fold. A story stays whole, and each stratum is spread over all the folds.
+
+    With fewer stories than folds, the last folds are empty.
+    """
+    return _deal(stories, strata, [1 / count] * count, seed, first_to_train=False)
+
+
+def _deal(
+    stories: np.ndarray,
+    strata: Sequence[int] | Sequence[str],
+    fractions: Sequence[float],
+    seed: int,
+    first_to_train: bool,
+) -> np.ndarray:
+    """Gives the shuffled stories of each stratum in turn to the part that is furthest behind."""
+    _, firsts, story_of, story_sizes = np.unique(
+        stories, return_index=True, return_inverse=True, return_counts=True
+    )
+    by_stratum: dict[int | str, list[int]] = defaultdict(list)
+    for story, first in enumerate(firsts.tolist()):
+        by_stratum[strata[first]].append(story)
     generator = random.Random(seed)
-    parts: list[list[list[int]]] = [[], [], []]
-    sizes = [0, 0, 0]
-    for _, groups in sorted(groups_of_year.items()):
-        generator.shuffle(groups)
-        for number, group in enumerate(groups):
-            total = sum(sizes) + len(group)
+    parts: list[list[int]] = [[] for _ in fractions]
+    sizes = [0] * len(fractions)
+    for _, members in sorted(by_stratum.items()):
+        generator.shuffle(members)
+        for number, story in enumerate(members):
+            size = int(story_sizes[story])
+            total = sum(sizes) + size
             owed = [
-                share * total - size if share else -total
-                for share, size in zip(shares, sizes, strict=True)
+                fraction * total - held if fraction else -total
+                for fraction, held in zip(fractions, sizes, strict=True)
             ]
-            # With one group a year, as in a run of annual reports, some years must be held out.
-            part = 0 if number == 0 and len(groups) > 1 else owed.index(max(owed))
-            parts[part].append(group)
-            sizes[part] += len(group)
-    for held, share in zip(parts, shares, strict=True):
-        if share and not held:
-            held.append(max(parts, key=len).pop())
-
-    indices = [sorted(index for group in part for index in group) for part in parts]
-    _report_duplicates([[digests[index] for index in part] for part in indices])
-    return View(documents, indices[0]), View(documents, indices[1]), View(documents, indices[2])
+            part = owed.index(max(owed))
+            # With one story a year, as in a run of annual reports, some years must be held out.
+            if first_to_train and number == 0 and len(members) > 1:
+                part = 0
+            parts[part].append(story)
+            sizes[part] += size
+    for members, fraction in zip(parts, fractions, strict=True):
+        fullest = max(parts, key=len)
+        if fraction and not members and len(fullest) > 1:
+            members.append(fullest.pop())
+    part_of = np.zeros(len(firsts), np.int64)
+    for part, members in enumerate(parts):
+        part_of[members] = part
+    return part_of[story_of]
 
 
 def dated_only(documents: Sequence[Document]) -> Sequence[Document]:
     """The documents that have a year, with a warning that counts the others."""
     indices = [index for index, document in enumerate(documents) if document.year is not None]
-    _report_undated(len(documents) - len(indices), len(documents))
+    total = len(documents)
+    if not indices:
+        raise InputError(f"none of the {total:,} documents has a date; see `date_column=`")
+    if undated := total - len(indices):
+        message = f"left out {undated:,} undated of {total:,} documents"
+        warnings.warn(message, TemporalFastWarning, stacklevel=2)
     return View(documents, indices)
 
 
 def warn_of_duplicates(*parts: Sequence[Document]) -> None:
     """Warns if a text is in more than one of the parts, case, spacing and punctuation aside."""
-    _report_duplicates([[_digest(document.text) for document in part] for part in parts])
-
-
-def _digest(text: str) -> bytes:
-    letters = re.sub(r"\W+", "", unicodedata.normalize("NFKC", text).casefold())
-    return hashlib.blake2b(letters.encode(), digest_size=12).digest() if letters else b""
-
-
-def _report_undated(count: int, total: int) -> None:
-    if count == total:
-        raise InputError(f"none of the {total:,} documents has a date; see --date-column")
-    if count:
-        message = f"left out {count:,} undated of {total:,} documents"
-        warnings.warn(message, TemporalFastWarning, stacklevel=3)
-
-
-def _report_duplicates(parts: list[list[bytes]]) -> None:
     seen: set[bytes] = set()
     count = 0
-    for digests in parts:
+    for part in parts:
+        digests = [text_digest(document.text) for document in part]
         count += sum(digest in seen for digest in digests)
         seen.update(filter(None, digests))
     if count:
         warnings.warn(
             f"duplicates across splits: {count:,} held-out documents repeat the text of one in"
-            " another split, which flatters scores; remove them or join them with --group-column",
+            " another split, which flatters scores; remove them or join them with `group_column=`",
             TemporalFastWarning,
-            stacklevel=3,
+            stacklevel=2,
         )

@@ -1,0 +1,1 @@
+"""What the models share in building, training and running their networks."""
