@@ -1,12 +1,15 @@
 """Run with `pytest bench --benchmark-only`; add `--benchmark-json FILE` to save the results."""
 
+import json
+from pathlib import Path
+
 import pytest
 import torch
 
-from .harness import GPU, Target
-from .harness._comparison import run_comparison
-from .harness._machine import describe
-from .harness._summary import summarise, table
+from .harness import GPU
+from .harness._comparison import FEWEST_TURNS, run_comparison
+from .harness._machine import BRIEF, describe
+from .harness._summary import machine_lines, summarise, table
 
 _RECORDS = pytest.StashKey[list]()
 
@@ -16,6 +19,12 @@ def pytest_addoption(parser):
         "--full-scale",
         action="store_true",
         help="run test_scale.py on 10,000 and 100,000 documents",
+    )
+    parser.addoption(
+        "--results",
+        type=Path,
+        metavar="FILE",
+        help="append each result to FILE as a line of JSON, as soon as it is measured",
     )
 
 
@@ -49,36 +58,44 @@ def compare(benchmark, request):
         items=None,
         tolerance=3e-2 if GPU else 2e-3,
         seconds=2.0,
-        min_turns=3,
+        min_turns=FEWEST_TURNS,
     ):
         """Check and time contenders in turns, so that a drifting machine affects all alike.
 
+        One that raises or disagrees fails the test, after the others are timed and recorded.
+
         Args:
             title: The heading in the table.
-            ours: A function or `Contender`, or a dict of them; the shares are those of the first.
+            ours: A function or `Contender`, or a dict of them; the rates are those of the first.
             peers: A dict of functions or `Contender`s, by name.
-            targets: Each a `Target`, or a ratio of time to the best peer. A miss is reported, and
-                fails nothing.
-            flops: The arithmetic that one call needs, for the share of the machine's rate.
-            bytes_moved: The least that one call reads and writes, for the share of bandwidth.
+            flops: The arithmetic that one call needs, for the fraction of the machine's rate.
+            bytes_moved: The least that one call reads and writes, for the fraction of bandwidth.
             items: `(count, unit)` of what one call handles, for a rate.
             tolerance: The largest difference from ours, in norm, relative to each tensor's norm.
             seconds: The time to spend on turns, if that allows more than `min_turns`.
-            min_turns: Each contender also runs twice before the turns.
+            min_turns: Five, or more. Each contender also runs twice before the turns.
         """
         ours = ours if isinstance(ours, dict) else {"temporal_fast": ours}
-        targets = [t if isinstance(t, Target) else Target(t) for t in targets]
+        seconds = 0 if BRIEF else seconds
         rows = run_comparison(benchmark, ours, peers or {}, tolerance, seconds, min_turns)
-        summary = summarise(title, rows, targets, flops, bytes_moved, items)
+        summary = summarise(title, rows, flops, bytes_moved, items)
         _keep(request, benchmark, summary)
+        if failures := [f"{row['name']}: {row['error']}" for row in rows if "error" in row]:
+            pytest.fail("; ".join(failures), pytrace=False)
         return summary
 
     return run
 
 
 def _keep(request, benchmark, summary):
+    """Shows and writes a result at once, so that a run that is cut short still gives figures."""
     benchmark.extra_info.update(summary)
     request.config.stash.setdefault(_RECORDS, []).append(summary)
+    with request.getfixturevalue("capsys").disabled():
+        print("", *table([summary]), sep="\n", flush=True)
+    if path := request.config.getoption("--results"):
+        with path.open("a", encoding="utf-8") as file:
+            print(json.dumps({**summary, "machine": describe()}), file=file)
 
 
 def pytest_benchmark_update_machine_info(machine_info):
@@ -91,6 +108,6 @@ def pytest_terminal_summary(terminalreporter, config):
     result = yield
     if records := config.stash.get(_RECORDS, None):
         terminalreporter.section("temporal_fast against its peers")
-        for line in table(describe(), records):
+        for line in [*machine_lines(describe()), "", *table(records)]:
             terminalreporter.write_line(line)
     return result

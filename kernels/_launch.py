@@ -1,14 +1,15 @@
 """Starts kernels and sizes their tiles."""
 
-import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 import triton
 from torch import Tensor
 
+from .._kernel_support import gpu
 from .._kernel_support.checks import check_offset_values
+from .._kernel_support.gpu import multiprocessors as multiprocessors
 
 INTERPRETING = triton.knobs.runtime.interpret
 FORWARD_TOKENS = 64
@@ -59,27 +60,10 @@ def uses_tf32(like: Tensor) -> bool:
     return allowed and like.dtype == torch.float32 and not INTERPRETING
 
 
-class Chip(NamedTuple):
-    multiprocessors: int
-    capability: int
-
-
-@functools.cache
-def _chip(device: torch.device) -> Chip:
-    if device.type != "cuda":
-        return Chip(2, 90)  # so that small inputs make the interpreter's programs take turns
-    found = torch.cuda.get_device_properties(device)
-    return Chip(found.multi_processor_count, 10 * found.major + found.minor)
-
-
-def multiprocessors(device: torch.device) -> int:
-    return _chip(device).multiprocessors
-
-
 def backward_tokens(device: torch.device) -> int:
     """The tokens in a tile of on-chip pooling's backward pass. Only Hopper multiplies straight
     from shared memory; elsewhere the operands of a larger tile would not fit in registers."""
-    return 64 if _chip(device).capability == 90 else 32
+    return 64 if gpu.chip(device).capability == 90 else 32
 
 
 def check_sequences(offsets: Tensor, num_tokens: int) -> None:

@@ -14,6 +14,10 @@ from ._machine import GPU, peak_bytes, seconds_of, synchronize
 
 # A quick contender repeats within its turn, so that most of its calls find warm caches.
 TURN_SECONDS = 0.04
+MOST_CALLS_A_TURN = 200
+FEWEST_TURNS = 5
+# A peer that takes over a second, and this many times as long as ours, gets the fewest turns.
+OUTCLASSED = 20
 
 
 @dataclasses.dataclass
@@ -59,13 +63,17 @@ def forward_backward(function, inputs, gradient):
 
 
 def run_comparison(benchmark, ours, peers, tolerance, seconds, min_turns):
-    """Give one row a contender. The first of `ours` is the one that pytest-benchmark records."""
+    """Give one row a contender. The first of `ours` is the one that pytest-benchmark records.
+
+    Any other that raises or disagrees is not timed, and its row has an "error".
+    """
     contenders = {
         name: item if isinstance(item, Contender) else Contender(item)
         for name, item in {**ours, **peers}.items()
     }
     backends = {name: contenders[name].backend if name in ours else None for name in contenders}
-    ran = _check(contenders, backends, tolerance)
+    errors = _check(contenders, backends, tolerance)
+    timed = [name for name in contenders if name not in errors]
 
     def on_backend(name, measure):
         with use_backend(backends[name] or "auto"):
@@ -73,16 +81,20 @@ def run_comparison(benchmark, ours, peers, tolerance, seconds, min_turns):
 
     # The check was the warm-up; this call measures memory and sets the number of turns.
     peaks, estimates = {}, {}
-    for name in contenders:
+    for name in timed:
         peaks[name], estimates[name] = on_backend(name, _peak_and_seconds)
-    calls = {name: min(max(int(TURN_SECONDS / s), 1), 200) for name, s in estimates.items()}
-    first, *others = contenders
-    # A slow peer that is far behind would use up the time, so it gets only the first turn.
-    outclassed = {name for name in peers if estimates[name] > max(1, 20 * estimates[first])}
-    turn_seconds = sum(calls[name] * estimates[name] for name in calls if name not in outclassed)
-    turns = max(int(seconds / turn_seconds), min_turns)
+    calls = {
+        name: min(max(int(TURN_SECONDS / estimate), 1), MOST_CALLS_A_TURN)
+        for name, estimate in estimates.items()
+    }
+    first, *others = timed
+    outclassed = {
+        name for name in others if estimates[name] > max(1, OUTCLASSED * estimates[first])
+    }
+    turn_seconds = sum(calls[name] * estimates[name] for name in timed if name not in outclassed)
+    turns = max(int(seconds / turn_seconds), min_turns, FEWEST_TURNS)
 
-    samples = {name: [] for name in contenders}
+    samples = {name: [] for name in timed}
     rounds = itertools.count()
 
     def time_once(name):
@@ -91,22 +103,26 @@ def run_comparison(benchmark, ours, peers, tolerance, seconds, min_turns):
     def time_the_others():
         turn, call = divmod(next(rounds), calls[first])
         for name in others:
-            if call == 0 and not (turn and name in outclassed):
+            if call == 0 and (turn < FEWEST_TURNS or name not in outclassed):
                 for _ in range(calls[name]):
                     time_once(name)
 
     benchmark.pedantic(lambda: time_once(first), setup=time_the_others, rounds=turns * calls[first])
+
+    def outcome(name):
+        if name in errors:
+            return {"error": errors[name]}
+        return {"calls": len(samples[name]), "peak_bytes": peaks[name], **_spread(samples[name])}
+
     return [
         {
             "name": name,
             "ours": name in ours,
-            "same": contenders[name].same,
-            "backend": ran.get(name),
-            "calls": len(samples[name]),
-            "peak_bytes": peaks[name],
-            **_spread(samples[name]),
+            "same": contender.same,
+            "backend": _implementation(backends[name]),
+            **outcome(name),
         }
-        for name in contenders
+        for name, contender in contenders.items()
     ]
 
 
@@ -121,29 +137,42 @@ def _spread(samples):
     return dict(zip(("low", "seconds", "high"), quantiles, strict=True))
 
 
+def _implementation(backend):
+    if backend == "native":
+        return "triton" if GPU else "cpp"
+    return backend
+
+
 def _check(contenders, backends, tolerance):
-    """Compare each result with the first contender's, and give the backends that ran."""
-    ran, expected = {}, None
-    for name, contender in contenders.items():
-        compute = contender.result or contender.run
-        if backends[name]:
-            with use_backend(backends[name]), KernelLog() as log:
-                result = compute()
-            wanted = {"native": "triton" if GPU else "cpp"}.get(backends[name], backends[name])
-            assert wanted in log.backends, f"{name}: no {wanted} kernel ran, only {log.backends}"
-            ran[name] = wanted
-        else:
+    """Compare each result with the first contender's, and give each failure's message."""
+    first, *others = contenders
+    expected = _result(contenders[first], backends[first])
+    errors = {}
+    for name in others:
+        try:
+            result = _result(contenders[name], backends[name])
+            if contenders[name].same:
+                _assert_agree(result, expected, tolerance)
+        except Exception as error:
+            errors[name] = f"{type(error).__name__}: {error}".splitlines()[0]
+    return errors
+
+
+def _result(contender, backend):
+    compute = contender.result or contender.run
+    if backend:
+        with use_backend(backend), KernelLog() as log:
             result = compute()
-        result = _tensors(result)
-        if expected is None:
-            expected = [tensor.clone() for tensor in result]
-        elif contender.same:
-            _assert_agree(name, result, expected, tolerance)
-        if contender.result:
-            with use_backend(backends[name] or "auto"):
-                contender.run()
+        wanted = _implementation(backend)
+        assert wanted in log.backends, f"no {wanted} kernel ran, only {log.backends}"
+    else:
+        result = compute()
+    tensors = [tensor.clone() for tensor in _tensors(result)]
+    if contender.result:
+        with use_backend(backend or "auto"):
+            contender.run()
     synchronize()
-    return ran
+    return tensors
 
 
 def _tensors(result):
@@ -156,12 +185,12 @@ def _tensors(result):
     return []
 
 
-def _assert_agree(name, result, expected, tolerance):
-    assert expected, f"nothing to compare {name} with: return tensors, or set same=False"
-    assert [t.shape for t in result] == [t.shape for t in expected], f"{name}: the shapes differ"
+def _assert_agree(result, expected, tolerance):
+    assert expected, "nothing to compare with: return tensors, or set same=False"
+    assert [t.shape for t in result] == [t.shape for t in expected], "the shapes differ"
     for index, (theirs, ours) in enumerate(zip(result, expected, strict=True)):
         ours = ours.float()
         difference, size = (theirs.to(ours) - ours).norm(), ours.norm()
         assert difference <= tolerance * size, (
-            f"{name}: result {index} is {difference:.3g} away from ours, whose norm is {size:.3g}"
+            f"result {index} is {difference:.3g} away from ours, whose norm is {size:.3g}"
         )

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import gc
 import importlib.metadata
+import os
 import re
 import time
 from pathlib import Path
@@ -16,6 +17,8 @@ GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")
 # Not bfloat16, in which cuDNN's LSTM, the peer to beat, is many times slower.
 DTYPE = torch.float16 if GPU else torch.float32
+# As few calls as give a result: for checking that the benchmarks run, not for figures.
+BRIEF = os.environ.get("TEMPORAL_FAST_BENCH_BRIEF") == "1"
 
 
 def synchronize():
@@ -63,8 +66,9 @@ def machine_rates():
     source, copy = torch.ones(2, count, device=DEVICE, dtype=DTYPE)
     gc.collect()
     # Over seconds, since a shared machine can be slow for longer than a few calls take.
-    products = min(seconds_of(lambda: torch.mm(a, b, out=product)) for _ in range(200))
-    copies = min(seconds_of(lambda: copy.copy_(source)) for _ in range(40))
+    calls = 5 if BRIEF else 200
+    products = min(seconds_of(lambda: torch.mm(a, b, out=product)) for _ in range(calls))
+    copies = min(seconds_of(lambda: copy.copy_(source)) for _ in range(calls // 5))
     return {"flops": 2 * side**3 / products, "bytes": 2 * source.nbytes / copies}
 
 

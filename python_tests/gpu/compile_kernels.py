@@ -18,6 +18,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from temporal_fast import kernels
+from temporal_fast._kernel_support import gpu
 
 from .launches import intercepted, name_of
 
@@ -156,8 +157,8 @@ def compile_workload(name):
         compiled[name_of(kernel)] = kernel.warmup(*arguments, grid=grid, **constants)
 
     torch.set_default_dtype(dtype)
-    chip = kernels._launch.Chip(108, triton.runtime.driver.active.get_current_target().arch)
-    on_chip = mock.patch.object(kernels._launch, "_chip", lambda device: chip)
+    chip = gpu.Chip(108, triton.runtime.driver.active.get_current_target().arch)
+    on_chip = mock.patch.object(gpu, "chip", lambda device: chip)
     with on_chip, intercepted(handle), torch.device("meta"):
         workload(*sizes)
     return compiled

@@ -5,7 +5,7 @@ import torch
 
 triton = pytest.importorskip("triton")
 
-from temporal_fast import kernels  # noqa: E402
+from temporal_fast._kernel_support import gpu  # noqa: E402
 
 from ..ops import cases  # noqa: E402
 from ..ops.checking import BACKENDS, assert_accurate  # noqa: E402
@@ -101,7 +101,7 @@ def test_path_is_reached_and_right(path):
 
 @pytest.mark.parametrize("path", ["pool, on chip", "head", "head, dropout", "head, length 17"])
 def test_smaller_tiles_of_ampere(path, monkeypatch):
-    monkeypatch.setattr(kernels._launch, "_chip", lambda device: kernels._launch.Chip(2, 80))
+    monkeypatch.setattr(gpu, "chip", lambda device: gpu.Chip(2, 80))
     op, sizes, dtype, expected = PATHS[path]
     assert kernels_that_ran(cases.OPS[op](**sizes), dtype) == expected
 

@@ -1,14 +1,52 @@
 """What the Triton and CUDA C++ backends share on the host. It does not import Triton."""
 
-import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .checks import without_autocast
+
+LSTM_SEQUENCES = 8  # in one program of the recurrence
+
+
+class Chip(NamedTuple):
+    multiprocessors: int
+    capability: int
+
+
+@functools.cache
+def chip(device: torch.device) -> Chip:
+    if device.type != "cuda":
+        return Chip(2, 90)  # so that small inputs make the interpreter's programs take turns
+    found = torch.cuda.get_device_properties(device)
+    return Chip(found.multi_processor_count, 10 * found.major + found.minor)
+
+
+def multiprocessors(device: torch.device) -> int:
+    return chip(device).multiprocessors
+
+
+def most_sequences_at_once(device: torch.device) -> int:
+    """How many sequences leave a multiprocessor for each program of both directions."""
+    return multiprocessors(device) // 2 * LSTM_SEQUENCES
+
+
+def few_sequences(batch: int, device: torch.device) -> bool:
+    """Whether the LSTM takes its variant for small batches."""
+    return batch <= most_sequences_at_once(device)
+
+
+def prediction_dtype(device: torch.device) -> torch.dtype:
+    """Only half precision keeps a layer's weights on chip. The shipped weights are float16."""
+    return torch.float16 if device.type == "cuda" else torch.float32
+
+
+def is_capturing(device: torch.device) -> bool:
+    """Whether a CUDA graph is being recorded, during which the host must not wait for the GPU."""
+    return device.type == "cuda" and torch.cuda.is_current_stream_capturing()
 
 
 def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -17,9 +55,12 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def guarded(*arguments: Any) -> Any:
         device = arguments[0].device
-        current = torch.cuda.device(device) if device.type == "cuda" else contextlib.nullcontext()
-        with current, without_autocast(device):
-            return function(*(a.contiguous() if isinstance(a, Tensor) else a for a in arguments))
+        dense = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
+        with without_autocast(device):
+            if device.type != "cuda" or device.index == torch.cuda.current_device():
+                return function(*dense)
+            with torch.cuda.device(device):
+                return function(*dense)
 
     return guarded
 
