@@ -58,6 +58,11 @@ def use_backend(name: str) -> Iterator[None]:
         _choice.backend = previous
 
 
+def current_backend() -> str:
+    """The name that `use_backend` has set for this thread."""
+    return _choice.backend
+
+
 def _gpu_obstacle(device: torch.device) -> str | None:
     if torch.version.hip is not None or torch.cuda.get_device_properties(device).major < 8:
         return "the kernels need an NVIDIA GPU of compute capability 8.0 or later"
