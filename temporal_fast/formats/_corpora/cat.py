@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from ..._errors import InputError
+from ..._stated.datelines import is_date_line
 from ...text import Document, Event, Time
 from .._catalogues.dates import stamp_year
-from .._datelines.find import is_date_line
 from .._sources.files import File
 from .link_labels import Graph
 from .standard_splits import listed_split

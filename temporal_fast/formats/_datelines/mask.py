@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._collections.views import View
+from ..._stated.datelines import find_datelines
 from ...text import DCT, Document, Link
-from .find import find_datelines
 
 
 def mask_dateline(document: Document) -> Document:
@@ -22,63 +22,75 @@ def mask_dateline(document: Document) -> Document:
     text = document.text
     for start, end in ranges:
         text = text[:start] + re.sub(r"\S", " ", text[start:end]) + text[end:]
-
-    def survivors(mentions: Sequence[Any]) -> list[int]:
-        return [
-            index
-            for index, mention in enumerate(mentions)
-            if not any(mention[0] < end and start < mention[1] for start, end in ranges)
-        ]
-
     masked = dataclasses.replace(document, text=text, metadata=dict(document.metadata))
     if document.spans is not None:
-        _keep_tokens(masked, survivors(document.spans))
-    events, times = document.events or [], document.times or []
-    kept_events, kept_times = survivors(events), survivors(times)
-    if document.events is not None:
-        masked.events = [events[index] for index in kept_events]
-    if document.times is not None:
-        masked.times = [times[index] for index in kept_times]
-    old_nodes = [DCT, *(1 + i for i in kept_events), *(1 + len(events) + i for i in kept_times)]
-    node = {old: new for new, old in enumerate(old_nodes)}
-    if document.links is not None:
-        masked.links = [
-            Link(node[source], node[target], label)
-            for source, target, label in document.links
-            if source in node and target in node
-        ]
-    if pairs := masked.metadata.get("vague_links"):
-        masked.metadata["vague_links"] = [
-            [node[source], node[target]]
-            for source, target in pairs
-            if {source, target} <= node.keys()
-        ]
+        _keep_tokens(masked, _outside(document.spans, ranges))
+    kept_events = _outside(document.events or [], ranges)
+    _keep_mentions(masked, kept_events, _outside(document.times or [], ranges))
     return masked
+
+
+def _outside(mentions: Sequence[Sequence[Any]], ranges: list[tuple[int, int]]) -> list[int]:
+    """The indices of the tokens, events or times that touch none of the ranges."""
+    return [
+        index
+        for index, mention in enumerate(mentions)
+        if not any(mention[0] < end and start < mention[1] for start, end in ranges)
+    ]
+
+
+def _keep_mentions(document: Document, kept_events: list[int], kept_times: list[int]) -> None:
+    first_time = 1 + len(document.events or [])
+    old_nodes = [DCT, *(1 + i for i in kept_events), *(first_time + i for i in kept_times)]
+    new_node = {old: new for new, old in enumerate(old_nodes)}
+    if document.events is not None:
+        document.events = [document.events[index] for index in kept_events]
+    if document.times is not None:
+        document.times = [document.times[index] for index in kept_times]
+    if document.links is not None:
+        document.links = [
+            Link(new_node[source], new_node[target], label)
+            for source, target, label in document.links
+            if source in new_node and target in new_node
+        ]
+    if pairs := document.metadata.get("vague_links"):
+        document.metadata["vague_links"] = [
+            [new_node[source], new_node[target]]
+            for source, target in pairs
+            if source in new_node and target in new_node
+        ]
 
 
 def _keep_tokens(document: Document, kept: list[int]) -> None:
     spans, tags, heads = document.spans or [], document.tags, document.heads
-    new_index = {old: new for new, old in enumerate(kept)}
     document.spans = [spans[index] for index in kept]
     if tags is not None:
         document.tags = [tags[index] for index in kept]
     if document.sentence_starts is not None:
         starts = {bisect.bisect_left(kept, start) for start in document.sentence_starts}
         document.sentence_starts = sorted(starts - {len(kept)})
-    if heads is None:
-        return
-    # A token climbs to its nearest kept ancestor; the first orphan of a masked root succeeds it.
-    document.heads = []
-    heir: dict[int, int] = {}
+    if heads is not None:
+        document.heads = _reattached(heads, kept)
+
+
+def _reattached(heads: list[int], kept: list[int]) -> list[int]:
+    """The heads of the kept tokens, each of which is its nearest kept ancestor.
+
+    Where a sentence's root is masked, the first token left without an ancestor is the new root.
+    """
+    new_index = {old: new for new, old in enumerate(kept)}
+    new_root_of: dict[int, int] = {}
+    new_heads = []
     for token in kept:
-        lost, head = token, heads[token]
-        for _ in range(len(spans) - len(kept)):
+        masked_ancestor, head = None, heads[token]
+        for _ in range(len(heads) - len(kept)):  # bounded, in case the heads have a cycle
             if head < 0 or head in new_index:
                 break
-            lost, head = head, heads[head]
-        if head not in new_index and lost != token:
-            head = heir.setdefault(lost, token)
-        document.heads.append(-1 if head == token else new_index.get(head, -1))
+            masked_ancestor, head = head, heads[head]
+        if masked_ancestor is not None and head not in new_index:
+            head = new_root_of.setdefault(masked_ancestor, token)
+        new_heads.append(-1 if head == token else new_index.get(head, -1))
+    return new_heads
 
 
 def mask_datelines(documents: Sequence[Document]) -> tuple[Sequence[Document], int]:
