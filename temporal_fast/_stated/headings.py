@@ -2,7 +2,7 @@
 
 import re
 
-from .datelines import LABELS, find_datelines, is_date_line
+from .datelines import LABELS, Range, find_datelines, is_date_line
 from .dates import ANY_YEAR, DATE, date_value
 from .statement import Statement, quote
 
@@ -39,9 +39,7 @@ def heading_date(text: str) -> Statement | None:
         above = re.finditer(r"[^\r\n]+", text[: salutation.start()])
         lines = [line.span() for line in above if is_date_line(line[0])] or lines
     found: dict[int, list[Statement]] = {}
-    for start, end in lines:
-        if _is_entry_of_list(text, start, end):
-            continue
+    for start, end in _without_list_entries(text, lines):
         if reading := _read_line(text[start:end], is_letter=salutation is not None):
             value, trust = reading
             found.setdefault(trust, []).append(quote(value, kind, text, start, end))
@@ -52,10 +50,15 @@ def heading_date(text: str) -> Statement | None:
     return best[0] if len({statement.year for statement in best}) == 1 else None
 
 
-def _is_entry_of_list(text: str, start: int, end: int) -> bool:
-    """Whether a line below the first opens with a date and goes on, as "3 May 1908: ..." does."""
-    opens_with_date = DATE.match(text[start:end].lstrip())
-    return bool(opens_with_date and _MORE_ON_LINE.match(text, end) and text[:start].strip())
+def _without_list_entries(text: str, lines: list[Range]) -> list[Range]:
+    """A line such as "3 May 1908: The wall ..." is a dateline only as the first, and alone."""
+    entries = [
+        (start, end)
+        for start, end in lines
+        if DATE.match(text[start:end].lstrip()) and _MORE_ON_LINE.match(text, end)
+    ]
+    is_list = any(text[:start].strip() for start, _ in entries)
+    return [line for line in lines if line not in entries] if is_list else lines
 
 
 def _read_line(line: str, is_letter: bool) -> tuple[str, int] | None:
