@@ -39,11 +39,6 @@ def few_sequences(batch: int, device: torch.device) -> bool:
     return batch <= most_sequences_at_once(device)
 
 
-def prediction_dtype(device: torch.device) -> torch.dtype:
-    """Only half precision keeps a layer's weights on chip. The shipped weights are float16."""
-    return torch.float16 if device.type == "cuda" else torch.float32
-
-
 def is_capturing(device: torch.device) -> bool:
     """Whether a CUDA graph is being recorded, during which the host must not wait for the GPU."""
     return device.type == "cuda" and torch.cuda.is_current_stream_capturing()
