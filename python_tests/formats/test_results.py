@@ -2,11 +2,13 @@ import csv
 import io
 import json
 
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast._io.terminal import format_table, terminal_safe
+from temporal_fast import InputError
+from temporal_fast._io.terminal import Table, format_table, terminal_safe
 from temporal_fast.formats import ResultWriter
 
 from .helpers import read, texts
@@ -20,7 +22,7 @@ def written(rows, format, **options):
     return stream.getvalue()
 
 
-@given(st.lists(texts(), min_size=2, max_size=4), st.sampled_from(["csv", "jsonl"]))
+@given(st.lists(texts(), min_size=2, max_size=4), st.sampled_from(["csv", "tsv", "jsonl"]))
 def test_round_trip_when_appended_in_two_runs(tmp_path, texts, format):
     rows = [{"id": str(n), "text": text, "year": 2000 + n} for n, text in enumerate(texts)]
     content = written(rows[:1], format) + written(rows[1:], format, header=False)
@@ -52,7 +54,7 @@ def test_a_table_aligns_numbers_and_wide_characters():
         [["東京", 5, None], ["a", 0.25, "x"]], ["id", "n", "note"]
     ).splitlines() == [
         "id        n  note",
-        "----  -----  ----",
+        "----  -----  ------",
         "東京      5",
         "a     0.250  x",
     ]
@@ -63,4 +65,38 @@ def test_a_long_table_is_streamed():
     writer = ResultWriter(stream)
     for number in range(200):
         writer.write({"n": number})
-    assert stream.getvalue().split() == ["n", "--", *map(str, range(200))]
+    assert stream.getvalue().split() == ["n", "---", *map(str, range(200))]
+
+
+def test_later_rows_keep_a_tables_columns():
+    table = Table(["id", "n"])
+    first = table.lines([["a long name", 100000]], heading=True)
+    assert first[-1] == "a long name  100000"
+    assert table.lines([["007", 5], []], heading=False) == ["007               5", ""]
+
+
+def parquet(rows, columns=None):
+    stream = io.BytesIO()
+    with ResultWriter(stream, "parquet", columns) as writer:
+        for row in rows:
+            writer.write(row)
+            writer.flush()
+    return pyarrow.parquet.read_table(io.BytesIO(stream.getvalue()))
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_parquet_has_the_given_schema_whatever_the_rows_hold(count):
+    rows = [{}, {"id": "=1\udc80", "year": 1999, "p": 1, "ok": True}, {"id": {"a": [1]}, "p": 0.5}]
+    table = parquet(rows[:count], {"id": str, "year": int, "p": float, "ok": bool})
+    assert list(map(str, table.schema.types)) == ["string", "int64", "double", "bool"]
+    expected = [[None] * 4, ["=1\\udc80", 1999, 1.0, True], ['{"a": [1]}', None, 0.5, None]]
+    assert [list(row.values()) for row in table.to_pylist()] == expected[:count]
+
+
+def test_parquet_takes_other_types_from_the_first_rows_and_never_rounds():
+    rows = [{"n": 1, "note": None}, {"n": 2, "note": "b"}]
+    assert parquet(rows).to_pylist() == rows
+    with pytest.raises(InputError, match="the column n holds int64"):
+        parquet([*rows, {"n": 1.5}])
+    with pytest.raises(InputError, match='"wb"'):
+        ResultWriter(io.StringIO(), "parquet")

@@ -1,3 +1,4 @@
+import dataclasses
 import gzip
 import itertools
 import json
@@ -8,10 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from temporal_fast import Document, InputError, TemporalFastWarning
 from temporal_fast._io import progress as _progress
-from temporal_fast.training import run_job
+from temporal_fast.text import Event, StatedDate
+from temporal_fast.training import run_job, write_documents
 
 HEADER = "id,text\n"
 
@@ -26,11 +29,13 @@ def rows(chunk):
             raise InputError("too long")
         if document.text == "interrupt":
             raise KeyboardInterrupt
+        if document.text == "huge":
+            torch.empty(2**60, dtype=torch.uint8)
     return [f"{document.id},{document.text}\n" for document in chunk]
 
 
 def render(results, first):
-    return HEADER * first + "".join(results)
+    return "".join([HEADER, *results] if first else results)
 
 
 def expected(count=100, without=()):
@@ -79,7 +84,7 @@ def test_progress_is_a_bar_on_a_terminal_and_occasional_lines_in_a_log(path, cap
 
 def test_reading_stays_one_bounded_chunk_ahead(path):
     sizes, counter = [], itertools.count(1)
-    texts = ["short"] * 5000 + ["long " * 60_000] * 30
+    texts = ["short"] * 5000 + ["long " * 15_000] * 30
     read = []
 
     def process(chunk):
@@ -164,7 +169,7 @@ def test_resuming_refuses_another_model_other_input_or_a_newer_record(path):
         with pytest.raises(InputError, match="the input has changed"):
             job(path, source, identity={"model": "a"}, resume=True)
     record = Path(f"{path}.progress")
-    record.write_text(json.dumps({**json.loads(record.read_text()), "format_version": 2}))
+    record.write_text(json.dumps({**json.loads(record.read_text()), "format_version": 3}))
     with pytest.raises(InputError, match="newer format"):
         job(path, identity={"model": "a"}, resume=True)
     assert contents(path) == expected(64)
@@ -205,8 +210,6 @@ def test_a_failed_last_step_is_repeated_alone(path):
 
 
 def test_two_jobs_cannot_write_one_file(path):
-    pytest.importorskip("fcntl")
-
     def process(chunk):
         if chunk[0].id == "d32":
             with pytest.raises(InputError, match="another job is writing"):
@@ -215,3 +218,99 @@ def test_two_jobs_cannot_write_one_file(path):
 
     job(path, process=process)
     assert contents(path) == expected()
+
+
+@pytest.mark.parametrize("format", ["jsonl", "corpus", "parquet"])
+def test_the_lock_is_taken_before_the_first_document_is_read(path, format):
+    def source():
+        with pytest.raises(InputError, match="another job is writing"):
+            write_documents(documents(1), list, path, format="jsonl", overwrite=True)
+        yield from documents(3)
+
+    assert write_documents(source(), list, path, format=format).written == 3
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_file_that_appears_before_the_first_result_is_kept(path):
+    def process(chunk):
+        path.write_text("theirs")
+        return rows(chunk)
+
+    with pytest.raises(InputError, match="already exists"):
+        job(path, process=process)
+    assert contents(path) == "theirs"
+
+
+@pytest.mark.parametrize("meddle", [Path.unlink, lambda path: os.truncate(path, 20)])
+def test_a_file_that_changes_under_a_job_ends_it(path, meddle):
+    def process(chunk):
+        if chunk[0].id == "d64":
+            meddle(path)
+        return rows(chunk)
+
+    with pytest.raises(InputError, match="another program changed it"):
+        job(path, process=process)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"metadata": {"shelf": "B"}},
+        {"year": 1999},
+        {"domain": "forum"},
+        {"events": [Event(0, 4)]},
+        {"stated": StatedDate("2017", "mail header", "2017")},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_resuming_sees_a_change_in_any_field_that_was_read(path, change):
+    interrupted(path)
+    source = list(documents())
+    source[5] = dataclasses.replace(source[5], **change)
+    with pytest.raises(InputError, match="the input has changed"):
+        job(path, source, resume=True)
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda data: b"\xef\xbb\xbf" + data, lambda data: data.replace(b"d7,", b"D7,")]
+)
+def test_resuming_sees_a_change_in_what_was_written(path, edit):
+    interrupted(path)
+    path.write_bytes(edited := edit(path.read_bytes()))
+    with pytest.raises(InputError, match="it has changed since the job stopped"):
+        job(path, resume=True)
+    assert path.read_bytes() == edited
+
+
+def test_a_version_1_record_still_checks_the_texts(path):
+    shutil.copytree(Path(__file__).parent / "fixtures" / "job-v1", path.parent, dirs_exist_ok=True)
+    with pytest.raises(InputError, match="the input has changed"):
+        job(path, documents(d5="edited"), resume=True)
+
+
+def test_running_out_of_memory_names_the_document_and_keeps_the_others(path):
+    with pytest.raises(InputError, match=r"^d41: out of memory \(4 characters\)$"):
+        job(path, documents(d41="huge"))
+    assert contents(path) == expected(41)
+    with pytest.warns(TemporalFastWarning, match="skipped d41: out of memory"):
+        job(path, documents(d41="huge"), on_error="skip", resume=True)
+    assert contents(path) == expected(without=[41])
+
+
+def test_documents_that_fit_in_memory_only_apart_all_get_results(path):
+    def process(chunk):
+        if len(chunk) > 5:
+            raise MemoryError
+        return rows(chunk)
+
+    assert job(path, documents(16), process).written == 16 and contents(path) == expected(16)
+
+
+def test_running_out_of_memory_while_reading_keeps_the_rows_before(path):
+    def source():
+        yield from documents(21)
+        raise MemoryError
+
+    with pytest.raises(InputError, match="while reading document 22, the one after d20"):
+        job(path, source())
+    assert contents(path) == expected(21)

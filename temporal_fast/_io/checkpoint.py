@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import Tensor
 from .._errors import InputError
 from .atomic import atomic_file
 from .json import dumps, plain
+from .lock import sole_writer
 from .model_folder import check_model_destination
 from .processes import is_main_process, wait_for_processes
 from .record import RecordFormat
@@ -95,9 +96,16 @@ def checkpoint_folder(
 ) -> Iterator[Path]:
     """The folder `OUTPUT.checkpoints`, for a run that ends by saving a model at `output`.
 
-    It refuses an output or an unfinished run that is in the way before any time is spent, and is
-    removed if the block ends without an error.
+    It refuses an output, or an unfinished or running job, that is in the way before any time is
+    spent, and is removed if the block ends without an error.
     """
+    with sole_writer(output) if is_main_process() else nullcontext():
+        yield from _checkpoint_folder(output, resume, overwrite)
+
+
+def _checkpoint_folder(
+    output: str | os.PathLike[str], resume: bool, overwrite: bool
+) -> Iterator[Path]:
     check_model_destination(Path(output), overwrite)
     folder = Path(f"{os.path.abspath(output)}.checkpoints")
     unfinished = any(folder.glob("**/*.safetensors"))

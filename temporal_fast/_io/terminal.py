@@ -1,7 +1,6 @@
 """Text for a terminal: escapes and tables."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -18,41 +17,43 @@ def terminal_safe(text: object) -> str:
 
 def format_table(rows: Iterable[Sequence[Any]], header: Sequence[str]) -> str:
     """Rows as aligned text under a header, with no final line end. Numbers align to the right."""
-    cells = [[cell_text(value) for value in row] for row in rows]
-    layout = TableLayout(cells, header)
-    return "\n".join([*layout.heading, *map(layout.line, cells)])
+    return "\n".join(Table(header).lines(rows, heading=True))
 
 
-class TableLayout:
-    def __init__(self, rows: list[list[str]], header: Sequence[str]) -> None:
-        names = list(map(terminal_safe, header))
-        columns = [[row[i] for row in rows if i < len(row)] for i in range(len(names))]
-        self._widths = [max(map(_width, [n, *c])) for n, c in zip(names, columns, strict=True)]
-        self._numeric = [all(NUMBER.fullmatch(cell) for cell in c if cell) for c in columns]
-        self.heading = [self.line(names), self.line(["-" * width for width in self._widths])]
+class Table:
+    """A table that is written a few rows at a time. Its columns can widen, but never narrow."""
 
-    def line(self, cells: list[str]) -> str:
-        padded = []
-        for cell, width, numeric in zip(cells, self._widths, self._numeric, strict=False):
-            padding = " " * (width - _width(cell))
-            padded.append(padding + cell if numeric else cell + padding)
-        return "  ".join(padded).rstrip()
+    def __init__(self, header: Sequence[str]) -> None:
+        self._header = list(map(terminal_safe, header))
+        self._rule = ["-"] * len(header)
+        self._is_numeric = [True] * len(header)
+
+    def lines(self, rows: Iterable[Sequence[Any]], heading: bool) -> list[str]:
+        """A line for each row, after the two of the heading if that is asked for."""
+        from tabulate import tabulate
+
+        if not self._header:
+            return []
+        cells = [[_cell_text(value).strip() for value in row[: len(self._header)]] for row in rows]
+        for row in cells:
+            for column, cell in enumerate(row):
+                if cell and not NUMBER.fullmatch(cell):
+                    self._is_numeric[column] = False
+        alignments = ["right" if is_numeric else "left" for is_numeric in self._is_numeric]
+        # The last rule goes in as a row, to hold each column at its width.
+        text = tabulate(
+            [self._rule, *cells], self._header, disable_numparse=True, colalign=alignments
+        )
+        names, rule, _, *lines = text.split("\n")
+        self._rule = rule.split()
+        return [names, rule, *lines] if heading else lines
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
-
-
-def cell_text(value: Any) -> str:
+def _cell_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, list | tuple):
-        return ", ".join(map(cell_text, value))
+        return ", ".join(map(_cell_text, value))
     if isinstance(value, Mapping):
-        return ", ".join(f"{terminal_safe(key)}: {cell_text(item)}" for key, item in value.items())
+        return ", ".join(f"{terminal_safe(key)}: {_cell_text(item)}" for key, item in value.items())
     return "" if value is None else terminal_safe(value)

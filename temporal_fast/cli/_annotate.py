@@ -8,25 +8,33 @@ import argparse
 
 from . import _job, _options
 
-_SUFFIXES = {".conllu": "conllu", ".jsonl": "jsonl", ".tml": "timeml", ".xml": "timeml"}
+_SUFFIXES = {
+    ".conllu": "conllu",
+    ".jsonl": "jsonl",
+    ".tml": "timeml",
+    ".xml": "timeml",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_model(parser)
-    formats = ("corpus", "conllu", "timeml", "jsonl")
+    formats = ("corpus", "conllu", "timeml", "jsonl", "tsv", "parquet")
     _job.add_arguments(parser, formats, "corpus for a file and conllu for standard output")
 
 
-def run(args: argparse.Namespace) -> None:
+def _prepare(args: argparse.Namespace) -> _job.Task:
     from ..annotator import Annotator
-    from ..training import write_documents
 
-    format = args.format or "conllu"
-    if not args.format and args.output not in (None, "-"):
-        format = _SUFFIXES.get(_job.output_suffix(args.output), "corpus")
-    documents = _job.read(args, dates="optional")
     annotator = Annotator.from_pretrained(
         args.model, parser=args.parser or "builtin", device=args.device
     )
-    identity = {"annotator": annotator.fingerprint}
-    _job.run(write_documents, args, documents, annotator.stream, identity, format=format)
+    return _job.Task(annotator.stream, {"annotator": annotator.fingerprint})
+
+
+def run(args: argparse.Namespace) -> None:
+    format = args.format or "conllu"
+    if not args.format and args.output not in (None, "-"):
+        format = _SUFFIXES.get(_job.output_suffix(args.output), "corpus")
+    _job.write_annotated(args, _job.read(args, dates="optional"), _prepare, format)

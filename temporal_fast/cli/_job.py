@@ -1,23 +1,71 @@
-"""What `date`, `status` and `annotate` share: their options and their call to the job runner."""
+"""What the commands that run a model over a collection share: their options and their job."""
 
 import argparse
 import io
 import sys
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import formats
+from .._collections.corpus_file import refuse_unfinished
 from .._errors import InputError, TemporalFastWarning
+from .._io.compression import without_compression_suffix
 from .._io.terminal import format_table, terminal_safe
-from ..formats._corpus import refuse_unfinished
 from ..text import Document
 from . import _options
 
 Row = dict[str, Any]
-_RESULT_SUFFIXES = {"": "jsonl", ".jsonl": "jsonl", ".csv": "csv", ".txt": "table"}
+_RESULT_SUFFIXES = {
+    "": "jsonl",
+    ".jsonl": "jsonl",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".txt": "table",
+}
+# Formats whose rows are flat, as CSV's are.
+_LAYOUTS = {"tsv": "csv", "parquet": "csv"}
+
+
+class Task(NamedTuple):
+    """What a command does to documents, with its models loaded.
+
+    Attributes:
+        process: From a chunk of documents, their results. It may run in a worker process.
+        identity: The fingerprints and settings that a resumed job must share.
+        columns: For rows, each column's name and type, as `ResultWriter` takes them.
+    """
+
+    process: Callable[[list[Document]], Iterable[Any]]
+    identity: dict[str, Any]
+    columns: Mapping[str, type] = {}
+
+
+class _Reloading:
+    """A task's `process`. A worker that is not forked loads the models itself, on first use."""
+
+    def __init__(self, prepare: Callable[[], Task], task: Task | None = None) -> None:
+        self._prepare, self._task = prepare, task
+
+    def __call__(self, chunk: list[Document]) -> Iterable[Any]:
+        if self._task is None:
+            try:
+                self._task = self._prepare()
+            except Exception as error:
+                # As an InputError or a lack of memory, it would be blamed on the documents.
+                raise ChildProcessError(0, f"a worker cannot load the models: {error!r}") from None
+        return self._task.process(chunk)
+
+    def __reduce__(self) -> tuple[type, tuple[Callable[[], Task]]]:
+        return _Reloading, (self._prepare,)
+
+
+def _worker_count(text: str) -> int | str:
+    return text if text == "auto" else _options.positive_int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str], default: str) -> None:
@@ -31,6 +79,14 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str], defau
         help="give a row with no text a result, instead of treating it as a bad record",
     )
     _options.add_output(parser, resume=True)
+    parser.add_argument(
+        "--workers",
+        type=_worker_count,
+        default="auto",
+        metavar="N",
+        help="processes that run the models, each with one thread; 1 starts none (default: auto, "
+        "which is one a core for a large input on a CPU)",
+    )
     _options.add_parser(parser)
     _options.add_device(parser)
     _options.add_quiet(parser)
@@ -39,8 +95,7 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str], defau
 
 def output_suffix(output: str) -> str:
     """The suffix that names the format, which a compression suffix may follow."""
-    path = Path(output.lower())
-    return Path(path.stem).suffix if path.suffix in (".gz", ".xz", ".bz2") else path.suffix
+    return Path(without_compression_suffix(output)).suffix.lower()
 
 
 def result_format(args: argparse.Namespace) -> str:
@@ -72,7 +127,7 @@ def read(args: argparse.Namespace, dates: str) -> Any:
     return formats.read_documents(args.files, dates=dates, allow_empty=args.keep_empty, **options)
 
 
-def kept_columns(args: argparse.Namespace, results: Sequence[str]) -> dict[str, str]:
+def kept_columns(args: argparse.Namespace, results: Collection[str]) -> dict[str, str]:
     """The name in the output of each pass-through column; it never hides a result."""
     return {name: f"input_{name}" if name in results else name for name in args.keep_columns}
 
@@ -96,6 +151,48 @@ def renderer(format: str, columns: Sequence[str]) -> Callable[[list[Row], bool],
         return text.getvalue()
 
     return render
+
+
+def write_rows(
+    args: argparse.Namespace,
+    documents: Any,
+    prepare: Callable[[argparse.Namespace, str], Task],
+    watch: Callable[[list[Row], str], None] | None = None,
+) -> None:
+    """Runs a command whose results are rows.
+
+    Args:
+        args: The command's arguments.
+        documents: What `read` returned.
+        prepare: A module's function that loads the models. Its second argument is the layout of
+            the rows: "jsonl", "table", or "csv" for the flat rows of CSV, TSV and Parquet.
+        watch: Called in this process with each chunk's rows and their layout.
+    """
+    from ..training import write_results
+
+    format = result_format(args)
+    layout = _LAYOUTS.get(format, format)
+    task = prepare(args, layout)
+    process = _Reloading(partial(prepare, args, layout), task)
+    job = partial(write_results, columns=task.columns, format=format)
+    if watch is not None:
+        job = partial(job, watch=lambda rows: watch(rows, layout))
+    run(job, args, documents, process, task.identity, workers=args.workers)
+
+
+def write_annotated(
+    args: argparse.Namespace,
+    documents: Any,
+    prepare: Callable[[argparse.Namespace], Task],
+    format: str,
+) -> None:
+    """Runs a command whose results are documents, in one of the formats of `write_documents`."""
+    from ..training import write_documents
+
+    task = prepare(args)
+    process = _Reloading(partial(prepare, args), task)
+    job = partial(write_documents, format=format)
+    run(job, args, documents, process, task.identity, workers=args.workers)
 
 
 def run(

@@ -4,7 +4,8 @@ from .._io.processes import is_main_process
 from . import _metrics as metrics
 from ._devices import choose_device, to_device
 from ._jobs.documents import write_documents
-from ._jobs.run import run_job
+from ._jobs.results import write_results
+from ._jobs.run import JobSummary, run_job
 from ._loop.fit import fit
 from ._loop.hooks import DoubleBatch, History, Hook, TrainingState
 from ._loop.options import TrainingOptions
@@ -15,6 +16,7 @@ __all__ = [
     "DoubleBatch",
     "History",
     "Hook",
+    "JobSummary",
     "ModelFormat",
     "SavedModel",
     "TrainingOptions",
@@ -28,4 +30,5 @@ __all__ = [
     "save_experiment",
     "to_device",
     "write_documents",
+    "write_results",
 ]

@@ -5,20 +5,26 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from ..._collections.corpus_file import decode, encode, write_records
 from ..._errors import InputError
-from ..._io.atomic import atomic_file, atomic_folder, refuse_overwrite
-from ..._io.processes import is_main_process
+from ..._io.atomic import atomic_file, atomic_folder
 from ...formats import ResultWriter, write_conllu, write_timeml
-from ...formats._corpus import decode, encode, partial_folder, write_records
 from ...text import Document
-from .output import COMPRESSORS
-from .run import JobSummary, run_job
+from .options import JobOptions, WorkerCount
+from .output import Assembly, check_single_file
+from .results import write_results
+from .run import JobSummary, Render, joined, run
 
+Annotate = Callable[[list[Document]], Iterable[Document]]
+
+_FORMATS = ("corpus", "conllu", "jsonl", "timeml", "tsv", "parquet")
 _TIMEML_SUFFIXES = (".tml", ".xml")
+_LONGEST_TIMEML_NAME = 80
+_COLUMNS = {"id": str, **dict.fromkeys(vars(Document("")), str), "year": int}
 
 
 def _conllu(document: Document) -> str:
@@ -33,12 +39,19 @@ def _timeml(document: Document) -> str:
     return text.getvalue()
 
 
-def _json_line(document: Document) -> str:
+def _row(document: Document) -> dict[str, Any]:
     row = {"id": document.id, **vars(document)}
     for layer in ("events", "times", "links"):
-        row[layer] = row[layer] and [item._asdict() for item in row[layer]]
+        if row[layer] is not None:
+            row[layer] = [item._asdict() for item in row[layer]]
+    if document.stated is not None:
+        row["stated"] = document.stated._asdict()
+    return row
+
+
+def _json_line(document: Document) -> str:
     text = io.StringIO(newline="")
-    ResultWriter(text, "jsonl").write(row)
+    ResultWriter(text, "jsonl").write(_row(document))
     return text.getvalue()
 
 
@@ -51,6 +64,12 @@ def _spooled_for_timeml(document: Document) -> str:
     return _spooled(document)
 
 
+def _converted(
+    annotate: Annotate, convert: Callable[[Document], Any], chunk: list[Document]
+) -> Iterator[Any]:
+    return map(convert, annotate(chunk))
+
+
 def _only_document(documents: Iterable[Document]) -> Iterator[Document]:
     iterator = iter(documents)
     first, second = next(iterator, None), next(iterator, None)
@@ -60,81 +79,73 @@ def _only_document(documents: Iterable[Document]) -> Iterator[Document]:
         yield first
 
 
-def _write_corpus(path: Path, records: Iterable[bytes]) -> None:
+def _write_corpus(path: Path, lines: IO[bytes]) -> None:
     with atomic_file(path, "wb", overwrite=True) as file:
-        write_records(file, records)
+        write_records(file, map(base64.b64decode, lines))
 
 
-def _write_timeml_folder(path: Path, records: Iterable[bytes]) -> None:
+def _write_timeml_folder(path: Path, lines: IO[bytes]) -> None:
     with atomic_folder(path, overwrite=True) as folder:
-        for number, record in enumerate(records, 1):
-            document = decode(record)
+        for number, line in enumerate(lines, 1):
+            document = decode(base64.b64decode(line))
             # The number keeps names distinct and in input order; an id may hold anything.
-            name = re.sub(r"[^A-Za-z0-9_-]+", "_", Path(document.id or "").name)[-80:]
-            (folder / f"{number:07}-{name}.tml").write_bytes(_timeml(document).encode())
+            name = re.sub(r"[^A-Za-z0-9_-]+", "_", Path(document.id or "").name)
+            file = folder / f"{number:07}-{name[-_LONGEST_TIMEML_NAME:]}.tml"
+            file.write_bytes(_timeml(document).encode())
 
 
-def _check_destination(path: Path, format: str, overwrite: bool) -> None:
-    refuse_overwrite(path, overwrite)
-    if format == "timeml":
-        if path.exists() and not (
-            path.is_dir() and all(p.suffix == ".tml" for p in path.iterdir())
-        ):
-            raise InputError(f"{path}: is not a folder of TimeML files, so it is not replaced")
-    elif path.exists() and not path.is_file():
-        raise InputError(f"{path}: is a folder or a device, and a corpus is one file")
-    elif path.suffix.lower() in COMPRESSORS:
-        raise InputError(f"{path}: a corpus is compressed already; leave out {path.suffix}")
+def _check_timeml_folder(path: Path) -> None:
+    if path.exists() and not (path.is_dir() and all(p.suffix == ".tml" for p in path.iterdir())):
+        raise InputError(f"{path}: is not a folder of TimeML files, so it is not replaced")
 
 
 def write_documents(
     documents: Iterable[Document],
-    annotate: Callable[[list[Document]], Iterable[Document]],
+    annotate: Annotate,
     output: str | os.PathLike[str] | None = None,
     *,
     format: str = "corpus",
     identity: Mapping[str, Any] | None = None,
     overwrite: bool = False,
-    **options: Any,
+    on_error: str = "stop",
+    resume: bool = False,
+    progress: bool = True,
+    render: Render = joined,
+    finish: Callable[[], None] | None = None,
+    workers: WorkerCount = 1,
 ) -> JobSummary:
     """Writes what `annotate` makes of the documents; `run_job` describes the other arguments.
 
-    `format` is "corpus", "conllu", "jsonl" or "timeml". TimeML is a folder with a file for each
-    document, unless `output` is `None` or ends in .tml or .xml. A corpus or a folder appears only
+    `format` is "corpus", "conllu", "jsonl", "timeml", "tsv" or "parquet". The last two have a row
+    for each document, with its layers as JSON. TimeML is a folder with a file for each document,
+    unless `output` is `None` or ends in .tml or .xml. A corpus, a folder or Parquet appears only
     when it is complete; until then the results are kept in `OUTPUT.partial`.
     """
-    options = {
-        **options,
-        "identity": {**(identity or {}), "format": format},
-        "overwrite": overwrite,
-    }
-
-    def run(source: Iterable[Document], write: Callable[[Document], str], to: Any) -> JobSummary:
-        return run_job(source, lambda chunk: map(write, annotate(chunk)), to, **options)
-
-    if format in ("conllu", "jsonl"):
-        return run(documents, _conllu if format == "conllu" else _json_line, output)
-    if format not in ("corpus", "timeml"):
-        raise InputError(f"format is {format!r}; use one of corpus, conllu, jsonl, timeml")
-    if format == "timeml" and (output is None or Path(output).suffix.lower() in _TIMEML_SUFFIXES):
-        return run(_only_document(documents), _timeml, output)
-    if output is None:
-        raise InputError("a corpus is a binary file; name it with `output=`")
-    path = Path(output)
-    spool = partial_folder(path) / "records"
-    if is_main_process():
-        _check_destination(path, format, overwrite)
-
-    def finish() -> None:
-        _check_destination(path, format, overwrite)
-        with open(spool, "rb") as lines:
-            write = _write_corpus if format == "corpus" else _write_timeml_folder
-            write(path, map(base64.b64decode, lines))
-
-    options["finish"] = finish
-    summary = run(documents, _spooled if format == "corpus" else _spooled_for_timeml, spool)
-    if is_main_process():
-        spool.unlink()
-        with suppress(OSError):
-            spool.parent.rmdir()
-    return summary
+    if format not in _FORMATS:
+        raise InputError(f"format is {format!r}; use one of {', '.join(_FORMATS)}")
+    identity = {**(identity or {}), "format": format}
+    options = JobOptions(identity, on_error, resume, overwrite, progress, workers)
+    if format in ("tsv", "parquet"):
+        if render is not joined:
+            raise InputError(f"`render=` does not apply to the format {format}")
+        rows = partial(_converted, annotate, _row)
+        return write_results(
+            documents, rows, output, columns=_COLUMNS, format=format, finish=finish, **vars(options)
+        )
+    assembly = None
+    if format == "conllu":
+        convert = _conllu
+    elif format == "jsonl":
+        convert = _json_line
+    elif format == "corpus":
+        if output is None:
+            raise InputError("a corpus is a binary file; name it with `output=`")
+        convert = _spooled
+        assembly = Assembly(partial(check_single_file, kind="a corpus"), _write_corpus)
+    elif output is None or Path(output).suffix.lower() in _TIMEML_SUFFIXES:
+        convert, documents = _timeml, _only_document(documents)
+    else:
+        convert = _spooled_for_timeml
+        assembly = Assembly(_check_timeml_folder, _write_timeml_folder)
+    process = partial(_converted, annotate, convert)
+    return run(documents, process, output, options, render, assembly, finish)

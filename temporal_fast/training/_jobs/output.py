@@ -1,41 +1,38 @@
-"""Where a job's results go: a stream, or a file that can be resumed."""
+"""Where a job's results go: a stream, a file that can be resumed, or a spool for a whole file."""
 
-import bz2
-import gzip
+import hashlib
 import json
-import lzma
 import os
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
+from ..._collections.corpus_file import partial_folder
 from ..._errors import InputError, TemporalFastWarning
-from ..._io.atomic import atomic_file
+from ..._io.atomic import atomic_file, refuse_overwrite
+from ..._io.compression import COMPRESSORS
 from ..._io.json import plain
+from ..._io.lock import sole_writer
 from ..._io.record import RecordFormat
+from .chunks import Position
+from .options import JobOptions
 
-# Each of these formats reads concatenated members as one stream, so chunks are packed one by one.
-COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": lambda data: gzip.compress(data, 3, mtime=0),
-    ".bz2": bz2.compress,
-    ".xz": lambda data: lzma.compress(data, preset=1),
-}
-_FORMAT: RecordFormat[dict[str, Any]] = RecordFormat("temporal_fast.progress")
 _SECONDS_PER_RECORD = 1.0
+_BLOCK_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
-class Position:
-    """How many documents a job has read and skipped, and a digest of those read."""
+def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 has no digest of the output, and its digest of the input covers less."""
+    position = {**record["position"], "digest": "", "text_digest": record["position"]["digest"]}
+    return {**record, "position": position, "sha256": None}
 
-    read: int = 0
-    skipped: int = 0
-    digest: str = ""
+
+_FORMAT = RecordFormat("temporal_fast.progress", 2, {1: _from_version_1})
 
 
 def _encoded(text: str) -> bytes:
@@ -75,32 +72,45 @@ class StreamOutput:
 class FileOutput(StreamOutput):
     """A file that grows, beside a record `NAME.progress` of how much of it is safely on disk.
 
-    Resuming cuts the file back to the recorded size. Without a usable record, the job starts
-    again, and what it produces is compared with the file until the file runs out.
+    Resuming checks the recorded part against its digest, and cuts off the rest. Without a usable
+    record, the job starts again, and what it produces is compared with the file to its end.
     """
 
-    def __init__(self, path: Path, identity: Any, resume: bool, overwrite: bool) -> None:
+    def __init__(self, path: Path, options: JobOptions) -> None:
         super().__init__()
-        self.path, self.identity = path, plain(identity)
+        self.path, self.identity = path, plain(options.identity)
         self.record = path.with_name(f"{path.name}.progress")
         self.compress = COMPRESSORS.get(path.suffix.lower(), bytes)
         self.file: BinaryIO | None = None
-        self.size = self.size_at_position = self.unchecked = 0
+        self.size = self.unchecked = 0
+        self.hash = hashlib.sha256()
         self.recorded_at = -_SECONDS_PER_RECORD
+        self.may_exist = options.overwrite or path.exists()
         if path.is_dir():
             raise InputError(f"{path}: is a folder; name a file for the results")
-        if path.exists() and resume:
+        if path.exists() and options.resume:
             self._resume()
-        elif path.exists() and not overwrite:
+        elif not options.overwrite:
+            self._refuse_existing()
+        self.reached = self._state()
+
+    def _refuse_existing(self) -> None:
+        if self.path.exists():
             advice = "`resume=True` to go on" if self.record.exists() else "another name"
-            raise InputError(f"{path}: already exists; pass {advice}, or `overwrite=True`")
+            raise InputError(f"{self.path}: already exists; pass {advice}, or `overwrite=True`")
 
     def _resume(self) -> None:
         record = self._read_record()
         found = self.path.stat().st_size
         if record and record["bytes"] <= found:
-            self.position = Position(**record["position"])
-            self.size = self.size_at_position = record["bytes"]
+            self.position, self.size = Position(**record["position"]), record["bytes"]
+            with open(self.path, "rb") as file:
+                for start in range(0, self.size, _BLOCK_BYTES):
+                    self.hash.update(file.read(min(_BLOCK_BYTES, self.size - start)))
+            if record["sha256"] not in (None, self.hash.hexdigest()):
+                raise InputError(
+                    f"{self.path}: cannot resume, because it has changed since the job stopped"
+                )
         elif found:
             self.unchecked = found
             message = f"{self.path}: no usable record of progress, so its rows are checked again"
@@ -125,16 +135,18 @@ class FileOutput(StreamOutput):
     def _open(self) -> BinaryIO:
         """Opened at the first result, so that a job that fails at once changes nothing."""
         if self.file is None:
+            if not self.may_exist:
+                self._refuse_existing()
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            file = open(self.path, "a+b", buffering=0)  # noqa: SIM115
-            if not _lock(file):
-                file.close()
-                raise InputError(f"{self.path}: another job is writing this file")
-            self.file = file
+            self.file = open(self.path, "a+b", buffering=0)  # noqa: SIM115
             if not self.size:
                 self.record.unlink(missing_ok=True)
-            if not self.unchecked:
-                file.truncate(self.size)
+            if not self.unchecked and os.fstat(self.file.fileno()).st_size > self.size:
+                self.file.truncate(self.size)
+        opened = os.fstat(self.file.fileno())
+        is_in_place = self.path.exists() and os.path.samestat(opened, self.path.stat())
+        if not is_in_place or opened.st_size != self.size + self.unchecked:
+            raise InputError(f"{self.path}: another program changed it while the job was running")
         return self.file
 
     @contextmanager
@@ -162,12 +174,19 @@ class FileOutput(StreamOutput):
                 raise
         self.unchecked -= len(found)
         self.size += len(data)
+        self.hash.update(data)
 
     def _foreign(self) -> InputError:
         return InputError(f"{self.path}: cannot resume, because it holds another job's results")
 
+    def _state(self) -> dict[str, Any]:
+        position = asdict(self.position)
+        return {"position": position, "bytes": self.size, "sha256": self.hash.hexdigest()}
+
     def reach(self, position: Position) -> None:
-        self.position, self.size_at_position = position, self.size
+        self.position = position
+        # One assignment, so that Ctrl-C cannot leave a position beside another's size.
+        self.reached = self._state()
         if time.monotonic() - self.recorded_at >= _SECONDS_PER_RECORD:
             self._write_record()
 
@@ -175,12 +194,7 @@ class FileOutput(StreamOutput):
         # A record would let the next resume cut off rows that may be someone else's.
         if self.file is None or self.unchecked:
             return
-        record = {
-            **_FORMAT.header(),
-            "identity": self.identity,
-            "position": asdict(self.position),
-            "bytes": self.size_at_position,
-        }
+        record = {**_FORMAT.header(), "identity": self.identity, **self.reached}
         with self._naming_path():
             os.fsync(self.file.fileno())
             with atomic_file(self.record, "wb", overwrite=True) as file:
@@ -207,21 +221,67 @@ class FileOutput(StreamOutput):
         self._release()
 
 
-def _lock(file: BinaryIO) -> bool:
-    """Whether no other job holds `file`. Where locks are not supported, that is assumed."""
-    try:
-        import fcntl
+@dataclass(frozen=True)
+class Assembly:
+    """How to make an output that cannot grow, such as Parquet, from a job's lines.
 
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (ImportError, OSError) as error:
-        return not isinstance(error, BlockingIOError)
-    return True
+    Attributes:
+        check: Refuses a path that is no place for this kind of output.
+        write: Writes the lines to the path, whole or not at all.
+    """
+
+    check: Callable[[Path], None]
+    write: Callable[[Path, IO[bytes]], None]
 
 
-def open_output(path: Path | None, identity: Any, resume: bool, overwrite: bool) -> StreamOutput:
-    """The output at `path`; standard output for `None`."""
-    if path is not None and (path.is_file() or path.is_dir() or not path.exists()):
-        return FileOutput(path, identity, resume, overwrite)
-    if resume:
-        raise InputError("`resume=True` needs `output=` to name the file of results")
-    return StreamOutput(path)
+def check_single_file(path: Path, kind: str) -> None:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is a folder or a device, and {kind} is one file")
+    if path.suffix.lower() in COMPRESSORS:
+        raise InputError(f"{path}: {kind} is compressed already; leave out {path.suffix}")
+
+
+class SpooledOutput(FileOutput):
+    """Lines that are kept in `NAME.partial` until the job ends, and then become `NAME`."""
+
+    def __init__(self, target: Path, options: JobOptions, assembly: Assembly) -> None:
+        self.target, self.assembly, self.overwrite = target, assembly, options.overwrite
+        self._check_target()
+        super().__init__(partial_folder(target) / "records", options)
+
+    def _check_target(self) -> None:
+        refuse_overwrite(self.target, self.overwrite)
+        self.assembly.check(self.target)
+
+    def finish(self, then: Callable[[], None] | None) -> None:
+        def assemble() -> None:
+            self._check_target()
+            with open(self.path, "rb") as lines:
+                self.assembly.write(self.target, lines)
+            if then:
+                then()
+
+        super().finish(assemble)
+        self.path.unlink()
+        with suppress(OSError):
+            self.path.parent.rmdir()
+
+
+@contextmanager
+def open_output(
+    path: Path | None, options: JobOptions, assembly: Assembly | None = None
+) -> Iterator[StreamOutput]:
+    """The output at `path`, or standard output. A file is locked before it is even looked at."""
+    with ExitStack() as stack:
+        if path is None or (path.exists() and not path.is_file() and not path.is_dir()):
+            if path is not None and assembly is not None:
+                assembly.check(path)
+            if options.resume:
+                raise InputError("`resume=True` needs `output=` to name the file of results")
+            output = StreamOutput(path)
+        else:
+            stack.enter_context(sole_writer(path))
+            output = (
+                SpooledOutput(path, options, assembly) if assembly else FileOutput(path, options)
+            )
+        yield stack.enter_context(closing(output))
