@@ -67,10 +67,9 @@ def test_backward_runs_on_the_backend_of_its_forward():
 
 
 def test_on_a_device_without_kernels_auto_falls_back_and_native_raises():
-    case = cases.position_attention_logits(placed=False).converted(torch.float32, "meta")
-    assert backends_that_run(case) == set()
-    with use_backend("native"), pytest.raises(RuntimeError, match="no kernels for meta"):
-        case.ours(**case.arguments)
+    assert choose("graph_conv", torch.device("mps")) == "reference"
+    with use_backend("native"), pytest.raises(RuntimeError, match="no kernels for mps"):
+        choose("graph_conv", torch.device("mps"))
 
 
 ARITHMETIC = "random or papers or inference or nan or masked or 60000 or huge or empty or strided"

@@ -40,7 +40,7 @@ def test_wrong_dtypes(any_backend, op):
             # Masks and edge weights may have any real dtype.
             wrong = [] if name in ("dropout_mask", "edge_weights") else [torch.int64, torch.cfloat]
         else:
-            wrong = [torch.int32, torch.float32, torch.bool]
+            wrong = [torch.int16, torch.float32, torch.bool]
         for dtype in wrong:
             assert_refused(case, any_backend, name, tensor.to(dtype))
 

@@ -59,6 +59,29 @@ def test_concat_equals_a_fresh_sort(sizes, types, seed):
     assert_same_sort(ops.EdgeGraph.concat(graphs)._sorted, fresh._sorted)
 
 
+@pytest.mark.parametrize("add_inverses", [True, False])
+def test_conv_graphs_concat_into_the_graph_of_their_joined_edges(add_inverses):
+    graphs, parts, shift = [], [], 0
+    for edges, nodes, rows in ((9, 5, [4, 1]), (0, 2, None), (14, 6, None), (3, 3, [])):
+        edge_index, edge_type = random_edges(edges, nodes, nodes, 2)
+        edge_index[:, ::4] = -1
+        rows = None if rows is None else torch.tensor(rows, dtype=torch.int64)
+        graphs.append(ops.ConvGraph.from_edges(edge_index, edge_type, nodes, 2, rows, add_inverses))
+        outputs = torch.arange(nodes) if rows is None else rows
+        parts.append(
+            (edge_index.where(edge_index < 0, edge_index + shift), edge_type, outputs + shift)
+        )
+        shift += nodes
+    edge_index, edge_type, rows = (torch.cat(part, dim=-1) for part in zip(*parts, strict=True))
+    fresh = ops.ConvGraph.from_edges(edge_index, edge_type, shift, 2, rows, add_inverses)
+    nested = ops.ConvGraph.concat([ops.ConvGraph.concat(graphs[:2]).to("cpu"), *graphs[2:]])
+    assert_same_sort(ops.ConvGraph.concat(graphs)._sorted, fresh._sorted)
+    assert_same_sort(nested._sorted, fresh._sorted)
+    other = ops.ConvGraph.from_edges(edge_index, edge_type, shift, 2, None, not add_inverses)
+    with pytest.raises(ValueError, match="add_inverses"):
+        ops.ConvGraph.concat([fresh, other])
+
+
 def test_a_graph_keeps_the_callers_edges_and_not_their_storage():
     edge_index, edge_type = random_edges(30, 7, 5, 3)
     expected = edge_index.clone(), edge_type.clone()

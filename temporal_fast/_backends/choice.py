@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import os
-import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -11,8 +10,11 @@ from typing import Any
 import torch
 
 from .._errors import TemporalFastWarning
+from .._kernel_support.checks import in_transform
+from .autograd import in_forward_mode
+from .history import Choice
 from .libraries import load_libraries
-from .registry import CUDA_OPS, OPS
+from .registry import CUDA_OPS, OPS, TRANSFORMABLE
 
 BACKENDS = ("auto", "reference", "native", "triton", "cuda")
 LIBRARIES = load_libraries()
@@ -29,12 +31,7 @@ if _CPU_ERROR:
     )
 
 
-class _Choice(threading.local):
-    def __init__(self) -> None:
-        self.backend = "auto"
-
-
-_choice = _Choice()
+_choice = Choice()
 
 
 @contextlib.contextmanager
@@ -51,11 +48,12 @@ def use_backend(name: str) -> Iterator[None]:
     """
     if name not in BACKENDS:
         raise ValueError(f"name must be one of {', '.join(BACKENDS)}; got {name!r}")
-    previous, _choice.backend = _choice.backend, name
+    previous = _choice.backend, _choice.made_in_pass
+    _choice.change(name)
     try:
         yield
     finally:
-        _choice.backend = previous
+        _choice.change(*previous)
 
 
 def current_backend() -> str:
@@ -71,9 +69,13 @@ def _gpu_obstacle(device: torch.device) -> str | None:
 
 def _resolve(op: str, device: torch.device) -> tuple[str, str | None]:
     """The implementation that the current choice asks for, and why it cannot run, if so."""
-    backend = _choice.backend
+    if device.type == "meta":
+        return "cpp", None  # only the outputs' shapes are computed, which needs no library
+    backend = _choice.current(device)
     if backend == "reference":
         return "reference", None
+    if in_forward_mode():
+        return backend, "only the reference has forward-mode derivatives"
     if device.type == "cuda":
         if backend == "cuda" and op in CUDA_OPS:
             return "cuda", _gpu_obstacle(device) or _CUDA_ERROR
@@ -90,8 +92,9 @@ def choose(op: str, device: torch.device) -> str:
     implementation, obstacle = _resolve(op, device)
     if obstacle is None:
         return implementation
-    if _choice.backend != "auto":
-        raise RuntimeError(f"the {_choice.backend} backend cannot run {op}: {obstacle}")
+    backend = _choice.current(device)
+    if backend != "auto":
+        raise RuntimeError(f"the {backend} backend cannot run {op}: {obstacle}")
     return "reference"
 
 
@@ -100,13 +103,25 @@ def fallback_reason(device: torch.device) -> str | None:
     return _resolve(OPS[0], device)[1]
 
 
+class _UnderTransforms:
+    """Stands for a `torch.ops` namespace inside `torch.func`."""
+
+    def __init__(self, namespace: Any) -> None:
+        self._namespace = namespace
+
+    def __getattr__(self, name: str) -> Any:
+        return TRANSFORMABLE.get((self._namespace.name, name)) or getattr(self._namespace, name)
+
+
 def kernels(implementation: str) -> Any:
     """The `torch.ops` namespace of an implementation other than the reference."""
     if implementation == "cpp":
-        return torch.ops.temporal_fast
-    if implementation == "triton":
-        return torch.ops.temporal_fast_triton
-    return torch.ops.temporal_fast_cuda
+        namespace = torch.ops.temporal_fast
+    elif implementation == "triton":
+        namespace = torch.ops.temporal_fast_triton
+    else:
+        namespace = torch.ops.temporal_fast_cuda
+    return _UnderTransforms(namespace) if in_transform() else namespace
 
 
 def backend_report() -> dict[str, Any]:

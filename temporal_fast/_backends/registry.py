@@ -6,10 +6,11 @@ The C++ library adds its own implementations to `temporal_fast` when it loads.
 import functools
 import importlib
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
+from .autograd import BACKWARD_RULE, autograd_kernel, one_call_a_sample, transformable
 from .contracts import graph, lstm, pooling
 
 _FAMILIES = (graph.FAMILY, pooling.FAMILY, lstm.FAMILY)
@@ -19,17 +20,29 @@ OPS = tuple(RULES)
 CUDA_OPS = ("edge_softmax_aggregate", "position_attention_logits")
 
 
-def _refuse_double_backward(*_: Any) -> NoReturn:
-    raise RuntimeError(
-        "temporal_fast's kernels have no second derivative; "
-        'run the forward pass under use_backend("reference")'
-    )
+TRANSFORMABLE: dict[tuple[str, str], Callable[..., Any]] = {}
+"""Each op as `torch.func` needs it, by namespace and name."""
 
 
 def _deferred(module: str, name: str) -> Callable[..., Any]:
     """Importing Triton is slow, so it waits for the first call."""
     find = functools.cache(lambda: getattr(importlib.import_module(module), name))
     return lambda *arguments: find()(*arguments)
+
+
+def _add_derivatives(library: torch.library.Library, name: str) -> None:
+    namespace = getattr(torch.ops, library.ns)
+    forward = getattr(namespace, name).default
+    backward = getattr(namespace, f"{name}_backward").default
+    for op, kernel in (
+        (forward, autograd_kernel(forward, RULES[name], backward)),
+        (backward, autograd_kernel(backward, BACKWARD_RULE, None)),
+    ):
+        library.impl(op, kernel, "Autograd", with_keyset=True)
+        torch.library.register_vmap(op, one_call_a_sample(op), lib=library)
+    TRANSFORMABLE[library.ns, name] = transformable(
+        forward, RULES[name], transformable(backward, BACKWARD_RULE, None)
+    )
 
 
 def _declare(
@@ -43,14 +56,7 @@ def _declare(
             torch.library.register_fake(f"{namespace}::{name}", allocate, lib=library)
             for key in dispatch_keys:
                 library.impl(name, _deferred(module, name), key)
-        backward = getattr(getattr(torch.ops, namespace), f"{op}_backward").default
-        torch.library.register_autograd(backward, _refuse_double_backward, lib=library)
-        torch.library.register_autograd(
-            f"{namespace}::{op}",
-            functools.partial(RULES[op].gradients, backward),
-            setup_context=RULES[op].save,
-            lib=library,
-        )
+        _add_derivatives(library, op)
     return library
 
 

@@ -29,9 +29,16 @@ def check_device(name: str, tensor: Tensor, device: torch.device) -> None:
 def check_index(name: str, index: Tensor, device: torch.device | None, *shape: int | str) -> None:
     check_shape(name, index, *shape)
     if index.dtype != torch.int64:
-        raise TypeError(f"{name} must have dtype torch.int64; got {index.dtype}")
+        raise TypeError(f"{name} must have dtype torch.int64 or torch.int32; got {index.dtype}")
     if device is not None:
         check_device(name, index, device)
+
+
+def widened(index: Any) -> Any:
+    """int32 indices as int64. Anything else is left for `check_index` to judge."""
+    if isinstance(index, Tensor) and index.dtype == torch.int32:
+        return index.long()
+    return index
 
 
 def check_offsets(offsets: Tensor, device: torch.device) -> None:
@@ -88,7 +95,7 @@ def floats(implementation: str, tensors: dict[str, Tensor | None]) -> list[Tenso
                     f"{name} must have the dtype of {first_name}, {dtype}; got {tensor.dtype}"
                 )
         results.append(tensor)
-    if implementation != "reference":
+    if implementation != "reference" and device.type != "meta":
         extra = (torch.float64,) if implementation == "cpp" else _HALF
         if dtype != torch.float32 and dtype not in extra:
             raise TypeError(
@@ -99,7 +106,7 @@ def floats(implementation: str, tensors: dict[str, Tensor | None]) -> list[Tenso
 
 
 def autocasting(device: torch.device) -> bool:
-    return device.type in ("cpu", "cuda") and torch.is_autocast_enabled(device.type)
+    return device.type in ("cpu", "cuda", "mps") and torch.is_autocast_enabled(device.type)
 
 
 def without_autocast(device: torch.device) -> contextlib.AbstractContextManager:
@@ -109,5 +116,13 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager:
     return contextlib.nullcontext()
 
 
+def in_transform() -> bool:
+    """Whether this is inside any transform of `torch.func`."""
+    return torch._C._are_functorch_transforms_active()
+
+
 def needs_gradient(*tensors: Tensor | None) -> bool:
-    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+    """Whether a backward pass may follow. `vmap` hides that a tensor requires a gradient."""
+    if not torch.is_grad_enabled():
+        return False
+    return in_transform() or any(t is not None and t.requires_grad for t in tensors)

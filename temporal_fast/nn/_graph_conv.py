@@ -1,14 +1,14 @@
 """Graph convolutions over labelled, directed edges (Ray et al. 2018, sections 3 and 4.2.2)."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal, overload
 
 import torch
 from torch import Tensor
 from torch.nn import Parameter
 
 from .. import ops
-from .._kernel_support.checks import check_device, check_graph, check_index, check_shape
+from .._kernel_support.checks import check_device, check_graph, check_index, check_shape, widened
 from ..ops import ConvGraph, EdgeGraph
 
 Activation = str | Callable[[Tensor], Tensor] | None
@@ -99,6 +99,7 @@ class SGCNConv(_TypedConv):
         """
         if not isinstance(heads, ConvGraph):
             check_shape("x", x, "T", self.in_channels)
+            heads = widened(heads)
             check_index("heads", heads, x.device, x.shape[0])
             heads, rows = self.prepare(heads, rows), None
         self._check_prepared(x, heads, rows)
@@ -155,6 +156,36 @@ class LabelGCNConv(_TypedConv):
             edge_index, edge_type, num_nodes, self.num_labels, rows, self.add_inverses
         )
 
+    @overload
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor | EdgeGraph | ConvGraph,
+        edge_type: Tensor | None = None,
+        *,
+        rows: Tensor | None = None,
+        return_weights: Literal[False] = False,
+    ) -> Tensor: ...
+    @overload
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor | EdgeGraph | ConvGraph,
+        edge_type: Tensor | None = None,
+        *,
+        rows: Tensor | None = None,
+        return_weights: Literal[True],
+    ) -> tuple[Tensor, Tensor]: ...
+    @overload
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor | EdgeGraph | ConvGraph,
+        edge_type: Tensor | None = None,
+        *,
+        rows: Tensor | None = None,
+        return_weights: bool,
+    ) -> Tensor | tuple[Tensor, Tensor]: ...
     def forward(
         self,
         x: Tensor,
@@ -163,7 +194,7 @@ class LabelGCNConv(_TypedConv):
         *,
         rows: Tensor | None = None,
         return_weights: bool = False,
-    ) -> Any:
+    ) -> Tensor | tuple[Tensor, Tensor]:
         """Map `[N, in]` to `[N, out]`.
 
         Args:
@@ -171,7 +202,7 @@ class LabelGCNConv(_TypedConv):
             edge_index: The original edges, `[2, E]`; an `EdgeGraph` of them; or a result of
                 `prepare`. An `EdgeGraph` with `2 * num_labels` types already has its inverses.
             edge_type: `[E]` labels, to go with a tensor of edges.
-            rows: int64 indices of the only outputs to compute.
+            rows: The indices of the only outputs to compute.
             return_weights: Also return each edge's weight: the given edges, then any added
                 inverses, with 0 where the target is not among `rows`.
         """

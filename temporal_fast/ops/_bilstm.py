@@ -12,6 +12,7 @@ from .._kernel_support.checks import (
     check_shape,
     floats,
     needs_gradient,
+    widened,
     without_autocast,
 )
 
@@ -32,6 +33,7 @@ def bilstm(table: Tensor, offsets: Tensor, weight_hh: Tensor, rows: Tensor | Non
     hidden = weight_hh.shape[2]
     check_shape("weight_hh", weight_hh, 2, 4 * hidden, hidden)
     check_shape("table", table, "U", 8 * hidden)
+    offsets, rows = widened(offsets), widened(rows)
     check_offsets(offsets, table.device)
     if rows is not None:
         check_index("rows", rows, table.device, "T")

@@ -1,11 +1,20 @@
 """The graph that a convolution runs on: original edges, their inverses and self loops."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
-from .._kernel_support.checks import check_index, check_range
-from ._edge_graph import EdgeGraph, SortedGraph, check_count, checked_edge_type
-from ._edge_sort import allocate, library, sort_edges
+from .._kernel_support.checks import check_index, check_range, in_transform, widened
+from ._edge_graph import (
+    EdgeGraph,
+    SortedGraph,
+    check_count,
+    checked_batch,
+    checked_edges,
+    register_graph,
+)
+from ._edge_sort import allocate, declare_builder, outside_inference_mode, sort_edges
 
 
 def _build(
@@ -60,15 +69,13 @@ def _allocate(
     return allocate(edge_index, num_edges, num_nodes, num_targets, 2 * num_labels + 1)
 
 
-# An opaque op, so that reading values does not break a compiled graph.
-library.define(
-    "build_conv_graph(Tensor edge_index, Tensor edge_type, Tensor? rows, SymInt num_nodes, "
-    "SymInt num_labels, bool add_inverses, str name, bool prepared) "
-    "-> (Tensor, Tensor, Tensor, Tensor)",
-    tags=(torch.Tag.cudagraph_unsafe,),
+declare_builder(
+    "build_conv_graph",
+    "Tensor edge_index, Tensor edge_type, Tensor? rows, SymInt num_nodes, SymInt num_labels, "
+    "bool add_inverses, str name, bool prepared",
+    _build,
+    _allocate,
 )
-library.impl("build_conv_graph", _build, "CompositeExplicitAutograd")
-torch.library.register_fake("temporal_fast::build_conv_graph", _allocate, lib=library)
 
 
 class ConvGraph(SortedGraph):
@@ -78,6 +85,8 @@ class ConvGraph(SortedGraph):
     label l has type l, its inverse l + L, and a self loop 2L. An edge with -1 at both ends is
     padding and is ignored, as is one whose target is not among `rows`.
     """
+
+    _has_inverses = True  # for graphs that were saved without it
 
     @classmethod
     def from_edges(
@@ -92,8 +101,8 @@ class ConvGraph(SortedGraph):
         """Prepare labelled edges.
 
         Args:
-            edge_index: `[2, E]` int64; row 0 holds the sources and row 1 the targets.
-            edge_type: `[E]` int64 labels, or `None` for label 0.
+            edge_index: `[2, E]` integers; row 0 holds the sources and row 1 the targets.
+            edge_type: `[E]` labels, or `None` for label 0.
             num_nodes: The number of nodes.
             num_labels: The number of labels, without inverses.
             rows: Distinct nodes whose outputs alone are computed, in this order.
@@ -108,10 +117,33 @@ class ConvGraph(SortedGraph):
     @classmethod
     def from_heads(cls, heads: Tensor, rows: Tensor | None = None) -> "ConvGraph":
         """Prepare a dependency forest: one edge from `heads[t]` to token t, unless that is -1."""
+        heads = widened(heads)
         check_index("heads", heads, None, "T")
         tokens = torch.arange(heads.shape[0], device=heads.device)
         edge_index = torch.stack([heads, tokens.masked_fill(heads < 0, -1)])
         return cls._build(edge_index, None, heads.shape[0], 1, rows, True, "heads", prepared=True)
+
+    @classmethod
+    def concat(cls, graphs: Iterable["ConvGraph"]) -> "ConvGraph":
+        """Join graphs into a batch: what `from_edges` gives for their joined edges and `rows`.
+
+        Nodes and outputs keep their order. All the callers' edges come first, then all the
+        inverses, then all the self loops.
+        """
+        graphs = checked_batch(cls, graphs)
+        if len({graph._has_inverses for graph in graphs}) > 1:
+            raise ValueError("graphs must all have been built with the same `add_inverses=`")
+        groups, num_sources, num_targets = [], 0, 0
+        for graph in graphs:
+            (source, target), edge_type = graph._sorted.unsorted()
+            edges = torch.stack([source + num_sources, target + num_targets, edge_type])
+            groups.append(edges.masked_fill(target < 0, -1).split(graph._edge_groups(), dim=1))
+            num_sources += graph.num_sources
+            num_targets += graph.num_targets
+        edges = torch.cat([part for group in zip(*groups, strict=True) for part in group], dim=1)
+        with outside_inference_mode():
+            built = sort_edges(edges[:2], edges[2], num_sources, num_targets, graphs[0].num_types)
+        return cls._wrap(built, graphs[0]._has_inverses)
 
     @classmethod
     def _from_graph(
@@ -123,12 +155,9 @@ class ConvGraph(SortedGraph):
             return graph._derived[key]
         edge_index, edge_type = graph._sorted.unsorted()
         arguments = (edge_index, edge_type, graph.num_sources, num_labels, rows, add_inverses)
-        if rows is not None or torch.compiler.is_compiling():
-            return cls._build(*arguments)
-        # Tensors made in inference mode could not be saved for a later backward pass.
-        with torch.inference_mode(False):
-            built = cls._build(*arguments)
-        graph._derived = {**(graph._derived or {}), key: built}
+        built = cls._build(*arguments)
+        if rows is None and not torch.compiler.is_compiling() and not in_transform():
+            graph._derived = {**(graph._derived or {}), key: built}
         return built
 
     @classmethod
@@ -143,15 +172,25 @@ class ConvGraph(SortedGraph):
         name: str = "edge_index",
         prepared: bool = False,
     ) -> "ConvGraph":
-        edge_type = checked_edge_type(edge_index, edge_type)
+        edge_index, edge_type = checked_edges(edge_index, edge_type)
+        rows = widened(rows)
         if rows is not None:
             check_index("rows", rows, edge_index.device, "R")
-        return cls._wrap(
-            torch.ops.temporal_fast.build_conv_graph(
+        with outside_inference_mode():
+            built = torch.ops.temporal_fast.build_conv_graph(
                 edge_index, edge_type, rows, num_nodes, num_labels, add_inverses, name, prepared
             )
-        )
+        return cls._wrap(built, add_inverses)
 
     @property
     def num_labels(self) -> int:
         return self.num_types // 2
+
+    def _edge_groups(self) -> list[int]:
+        """The numbers of the caller's edges, of their inverses and of the self loops."""
+        others = self.num_edges - self.num_targets
+        inverses = others // 2 if self._has_inverses else 0
+        return [others - inverses, inverses, self.num_targets]
+
+
+register_graph(ConvGraph)

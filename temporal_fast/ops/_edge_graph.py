@@ -5,9 +5,17 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils import _pytree as pytree
 
-from .._kernel_support.checks import check_index, check_range
-from ._edge_sort import SortedEdges, allocate, concatenate, library, sort_edges
+from .._kernel_support.checks import check_index, check_range, widened
+from ._edge_sort import (
+    SortedEdges,
+    allocate,
+    concatenate,
+    declare_builder,
+    outside_inference_mode,
+    sort_edges,
+)
 
 Graph = TypeVar("Graph", bound="SortedGraph")
 
@@ -24,23 +32,22 @@ def _allocate(edge_index: Tensor, edge_type: Tensor, *counts: int) -> tuple[Tens
     return allocate(edge_index, edge_index.shape[1], *counts)
 
 
-# An opaque op, so that reading values does not break a compiled graph.
-library.define(
-    "build_edge_graph(Tensor edge_index, Tensor edge_type, SymInt num_sources, "
-    "SymInt num_targets, SymInt num_types) -> (Tensor, Tensor, Tensor, Tensor)",
-    tags=(torch.Tag.cudagraph_unsafe,),
+declare_builder(
+    "build_edge_graph",
+    "Tensor edge_index, Tensor edge_type, SymInt num_sources, SymInt num_targets, SymInt num_types",
+    _build,
+    _allocate,
 )
-library.impl("build_edge_graph", _build, "CompositeExplicitAutograd")
-torch.library.register_fake("temporal_fast::build_edge_graph", _allocate, lib=library)
 
 
-def checked_edge_type(edge_index: Tensor, edge_type: Tensor | None) -> Tensor:
-    """Check the shapes of both; no types means that every edge has type 0."""
+def checked_edges(edge_index: Tensor, edge_type: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Both as int64, with their shapes checked; no types means that every edge has type 0."""
+    edge_index, edge_type = widened(edge_index), widened(edge_type)
     check_index("edge_index", edge_index, None, 2, "E")
     if edge_type is None:
-        return edge_index.new_zeros(edge_index.shape[1])
+        return edge_index, edge_index.new_zeros(edge_index.shape[1])
     check_index("edge_type", edge_type, edge_index.device, edge_index.shape[1])
-    return edge_type
+    return edge_index, edge_type
 
 
 def check_count(name: str, count: Any, least: int) -> None:
@@ -54,11 +61,13 @@ class SortedGraph:
     """What `EdgeGraph` and `ConvGraph` share."""
 
     _sorted: SortedEdges
+    _has_inverses = False  # whether the caller's edges are followed by their inverses
 
     @classmethod
-    def _wrap(cls: type[Graph], tensors: Iterable[Tensor]) -> Graph:
+    def _wrap(cls: type[Graph], tensors: Iterable[Tensor], has_inverses: bool = False) -> Graph:
         graph = object.__new__(cls)
         graph._sorted = SortedEdges(*tensors)
+        graph._has_inverses = has_inverses
         return graph
 
     @property
@@ -93,7 +102,7 @@ class SortedGraph:
 
     def to(self: Graph, device: torch.device | str, non_blocking: bool = False) -> Graph:
         """The same graph on another device."""
-        return self._wrap(self._sorted.to(device, non_blocking))
+        return self._wrap(self._sorted.to(device, non_blocking), self._has_inverses)
 
     def __repr__(self) -> str:
         return (
@@ -106,8 +115,8 @@ class EdgeGraph(SortedGraph):
     """Typed edges, checked and sorted once for the edge ops.
 
     Args:
-        edge_index: `[2, E]` int64; row 0 holds the sources and row 1 the targets.
-        edge_type: `[E]` int64, or `None` for one type.
+        edge_index: `[2, E]` integers; row 0 holds the sources and row 1 the targets.
+        edge_type: `[E]` integers, or `None` for one type.
         num_nodes: The number of nodes, or `(num_sources, num_targets)`.
         num_types: The number of edge types.
     """
@@ -122,20 +131,56 @@ class EdgeGraph(SortedGraph):
         num_nodes: int | tuple[int, int],
         num_types: int = 1,
     ) -> None:
-        edge_type = checked_edge_type(edge_index, edge_type)
+        edge_index, edge_type = checked_edges(edge_index, edge_type)
         counts = num_nodes if isinstance(num_nodes, (tuple, list)) else (num_nodes, num_nodes)
         if len(counts) != 2:
             raise ValueError("num_nodes must be a count or (num_sources, num_targets)")
         for count in counts:
             check_count("num_nodes", count, 0)
         check_count("num_types", num_types, 1)
-        built = torch.ops.temporal_fast.build_edge_graph(edge_index, edge_type, *counts, num_types)
-        self._sorted = SortedEdges(*built)
+        build = torch.ops.temporal_fast.build_edge_graph
+        with outside_inference_mode():
+            self._sorted = SortedEdges(*build(edge_index, edge_type, *counts, num_types))
 
     @classmethod
     def concat(cls, graphs: Iterable["EdgeGraph"]) -> "EdgeGraph":
         """Join graphs into a batch without sorting again; nodes and edges keep their order."""
-        graphs = list(graphs)
-        if len({(graph.num_types, graph.device) for graph in graphs}) != 1:
-            raise ValueError("graphs must be one or more graphs with the same num_types and device")
-        return cls._wrap(concatenate([graph._sorted for graph in graphs]))
+        graphs = checked_batch(cls, graphs)
+        with outside_inference_mode():
+            return cls._wrap(concatenate([graph._sorted for graph in graphs]))
+
+
+def checked_batch(kind: type[Graph], graphs: Iterable[Graph]) -> list[Graph]:
+    """The graphs that `concat` was given."""
+    graphs = list(graphs)
+    if not all(isinstance(graph, kind) for graph in graphs):
+        raise TypeError(f"graphs must all be of type ops.{kind.__name__}")
+    if len({(graph.num_types, graph.device) for graph in graphs}) != 1:
+        raise ValueError("graphs must be one or more graphs with the same num_types and device")
+    return graphs
+
+
+def register_graph(kind: type[SortedGraph]) -> None:
+    """Make a class of graph a pytree of its tensors, and let `torch.load` trust it."""
+
+    def flatten(graph: SortedGraph) -> tuple[list[Any], bool]:
+        return [graph._sorted], graph._has_inverses
+
+    def flatten_with_keys(graph: SortedGraph) -> tuple[list[Any], bool]:
+        return [(pytree.GetAttrKey("_sorted"), graph._sorted)], graph._has_inverses
+
+    def unflatten(children: Iterable[Any], has_inverses: bool) -> SortedGraph:
+        (tensors,) = children
+        return kind._wrap(tensors, has_inverses)
+
+    pytree.register_pytree_node(
+        kind,
+        flatten,
+        unflatten,
+        serialized_type_name=f"temporal_fast.ops.{kind.__name__}",
+        flatten_with_keys_fn=flatten_with_keys,
+    )
+    torch.serialization.add_safe_globals([kind])
+
+
+register_graph(EdgeGraph)

@@ -1,12 +1,15 @@
 """Sorts a graph's edges into the tensors that `edge_layout` describes."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from torch.utils import _pytree as pytree
 
+from .._backends.autograd import one_call_a_sample
 from .._backends.choice import LIBRARIES
 from .._kernel_support.edge_layout import (
     BY_SOURCE,
@@ -37,14 +40,37 @@ class SortedEdges(NamedTuple):
     def to(self, device: torch.device | str, non_blocking: bool) -> "SortedEdges":
         # Only a copy from pinned memory leaves the host free.
         pin = non_blocking and self.edges.is_cpu and torch.device(device).type == "cuda"
-        tensors = (tensor.pin_memory() if pin else tensor for tensor in self)
-        return SortedEdges(*(tensor.to(device, non_blocking=non_blocking) for tensor in tensors))
+        with outside_inference_mode():
+            tensors = [tensor.pin_memory() if pin else tensor for tensor in self]
+            return SortedEdges(*(part.to(device, non_blocking=non_blocking) for part in tensors))
 
     def unsorted(self) -> tuple[Tensor, Tensor]:
         """The caller's `edge_index` and `edge_type`."""
         rows = self.edges[SOURCE : TYPE + 1]
         restored = torch.empty_like(rows).index_copy(1, self.edges[EDGE_ID], rows)
         return restored[:2], restored[2]
+
+
+# torch has no public way to name a named tuple for `torch.export.save`.
+pytree._register_namedtuple(SortedEdges, serialized_type_name="temporal_fast.ops.SortedEdges")
+torch.serialization.add_safe_globals([SortedEdges])
+
+
+def outside_inference_mode() -> contextlib.AbstractContextManager:
+    """Graphs outlive the call that builds them, and autograd cannot save inference tensors."""
+    if not torch.compiler.is_compiling() and torch.is_inference_mode_enabled():
+        return torch.inference_mode(False)
+    return contextlib.nullcontext()
+
+
+def declare_builder(name: str, arguments: str, build: Callable, allocate: Callable) -> None:
+    """Make `build` an opaque op, so that reading values does not break a compiled graph."""
+    schema = f"{name}({arguments}) -> (Tensor, Tensor, Tensor, Tensor)"
+    library.define(schema, tags=(torch.Tag.cudagraph_unsafe,))
+    library.impl(name, build, "CompositeExplicitAutograd")
+    op = getattr(torch.ops.temporal_fast, name).default
+    torch.library.register_fake(op, allocate, lib=library)
+    torch.library.register_vmap(op, one_call_a_sample(op), lib=library)
 
 
 def allocate(

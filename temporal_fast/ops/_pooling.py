@@ -1,7 +1,8 @@
 """Self-attention pooling, over ragged sequences and over windows with a classifier."""
 
-from typing import Any
+from typing import Literal, overload
 
+import torch
 from torch import Tensor
 
 from .. import reference
@@ -15,6 +16,7 @@ from .._kernel_support.checks import (
     check_shape,
     floats,
     needs_gradient,
+    widened,
     without_autocast,
 )
 
@@ -34,6 +36,36 @@ def _saves_keys(implementation: str, *tensors: Tensor | None) -> bool:
     return implementation == "cpp" and needs_gradient(*tensors)
 
 
+@overload
+def attention_pool(
+    h: Tensor,
+    offsets: Tensor,
+    key_weight: Tensor,
+    key_bias: Tensor | None,
+    queries: Tensor,
+    *,
+    return_weights: Literal[False] = False,
+) -> Tensor: ...
+@overload
+def attention_pool(
+    h: Tensor,
+    offsets: Tensor,
+    key_weight: Tensor,
+    key_bias: Tensor | None,
+    queries: Tensor,
+    *,
+    return_weights: Literal[True],
+) -> tuple[Tensor, Tensor]: ...
+@overload
+def attention_pool(
+    h: Tensor,
+    offsets: Tensor,
+    key_weight: Tensor,
+    key_bias: Tensor | None,
+    queries: Tensor,
+    *,
+    return_weights: bool,
+) -> Tensor | tuple[Tensor, Tensor]: ...
 def attention_pool(
     h: Tensor,
     offsets: Tensor,
@@ -42,12 +74,12 @@ def attention_pool(
     queries: Tensor,
     *,
     return_weights: bool = False,
-) -> Any:
+) -> Tensor | tuple[Tensor, Tensor]:
     """Pool each sequence with `softmax(queries . tanh(key_weight h + key_bias))`.
 
     Args:
         h: `[T, D]`, the tokens of all sequences.
-        offsets: `[B + 1]` int64; sequence b is `h[offsets[b]:offsets[b + 1]]`.
+        offsets: `[B + 1]` integers; sequence b is `h[offsets[b]:offsets[b + 1]]`.
         key_weight: `[K, D]`.
         key_bias: `[K]` or `None`.
         queries: `[R, K]`, one a hop.
@@ -57,6 +89,7 @@ def attention_pool(
         `[B, R, D]`; an empty sequence gives zeros.
     """
     check_shape("h", h, "T", "D")
+    offsets = widened(offsets)
     check_offsets(offsets, h.device)
     implementation = choose("attention_pool", h.device)
     h, *keys = floats(implementation, _checked_keys(h, key_weight, key_bias, queries))
@@ -70,6 +103,45 @@ def attention_pool(
     return (pooled, weights.to(h.dtype)) if return_weights else pooled
 
 
+@overload
+def position_attention_logits(
+    h: Tensor,
+    positions: Tensor | None,
+    key_weight: Tensor,
+    key_bias: Tensor | None,
+    queries: Tensor,
+    out_weight: Tensor,
+    out_bias: Tensor | None,
+    *,
+    dropout_mask: Tensor | None = None,
+    return_weights: Literal[False] = False,
+) -> Tensor: ...
+@overload
+def position_attention_logits(
+    h: Tensor,
+    positions: Tensor | None,
+    key_weight: Tensor,
+    key_bias: Tensor | None,
+    queries: Tensor,
+    out_weight: Tensor,
+    out_bias: Tensor | None,
+    *,
+    dropout_mask: Tensor | None = None,
+    return_weights: Literal[True],
+) -> tuple[Tensor, Tensor]: ...
+@overload
+def position_attention_logits(
+    h: Tensor,
+    positions: Tensor | None,
+    key_weight: Tensor,
+    key_bias: Tensor | None,
+    queries: Tensor,
+    out_weight: Tensor,
+    out_bias: Tensor | None,
+    *,
+    dropout_mask: Tensor | None = None,
+    return_weights: bool,
+) -> Tensor | tuple[Tensor, Tensor]: ...
 def position_attention_logits(
     h: Tensor,
     positions: Tensor | None,
@@ -81,12 +153,12 @@ def position_attention_logits(
     *,
     dropout_mask: Tensor | None = None,
     return_weights: bool = False,
-) -> Any:
+) -> Tensor | tuple[Tensor, Tensor]:
     """Pool each window into `u`, append its one-hot position `p`, and classify `[u, p]`.
 
     Args:
         h: `[B, l, D]`.
-        positions: `[B]` int64 indices of the one-hot, or `None` for a `p` of zeros.
+        positions: `[B]` indices of the one-hot, or `None` for a `p` of zeros.
         key_weight: `[K, D]`.
         key_bias: `[K]` or `None`.
         queries: `[R, K]`, one a hop.
@@ -109,6 +181,7 @@ def position_attention_logits(
         )
     if out_bias is not None:
         check_shape("out_bias", out_bias, out_weight.shape[0])
+    positions = widened(positions)
     if positions is not None:
         check_index("positions", positions, h.device, h.shape[0])
     implementation = choose("position_attention_logits", h.device)
@@ -116,7 +189,7 @@ def position_attention_logits(
     if dropout_mask is not None:
         check_shape("dropout_mask", dropout_mask, h.shape[0], out_weight.shape[1])
         check_device("dropout_mask", dropout_mask, h.device)
-        if needs_gradient(dropout_mask):
+        if dropout_mask.requires_grad and torch.is_grad_enabled():
             raise ValueError("dropout_mask is a constant and must not require a gradient")
         dropout_mask = dropout_mask.to(h.dtype)
 

@@ -1,0 +1,73 @@
+"""Remembers which backend a thread had chosen when it made each autograd node.
+
+Activation checkpointing runs a forward pass again during the backward pass, by which time the
+`use_backend` block may have ended. Both runs must take the same backend.
+"""
+
+import bisect
+import threading
+
+import torch
+
+_MOST_CHANGES = 4096
+
+
+class History:
+    """One thread's changes of backend. Autograd numbers a thread's nodes in order."""
+
+    def __init__(self, backend: str) -> None:
+        self._changes = [(0, backend)]
+
+    def record(self, backend: str) -> None:
+        # A choice made inside a checkpointed function is made again when that function reruns.
+        if in_backward() or torch._C._autograd._top_saved_tensors_default_hooks(False):
+            return
+        next_node = torch.autograd._get_sequence_nr()
+        if self._changes[-1][0] == next_node:
+            self._changes.pop()
+        self._changes.append((next_node, backend))
+        del self._changes[:-_MOST_CHANGES]
+
+    def backend_of_running_node(self) -> str | None:
+        """`None` if no node is running, or if it is older than what is remembered."""
+        node = torch._C._current_autograd_node()
+        if node is None:
+            return None
+        count = bisect.bisect(self._changes, node._sequence_nr(), key=lambda change: change[0])
+        return self._changes[count - 1][1] if count else None
+
+
+def backward_pass() -> int:
+    """The number of the backward pass that this thread is in, or -1."""
+    return torch._C._current_graph_task_id()
+
+
+def in_backward() -> bool:
+    return backward_pass() >= 0
+
+
+_MAIN_HISTORY = History("auto")
+
+
+class Choice(threading.local):
+    """The backend that each thread asks for."""
+
+    def __init__(self) -> None:
+        self.backend = "auto"
+        self.made_in_pass = -1
+        is_main = threading.current_thread() is threading.main_thread()
+        self._history = _MAIN_HISTORY if is_main else History("auto")
+
+    def change(self, backend: str, made_in_pass: int | None = None) -> None:
+        self.backend = backend
+        if not torch.compiler.is_compiling():
+            self.made_in_pass = backward_pass() if made_in_pass is None else made_in_pass
+            self._history.record(backend)
+
+    def current(self, device: torch.device) -> str:
+        """In a backward pass, what its forward pass had, unless the choice was made since."""
+        if torch.compiler.is_compiling() or backward_pass() == self.made_in_pass:
+            return self.backend
+        # A GPU's backward pass runs on a thread of autograd's own, which made no nodes.
+        history = self._history if device.type == "cpu" else _MAIN_HISTORY
+        return history.backend_of_running_node() or self.backend
