@@ -4,6 +4,7 @@ import datetime
 import re
 
 from .._calendar import ANY_WEEKDAY, DAY, MONTH, YEAR, day_number, month_number
+from .._calendar.written import value_of_figures
 
 _MONTH = rf"{MONTH}(?:\s?\.)?"
 _GAP = r"[\s,.-]{1,4}"
@@ -23,7 +24,6 @@ DATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 ANY_YEAR = re.compile(YEAR)
-_MONTHS_IN_YEAR = 12
 
 
 def date_value(date: re.Match[str]) -> str | None:
@@ -37,11 +37,7 @@ def date_value(date: re.Match[str]) -> str | None:
     if not year:
         return None
     if date["year_last"]:
-        first, second, _ = map(int, re.findall(r"\d+", date["year_last"]))
-        month, day = sorted((first, second))
-        value = _iso(int(year[0]), month, day)
-        is_ambiguous = month != day and day <= _MONTHS_IN_YEAR
-        return year[0] if value and is_ambiguous else value
+        return value_of_figures(*map(int, re.findall(r"\d+", date["year_last"])))
     month = month_number(re.findall(MONTH, date["spelt"], re.IGNORECASE)[0])
     if days := re.findall(DAY, date["spelt"].removesuffix(year[0]), re.IGNORECASE):
         return _iso(int(year[0]), month, day_number(days[0]))

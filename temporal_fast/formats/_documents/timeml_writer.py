@@ -1,37 +1,46 @@
 """Writing TimeML 1.2.1."""
 
+import bisect
 import re
 from typing import IO
 from xml.sax.saxutils import escape, quoteattr
 
+from ..._calendar import FIRST_YEAR, LAST_YEAR
+from ..._calendar.written import Written, written_period
 from ..._errors import InputError
-from ...text import DCT, Document, Link
+from ..._stated import find_stated
+from ...text import DCT, Document, Link, Time
+from ...times import TimeExpression, find_times
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LABEL_OF_STATUS = {"BEFORE": "BEFORE", "OVERLAP": "INCLUDES", "AFTER": "AFTER"}
 
 
-def write_timeml(document: Document, stream: IO[str]) -> None:
+def write_timeml(document: Document, stream: IO[str], *, written: Written | None = None) -> None:
     """Writes one document's text, events, times and links to a UTF-8 text stream.
 
     Characters that XML cannot hold become spaces, so offsets stay true. An event's status is
     written as its link to the creation time, unless it has such a link already.
+
+    The creation time is `written`, else the date that the document states, else its `year`, which
+    also overrules a stated date of another year. If no time has a value yet, they are resolved
+    against it; one that cannot be has an empty value.
     """
-    events, times = document.events or [], document.times or []
+    events = document.events or []
+    creation = _creation_time(document, written)
     mentions = [
         (event.start, event.end, "EVENT", f'eid="e{node}" class="OCCURRENCE"')
         for node, event in enumerate(events, 1)
-    ] + [
-        (time.start, time.end, "TIMEX3", f'tid="t{node}" type="DATE" value={_value(time.value)}')
-        for node, time in enumerate(times, len(events) + 1)
     ]
-    year = "XXXX" if document.year is None else f"{document.year:04d}"
+    for node, (time, kind) in enumerate(_typed_times(document, creation), len(events) + 1):
+        attributes = f'tid="t{node}" type="{kind}" value={_value(time.value)}'
+        mentions.append((time.start, time.end, "TIMEX3", attributes))
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         "<TimeML>",
         f"<DOCID>{_text(document.id or '')}</DOCID>",
-        f'<DCT><TIMEX3 tid="t0" type="DATE" value="{year}" functionInDocument="CREATION_TIME"/>'
-        "</DCT>",
+        f'<DCT><TIMEX3 tid="t0" type="DATE" value="{creation or "XXXX"}"'
+        ' functionInDocument="CREATION_TIME"/></DCT>',
         f"<TEXT>{_marked_up(document, mentions)}</TEXT>",
         *(f'<MAKEINSTANCE eventID="e{n}" eiid="ei{n}"/>' for n in range(1, len(events) + 1)),
     ]
@@ -49,6 +58,42 @@ def write_timeml(document: Document, stream: IO[str]) -> None:
             f'<TLINK lid="l{number}" relType={_value(label)} {first}{source}" {second}{target}"/>'
         )
     stream.write("\n".join([*lines, "</TimeML>\n"]))
+
+
+def _creation_time(document: Document, written: Written | None) -> str | None:
+    if written is not None:
+        return written_period(written).value
+    stated = find_stated(document)
+    if stated and document.year in (None, stated.year):
+        return stated.value
+    return None if document.year is None else f"{document.year:04d}"
+
+
+def _typed_times(document: Document, creation: str | None) -> list[tuple[Time, str]]:
+    """Each time with its value, and its TIMEX3 type, which a `Time` does not hold."""
+    times = document.times or []
+    if not times:
+        return []
+    is_usable = creation is not None and FIRST_YEAR <= int(creation[:4]) <= LAST_YEAR
+    found = find_times(document.text, creation if is_usable else None)
+    ends = [expression.end for expression in found]
+    is_resolved = any(time.value for time in times)
+    typed = []
+    for time in times:
+        index = bisect.bisect_right(ends, time.start)
+        expression = found[index] if index < len(found) and found[index].start < time.end else None
+        if expression and not is_resolved:
+            time = time._replace(value=expression.value)
+        typed.append((time, _type_of(time.value, expression)))
+    return typed
+
+
+def _type_of(value: str | None, expression: TimeExpression | None) -> str:
+    if expression and (not value or value == expression.value):
+        return expression.type
+    if re.match(r"PT?[\dX]", value or ""):
+        return "DURATION"
+    return "TIME" if re.search(r"[\dX]T.", value or "") else "DATE"
 
 
 def _marked_up(document: Document, mentions: list[tuple[int, int, str, str]]) -> str:

@@ -1,0 +1,133 @@
+"""Times of day, by the clock or by name. Values keep the text's own time zone, and omit it."""
+
+import re
+
+from ..._calendar.numbers import parse_number
+from ..._calendar.periods import Period
+from .._context import FUTURE, Context
+from .rule import Match, Reading, Rule, after, preceded_by, word
+
+PARTS_OF_DAY = {"morning": "MO", "afternoon": "AF", "evening": "EV", "night": "NI"}
+PART = rf"(?P<part>{'|'.join(PARTS_OF_DAY)})"
+_NAMED_TIMES = {"noon": "12:00", "midday": "12:00", "midnight": "24:00"}
+_FRACTIONS = {"half past": 30, "quarter past": 15, "quarter to": -15}
+_ZONE = (
+    r"(?P<zone>(?-i:UTC|GMT|BST|CES?T|IST|JST|AE[SD]T|[ECMP][SD]?T)|local time"
+    r"|(?:eastern|central|pacific)(?: standard| daylight)? time)"
+)
+_HOUR_WORD = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+_HOUR = rf"(?P<hour>1[0-2]|0?[1-9]|{_HOUR_WORD})"
+_FRACTION = r"(?:(?P<fraction>half past|(?:a )?quarter (?:past|to)) )?"
+_MINUTES = r"(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
+_HALF_OF_DAY = r"(?P<half>[ap](?: ?\. ?m(?:\.(?= [a-z(]|,| (?-i:[A-Z]{2})))?|m))"
+_HABIT = re.compile(r"\b(?:every|each|daily|\w{3,}days|usually|always)\b")
+_follows_preposition = preceded_by("at|by|until|till|from|to|before|after|around|about|between|and")
+
+
+def _day_meant(context: Context) -> Period | None:
+    """The day that completes a time, else the last day named, else the day of writing."""
+    if context.within:
+        return context.within
+    if _HABIT.search(context.lead):
+        return None
+    if context.focus and (context.focus.unit == "day" or context.narrated):
+        return context.focus
+    return context.current("day")
+
+
+def _at(day: Period | None, clock: str) -> Reading:
+    return Period("day", day.first, clock) if day and day.unit == "day" else None
+
+
+def _read_clock(match: Match, context: Context) -> Reading:
+    day = _day_meant(context)
+    hour, minute = parse_number(match["hour"]) or 0, int(word(match, "minute") or 0)
+    half, fraction = word(match, "half")[:1], word(match, "fraction")
+    part = PARTS_OF_DAY.get(word(match, "part"), context.within.clock if context.within else "")
+    if not half and part in PARTS_OF_DAY.values() and hour <= 12:
+        is_small_hours = part == "NI" and hour % 12 < 5
+        half = "a" if part == "MO" or is_small_hours else "p"
+    if half:
+        hour = hour % 12 + (12 if half == "p" else 0)
+    elif hour <= 12 and not match["hour"].startswith("0") and not word(match, "zone"):
+        return None  # "at 3:30" could be either half of the day
+    if fraction:
+        minute = _FRACTIONS[fraction.removeprefix("a ")]
+    hour, minute = divmod((60 * hour + minute) % (24 * 60), 60)
+    clock = f"{hour:02d}:{minute:02d}"
+    return _at(day, f"{clock}:{match['second']}" if word(match, "second") else clock)
+
+
+def _is_clock(match: Match) -> bool:
+    """Rules out scores, verses and race times."""
+    has_day = re.match(r",?\s+(?:on\s+)?(?:\w+day|tomorrow|tonight)\b", after(match))
+    return bool(match["zone"] or has_day or _follows_preposition(match))
+
+
+def _read_named_time(match: Match, context: Context) -> Reading:
+    return _at(_day_meant(context), _NAMED_TIMES[word(match, "name")])
+
+
+def _read_part_of_today(match: Match, context: Context) -> Reading:
+    day = context.current("day").shifted(-1 if word(match, "last") else 0)
+    return _at(day, PARTS_OF_DAY[word(match, "part")])
+
+
+def _read_part_of_day(match: Match, context: Context) -> Reading:
+    which, clock = word(match, "which"), PARTS_OF_DAY[word(match, "part")]
+    if context.within:
+        return _at(context.within, clock)
+    if not context.focus or context.focus.unit != "day":
+        is_tomorrow = which == "the" and clock == "MO" and context.side == FUTURE
+        return _at(context.current("day").shifted(1), clock) if is_tomorrow else None
+    days = {"the next": 1, "the following": 1, "the previous": -1}.get(which, 0)
+    return _at(context.focus.shifted(days), clock)
+
+
+def _time_rule(trigger: str, pattern: str) -> Rule:
+    return Rule(trigger, pattern, _read_clock, "TIME", part_of=("day",))
+
+
+_IN_PART = rf"(?:in the|at) {PART}"
+RULES = (
+    _time_rule("clock", rf"{_FRACTION}{_HOUR}(?:[:.]{_MINUTES})? ?{_HALF_OF_DAY}(?: {_ZONE})?"),
+    _time_rule("clock", rf"{_FRACTION}{_HOUR} o ?'clock(?: {_IN_PART})?"),
+    _time_rule("day", rf"{_FRACTION}{_HOUR}(?:[:.]{_MINUTES})? {_IN_PART}"),
+    _time_rule("digit", rf"(?P<hour>[01]\d|2[0-3])\.?{_MINUTES} {_ZONE}"),
+    _time_rule(
+        "digit", rf"(?:at |(?=0))(?P<time>(?P<hour>[01]\d|2[0-3]){_MINUTES} (?P<zone>hrs|hours))"
+    ),
+    Rule(
+        "digit",
+        rf"(?P<hour>[01]?\d|2[0-3]):{_MINUTES}(?![.:]\d)(?: {_ZONE})?",
+        _read_clock,
+        "TIME",
+        accepts=_is_clock,
+        part_of=("day",),
+    ),
+    Rule(
+        "day",
+        rf"(?:12 )?(?P<name>{'|'.join(_NAMED_TIMES)})(?: {_ZONE})?",
+        _read_named_time,
+        "TIME",
+        accepts=lambda match: not preceded_by("high")(match),
+        part_of=("day",),
+    ),
+    Rule(
+        "day",
+        rf"(?:this |(?P<last>last )(?=night)|to(?=night)){PART}",
+        _read_part_of_today,
+        "TIME",
+        accepts=lambda match: not preceded_by("the|his|her|their|our")(match),
+        is_deictic=True,
+    ),
+    Rule(
+        "day",
+        rf"(?P<which>that|the(?: same| next| following| previous)?) {PART}(?![- ](?:shift|sky))",
+        _read_part_of_day,
+        "TIME",
+        part_of=("day",),
+    ),
+)
+PART_AFTER_DAY = Rule("day", PART, _read_part_of_day, "TIME", part_of=("day",))
+"""The "night" of "Friday night", which is no expression on its own."""

@@ -1,0 +1,317 @@
+"""Expressions that count from the day of writing, or from a time that the text has named."""
+
+import re
+
+from ..._calendar import YEAR
+from ..._calendar.periods import MONTHS_IN, Period
+from .._context import FUTURE, PAST, Context
+from .rule import (
+    COUNT,
+    SOME,
+    UNITS,
+    Match,
+    Reading,
+    Rule,
+    after,
+    constant,
+    count_of,
+    direction_of,
+    is_not_in_name,
+    preceded_by,
+    unit_of,
+    word,
+)
+
+_NAMED_DAYS = {
+    "the day before yesterday": -2,
+    "the day after tomorrow": 2,
+    "yesterday": -1,
+    "today": 0,
+    "tomorrow": 1,
+}
+_STEPS = {"last": -1, "this": 0, "current": 0, "next": 1}
+_BACKWARDS = ("ago", "earlier", "before", "previously", "previous", "preceding", "prior")
+_PERIOD = r"(?P<unit>day|week|weekend|month|quarter|year|decade|century)"
+_NOT_ITS_PART = r"(?! (?:of|in office)\b)"
+_MULTIPLES = {"fortnight": ("week", 2), "decade": ("year", 10), "century": ("year", 100)}
+_HALVES = {"year": ("month", 12), "week": ("day", 7)}
+_CLOCK_UNITS = ("second", "minute", "hour")
+_COMPARISON = re.compile(r"\b(?:from|compared|than|up|down|with|against|versus|above|below|over)\b")
+spans_time = preceded_by("over|within|during|in|for")
+"""Whether "the next year" is a length of time, as it is in "over the next year"."""
+_follows_preposition = preceded_by(
+    "for|of|in|during|over|throughout|through|on|at|by|until|before|after|into|end|ending|finish"
+)
+
+
+def step(start: Period, unit: str, count: float) -> Period | None:
+    """The period `count` units from another, as exactly as the unit allows."""
+    if unit in _MULTIPLES:
+        unit, factor = _MULTIPLES[unit]
+        count *= factor
+    if unit in _CLOCK_UNITS:
+        return None
+    if count != int(count):
+        if unit not in _HALVES:
+            return None
+        smaller, factor = _HALVES[unit]
+        exact = step(start, smaller, round(count * factor))
+        return Period.containing(unit, exact.first) if exact else None
+    first, last = (Period.containing(unit, day) for day in (start.first, start.last))
+    return first.shifted(int(count)) if first == last else None
+
+
+def _signed_count(match: Match) -> float:
+    return -count_of(match) if word(match, "way") in _BACKWARDS else count_of(match)
+
+
+def _read_named_day(match: Match, context: Context) -> Reading:
+    return context.current("day").shifted(_NAMED_DAYS[word(match, "name")])
+
+
+def _read_adjacent(match: Match, context: Context) -> Reading:
+    unit, direction = unit_of(match), direction_of(match) or "this"
+    if unit == "weekend":
+        weekends = [context.current(unit).shifted(count) for count in (-1, 0, 1)]
+        return context.choose(weekends, direction)
+    return context.current(unit).shifted(_STEPS[direction])
+
+
+def _read_after_next(match: Match, context: Context) -> Reading:
+    return context.current(unit_of(match)).shifted(2 if match["ahead"] else -2)
+
+
+def _read_the_period(match: Match, context: Context) -> Reading:
+    """A bare "the year" is the year that the text is about."""
+    unit = unit_of(match)
+    if context.narrated:
+        return step(context.narrated, unit, 0)
+    if unit == "day" and context.focus and context.focus.unit == "day":
+        return Period("day", context.focus.first)
+    is_end = "end" in match[0].lower().split(unit)[-1] or preceded_by("end of")(match)
+    is_over = context.side == PAST and context.is_side_sure and not context.lead.endswith("by ")
+    if unit == "year" and is_end and is_over and context.today.month < 12:
+        return context.current(unit).shifted(-1)
+    return _read_adjacent(match, context)
+
+
+def _read_from_today(match: Match, context: Context) -> Reading:
+    is_one_year = unit_of(match) == "year" and _signed_count(match) == -1
+    if is_one_year and context.quarter and _COMPARISON.search(context.lead):
+        return _a_year_before(context.quarter)
+    return step(context.current("day"), unit_of(match), _signed_count(match))
+
+
+def _read_in_count(match: Match, context: Context) -> Reading:
+    return step(context.current("day"), unit_of(match), count_of(match))
+
+
+def _read_from_focus(match: Match, context: Context) -> Reading:
+    unit, count = unit_of(match), _signed_count(match)
+    if unit == "year" and count == -1 and not context.narrated:
+        return _read_year_earlier(match, context)
+    if not context.focus:
+        return None
+    if unit in _MULTIPLES and not word(match, "count"):
+        return Period.containing(unit, context.focus.first).shifted(int(count))
+    return step(context.focus, unit, count)
+
+
+def _read_year_earlier(match: Match, context: Context) -> Reading:
+    """A report compares a quarter or a month with the same one of the year before."""
+    unit, focus = unit_of(match), context.focus
+    if context.quarter and unit != "month":
+        return _a_year_before(context.quarter)
+    if focus and focus.unit == "month" and (unit != "year" or _COMPARISON.search(context.lead)):
+        return _a_year_before(focus)
+    if unit == "quarter":
+        return _a_year_before(context.current("quarter").shifted(-1))
+    if unit == "month":
+        return None
+    return step(focus or context.current("year"), "year", -1)
+
+
+def _a_year_before(period: Period) -> Period:
+    return period.shifted(-12 // MONTHS_IN[period.unit])
+
+
+def _read_same(match: Match, context: Context) -> Reading:
+    return step(context.focus, unit_of(match), 0) if context.focus else None
+
+
+def _read_following(match: Match, context: Context) -> Reading:
+    """Counts "the next day" from the story, but "will ... in the next year" from today."""
+    if context.side == FUTURE and word(match, "way") == "next" and unit_of(match) != "day":
+        return context.current(unit_of(match)).shifted(1)
+    if unit_of(match) == "quarter" and word(match, "way") in _BACKWARDS:
+        return context.quarter.shifted(-1) if context.quarter else None
+    return _read_from_focus(match, context)
+
+
+def _read_like_period(match: Match, context: Context) -> Reading:
+    year, quarter = int(match["year"]), context.quarter
+    if not quarter:
+        return Period.in_year("year", year)
+    return Period.in_year("quarter", year, quarter.last.month // 3)
+
+
+def _read_vague(match: Match, context: Context) -> Reading:
+    if word(match, "way") == "ago":
+        return "PAST_REF"
+    return "FUTURE_REF" if word(match, "way") in ("from now", "hence") else None
+
+
+def _stands_alone(match: Match) -> bool:
+    """Tells "for the year" from "the year that he died" and "the day-care centre"."""
+    goes_on = re.match(
+        r"-|\s+(?:\d+|of|that|when|after|before|he|she|they|it|I|we|the)\b", after(match)
+    )
+    return not goes_on and (_follows_preposition(match) or unit_of(match) == "weekend")
+
+
+def _is_present(match: Match) -> bool:
+    """Rules out the "now" of "Now, ..." and "now that"."""
+    is_filler = match[0] == "Now" and after(match).lstrip().startswith(",")
+    return not is_filler and not re.match(r"\s+(?:that|and then)\b|-", after(match))
+
+
+def _is_noun(match: Match) -> bool:
+    return not re.match(r"\s+(?:of\b|(?!(?:and|or|to|the|i[nst]|as|but|w\w+)\b)\w)", after(match))
+
+
+_ABOUT = r"(?:(?:almost|nearly|about|some|around|roughly|just|only|over|(?:more|less) than) )?"
+_SAME = r"(?:same|like|comparable|corresponding)"
+_YEAR_EARLIER = r"(?:year[- ](?:earlier|ago)|prior[- ]year)"
+_WHICH_QUARTER = r"(?:(?:first|second|third|fourth) )?"
+_REPORTED = r"(?P<unit>quarter|period|month)"
+_ON_ITS_OWN = r"(?= ?[,.;:)]|$)"
+RULES = (
+    Rule(
+        "day",
+        rf"(?P<name>{'|'.join(_NAMED_DAYS)})",
+        _read_named_day,
+        accepts=is_not_in_name,
+        is_deictic=True,
+    ),
+    Rule(
+        "unit",
+        rf"(?P<direction>this past|this coming|last|next|this) (?!day){_PERIOD}",
+        _read_adjacent,
+        accepts=lambda match: not preceded_by("the|his|her|its|their|my|our")(match),
+        is_deictic=True,
+    ),
+    Rule(
+        "unit",
+        rf"the (?P<direction>current|coming) {_PERIOD}",
+        _read_adjacent,
+        is_deictic=True,
+    ),
+    Rule(
+        "unit",
+        rf"the {_PERIOD} (?:before last|(?P<ahead>after next))(?! [A-Z]\w+day)",
+        _read_after_next,
+    ),
+    Rule(
+        "unit",
+        r"the (?:full |whole |entire )?(?P<unit>day|week|weekend|month|year|decade|century)",
+        _read_the_period,
+        accepts=_stands_alone,
+    ),
+    Rule("unit", r"(?:the )?(?P<unit>year|month)(?:[- ]|'s )end", _read_the_period),
+    Rule("unit", r"mid-?(?P<unit>year|week|month)", _read_the_period),
+    Rule(
+        "unit",
+        r"(?:this|last|next|the(?: current| last| next| previous)?) (?:fiscal|financial) year",
+        constant(None),
+    ),
+    Rule(
+        "unit",
+        rf"{_ABOUT}{COUNT} {UNITS} (?P<way>ago|from (?:now|today)|hence)",
+        _read_from_today,
+        is_deictic=True,
+        is_comparison=True,
+    ),
+    Rule("unit", rf"in (?P<time>{COUNT} {UNITS} ?'?s? time)", _read_in_count, is_deictic=True),
+    Rule(
+        "unit",
+        rf"(?:{SOME} )?(?P<unit>\w+s) (?P<way>ago|from now|hence)",
+        _read_vague,
+        accepts=lambda match: re.fullmatch(UNITS, match["unit"], re.IGNORECASE) is not None,
+    ),
+    Rule("unit", rf"(?:{SOME} )?{UNITS}(?<=s) (?:later|earlier)", constant(None)),
+    Rule(
+        "unit",
+        rf"{_ABOUT}{COUNT} {UNITS} (?P<way>later|afterwards?|after{_ON_ITS_OWN})(?! than)",
+        _read_from_focus,
+    ),
+    Rule(
+        "unit",
+        rf"{_ABOUT}{COUNT} {UNITS} (?P<way>earlier|previously|before{_ON_ITS_OWN})(?! than)",
+        _read_from_focus,
+        is_comparison=True,
+    ),
+    Rule(
+        "unit",
+        rf"the (?P<way>next|following) {_PERIOD}{_NOT_ITS_PART}",
+        _read_following,
+        accepts=lambda match: word(match, "way") != "next" or not spans_time(match),
+    ),
+    Rule(
+        "unit",
+        rf"the (?P<way>previous|preceding|prior) {_PERIOD}",
+        _read_following,
+        is_comparison=True,
+    ),
+    Rule(
+        "unit",
+        rf"the {_PERIOD} (?P<way>before|after|earlier){_ON_ITS_OWN}",
+        _read_from_focus,
+        is_comparison=True,
+    ),
+    Rule("unit", rf"(?:that(?: same| very)?|the same) {_PERIOD}", _read_same),
+    Rule(
+        "unit",
+        rf"(?:the )?(?:{_SAME} )?{_YEAR_EARLIER}(?: {_WHICH_QUARTER}{_REPORTED})?",
+        _read_year_earlier,
+        is_comparison=True,
+    ),
+    Rule(
+        "unit",
+        rf"the {_SAME} {_REPORTED} (?:of |in )?(?:last year|a year (?:ago|earlier))",
+        _read_year_earlier,
+        is_comparison=True,
+    ),
+    Rule(
+        "unit",
+        rf"the (?:{_SAME} )?(?P<year>{YEAR}) (?:quarter|period)",
+        _read_like_period,
+        is_comparison=True,
+    ),
+    Rule(
+        "unit",
+        rf"the {_SAME} (?:quarter|period) (?:of|in) (?P<year>{YEAR})",
+        _read_like_period,
+        is_comparison=True,
+    ),
+    Rule(
+        "reference",
+        r"(?:right )?now|currently|presently|nowadays|at present",
+        constant("PRESENT_REF"),
+        accepts=_is_present,
+    ),
+    Rule("unit", r"these days", constant("PRESENT_REF")),
+    Rule(
+        "reference",
+        r"(?:at|for) (?P<time>the (?:moment|present(?: time)?|time being))",
+        constant("PRESENT_REF"),
+        accepts=_is_noun,
+    ),
+    Rule("reference", r"recently|lately|long ago", constant("PAST_REF")),
+    Rule("reference", r"the (?:recent |distant )?past", constant("PAST_REF"), accepts=_is_noun),
+    Rule(
+        "reference",
+        r"the (?:(?:near|foreseeable|immediate|distant) )?future",
+        constant("FUTURE_REF"),
+        accepts=_is_noun,
+    ),
+)

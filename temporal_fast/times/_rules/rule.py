@@ -1,0 +1,132 @@
+"""What a rule is, and the pieces of pattern that several rules share."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..._calendar import YEAR
+from ..._calendar.numbers import CARDINAL, parse_number
+from ..._calendar.periods import Period
+from .._context import Context
+
+Match = re.Match[str]
+Reading = Period | str | None
+"""A place on the calendar, any other TIMEX3 value, or nothing that can be known."""
+Reader = Callable[[Match, Context], Reading]
+
+UNIT = r"(?:second|sec|minute|min|hour|hr|day|night|week|fortnight|month|quarter|year|decade)"
+UNITS = rf"(?P<unit>{UNIT}s?|century|centuries)\b"
+COUNT = (
+    rf"(?P<count>[0-9]{{1,4}}\.[0-9]{{1,2}}|{CARDINAL}|an?\b)"
+    r"(?P<half>[- ]and[- ]a[- ]half|[- ]1/2|½)?"
+)
+SOME = r"(?:(?:a )?few|several|many|some|a couple(?: of)?|a number of|(?:hundred|thousand)s of)"
+DIRECTION = (
+    r"(?:(?P<direction>the following|the previous|this past|(?:this )?coming|last|next|this) )?"
+)
+AND_YEAR = rf"(?:(?: ?, ?| of | |-)(?P<year>{YEAR}|'\d\d)\b(?![.,:]\d))?"
+_DIRECTIONS = {"this past": "last", "past": "last", "this coming": "next", "coming": "next"}
+_UNIT_NAMES = {"sec": "second", "min": "minute", "hr": "hour", "night": "day"}
+_YEARS_AHEAD = 10
+"""A year of two digits is at most this far after the day of writing."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One form of time expression.
+
+    Attributes:
+        trigger: The class of word that every match holds; `_scan` tries it only near one.
+        pattern: Matched in any case; a space stands for any white space. If it has a group `time`,
+            that is the expression, and the rest is context.
+        read: Gives a match's value.
+        type: Its TIMEX3 type, unless it reads as a period.
+        accepts: Tells a match from a look-alike by its surroundings.
+        part_of: The units of the periods that can complete it, as a year completes "May".
+        is_deictic: Whether it counts from the day of writing, as news does and a history does not.
+        is_comparison: Whether it looks aside, so that later expressions do not count from it.
+    """
+
+    trigger: str
+    pattern: str
+    read: Reader
+    type: str = "DATE"
+    accepts: Callable[[Match], bool] | None = None
+    part_of: tuple[str, ...] = ()
+    is_deictic: bool = False
+    is_comparison: bool = False
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        spaced = self.pattern.replace("[- ]", r"(?:\s?-\s?|\s{1,40})")
+        spaced = spaced.replace(" ?", r"\s{0,40}").replace(" ", r"\s{1,40}")
+        return re.compile(rf"(?<![\w$£€#@])(?:{spaced})(?![\w@])", re.IGNORECASE | re.ASCII)
+
+
+def constant(value: str | None) -> Reader:
+    return lambda match, context: value
+
+
+def word(match: Match, group: str) -> str:
+    """A group in lower case with single spaces; empty if it is absent."""
+    return " ".join((match.groupdict().get(group) or "").lower().split())
+
+
+def direction_of(match: Match) -> str | None:
+    return _DIRECTIONS.get(word(match, "direction"), word(match, "direction")) or None
+
+
+def unit_of(match: Match) -> str:
+    name = word(match, "unit").replace("centuries", "century").removesuffix("s")
+    return _UNIT_NAMES.get(name, name)
+
+
+def count_of(match: Match) -> float:
+    """The number that `COUNT` matched, or 1 if there is none."""
+    text = word(match, "count") or "1"
+    count = float(text) if "." in text else parse_number(text) or 0
+    return count + 0.5 if word(match, "half") else count
+
+
+def full_year(digits: str, context: Context) -> int:
+    """A year of four digits, or of two in the century that puts it near the day of writing."""
+    year = int(digits.lstrip("'"))
+    if year >= 100:
+        return year
+    latest = context.today.year + _YEARS_AHEAD
+    return latest - (latest - year) % 100
+
+
+def place(match: Match, context: Context, in_year: Callable[[int], Period]) -> Period | None:
+    """A yearly period in the year that the match names, else in the one that its context gives."""
+    if year := word(match, "year"):
+        return in_year(full_year(year, context))
+    return context.yearly(in_year, direction_of(match))
+
+
+def before(match: Match, length: int = 40) -> str:
+    return match.string[max(0, match.start() - length) : match.start()]
+
+
+def after(match: Match, length: int = 50) -> str:
+    return match.string[match.end() : match.end() + length]
+
+
+def preceded_by(words: str) -> Callable[[Match], bool]:
+    """A test for one of some words, given as a pattern, just before a match."""
+    pattern = re.compile(rf"\b(?:{words})[\s-]+$", re.IGNORECASE)
+    return lambda match: pattern.search(before(match)) is not None
+
+
+def is_not_in_name(match: Match) -> bool:
+    """False for a capitalised word inside a name, as in "USA Today" and "the Sunday Times"."""
+    if not match[0][0].isupper():
+        return True
+    return not (_NAME_BEFORE.search(before(match)) or _TITLE_AFTER.match(after(match)))
+
+
+_NAME_BEFORE = re.compile(r"\b(?:USA|Russia|India|Black|Bloody|Super|Palm|Ash) $")
+_TITLE_AFTER = re.compile(
+    r" (?:Times|Telegraph|Post|Mail|Mirror|Express|Herald|News|Show|Live|[Ss]chool|programme)\b"
+)

@@ -1,0 +1,154 @@
+"""Years, decades and centuries, and the numbers that only look like years."""
+
+import datetime
+import re
+
+from ..._calendar import LIKELY_YEAR, YEAR
+from ..._calendar.numbers import ORDINAL, parse_number
+from ..._calendar.periods import Period
+from .._context import Context
+from .rule import Match, Reading, Rule, after, before, full_year, preceded_by, word
+
+DECADES = (
+    *("twenties", "thirties", "forties", "fifties"),
+    *("sixties", "seventies", "eighties", "nineties"),
+)
+_follows_time_word = preceded_by(
+    r"in|since|during|until|till|before|after|early|late|mid|year|circa|pre|post|throughout"
+    r"|(?:end|start|beginning|rest|middle|half|all|as) of"
+)
+_follows_determiner = preceded_by(r"the|an?|its|their|his|her|our|\w+ ?'s|for")
+_follows_age_word = preceded_by("(?:his|her|their|my|your|our)(?: (?:early|late|mid))?|high|low")
+_NUMBER_BEFORE = re.compile(
+    rf"""(?:
+        [$£€¥#+=] \s? | \d[.,:/] | \w/ | \(\d{{3}}\)\s?
+      | (?<!\b{YEAR}) (?<=\d) - | \b(?!{YEAR})\d{{3,5}}[ ] | \b0\d+[ ]
+      | (?-i:\b(?!FY)[A-Z]{{1,3}}-)
+      | \b (?: no | nos | number | room | suite | flight | box | route | resolution | page | pp?
+             | ext | extension | tel | phone | call | dial | fax | code | pin | model | section
+             | article | bill | form | order | unit | apt | USD | EUR | GBP | Rs | at | ISO | RFC
+             | windows | russell | version | H\.R | score\sof | total\sof | population\sof
+             | (?:rose|fell|climbed|dropped|jumped|slipped|points?|%|percent) ,? \s (?:to|by) )
+        [.:]? \s+
+    )$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NUMBER_AFTER = re.compile(
+    rf"""
+      [.,:]\d | \s?% | -\d{{3}}\b | -(?!{YEAR})\d{{4}} | \s\d{{3,}}\b | -\d+-\d
+    | (?:-\d+)? \s (?: [A-Z][\w.]*\s | \d+(?:st|nd|rd|th)\s ){{1,3}}
+      (?: St | Street | Ave | Avenue | Rd | Road | Blvd | Boulevard | Drive | Lane | Way | Parkway
+        | Highway | Place | Plaza | Court ) \b
+    | \s Broadway \b
+    | [\s-]? (?: percent | per\scent | km | kg | m | mm | cm | ft | feet | foot | lb | mph | rpm
+               | cc | [kMG]?Hz | [kMG]W | [MG]B | yen | million | billion | strong | metre | meter
+               | mile ) \b
+    """,
+    re.VERBOSE,
+)
+_COUNTED_NOUN = re.compile(
+    r"\s+(?:(?:more|new|other|extra|additional|[A-Z][a-z]+)\s+)?"
+    r"(?P<noun>[a-z]{2,}[^\Wsui]s|people|men|women|children|staff|police|personnel|aircraft|dead)\b"
+)
+_MEASURES = re.compile(
+    r"(?:point|dollar|euro|pound|ton|tonne|mile|metre|meter|kilometre|kilometer|acre|year|hour)s"
+)
+_NOT_COUNTED = {
+    *("results", "earnings", "sales", "profits", "revenues", "levels", "figures", "elections"),
+    *("prices", "rates", "attacks", "bombings", "polls", "models", "taxes", "losses", "estimates"),
+    *("brings", "marks", "looks", "begins", "ends", "seems", "remains", "shows", "does", "means"),
+    *("towards", "onwards", "afterwards", "perhaps", "always", "promises", "forecasts"),
+}
+_APPROXIMATELY = re.compile(
+    r"\b(?:about|some|nearly|almost|over|than|least|roughly|approximately|only|estimated)\s+$",
+    re.IGNORECASE,
+)
+
+
+def _read_year(match: Match, context: Context) -> Reading:
+    return Period.in_year("year", full_year(match["year"], context))
+
+
+def _is_year(match: Match) -> bool:
+    if _NUMBER_BEFORE.search(before(match)) or _NUMBER_AFTER.match(after(match)):
+        return False
+    counted = _COUNTED_NOUN.match(after(match))
+    if counted and _MEASURES.fullmatch(counted["noun"]):
+        return False
+    is_quantity = bool(counted and counted["noun"] not in _NOT_COUNTED)
+    if not re.fullmatch(LIKELY_YEAR, match["year"]):
+        return _follows_time_word(match) and not is_quantity
+    if _follows_time_word(match):
+        return True
+    is_round = match["year"].endswith("00")
+    if _APPROXIMATELY.search(before(match)) and (is_round or is_quantity):
+        return False
+    return not is_quantity or (_follows_determiner(match) and not is_round)
+
+
+def _read_end_of_range(match: Match, context: Context) -> Reading:
+    start = int(match["start"])
+    return Period.in_year("year", start + (int(match["time"]) - start) % 100)
+
+
+def _is_range(match: Match) -> bool:
+    """Tells "1914-18" and "1999/00" from the month "2008-03"."""
+    length = (int(match["time"]) - int(match["start"])) % 100
+    is_month = 1 <= int(match["time"]) <= 12 and length > 12
+    is_number = _NUMBER_BEFORE.search(before(match)) or _NUMBER_AFTER.match(after(match))
+    return 0 < length <= 50 and not is_month and not is_number
+
+
+def _read_iso_month(match: Match, context: Context) -> Reading:
+    return Period.parse(match[0])
+
+
+def _read_era(match: Match, context: Context) -> Reading:
+    year = int(match["year"])
+    return f"BC{year:04d}" if word(match, "era").startswith("b") else f"{year:04d}"
+
+
+def _read_decade(match: Match, context: Context) -> Reading:
+    name = word(match, "name")
+    digits = f"{DECADES.index(name) + 2}0" if name else match["year"]
+    year = full_year(digits, context)
+    # "The 1800s" is a century; "the 2000s" has so far meant a decade.
+    unit = "century" if year % 100 == 0 and year < 2000 else "decade"
+    return Period.containing(unit, datetime.date(year, 1, 1))
+
+
+def _is_decade(match: Match) -> bool:
+    """Rules out ages and temperatures: "in her 80s", "highs in the 70s"."""
+    is_weather = re.search(r"\b(?:temperatures?|highs|lows|degrees)\b", before(match), re.I)
+    return not _follows_age_word(match) and not is_weather
+
+
+def _read_century(match: Match, context: Context) -> Reading:
+    number = parse_number(match["nth"]) or 1
+    return f"BC{number - 1:02d}" if match["era"] else f"{number - 1:02d}"
+
+
+_PART = r"(?:(?:early|mid|late)[- ])?"
+RULES = (
+    Rule("digit", rf"(?P<year>{YEAR})", _read_year, accepts=_is_year),
+    Rule("digit", rf"(?:(?:the )?fiscal(?: year)? |fy ?|the year )(?P<year>{YEAR})", _read_year),
+    Rule("digit", r"(?P<year>'\d\d)(?!')", _read_year, accepts=_follows_time_word),
+    Rule(
+        "digit",
+        rf"(?P<start>{YEAR})[-/](?P<time>\d\d)(?![-/]\d)",
+        _read_end_of_range,
+        accepts=_is_range,
+    ),
+    Rule(
+        "digit",
+        r"(?:19\d\d|20(?:1[2-9]|[2-9]\d))-(?:0[1-9]|1[0-2])(?![-/]\d)",
+        _read_iso_month,
+        accepts=_follows_time_word,
+    ),
+    Rule("digit", r"(?P<year>[1-9]\d{0,3}) ?(?P<era>(?-i:BCE?|B\.C\.|AD|A\.D\.|CE))", _read_era),
+    Rule("digit", r"(?-i:AD|A\.D\.) (?P<year>[1-9]\d{0,3})", _read_era),
+    Rule("digit", rf"(?:the )?{_PART}(?P<year>(?:1\d|20)\d0) ?'?s", _read_decade),
+    Rule("digit", rf"(?:the {_PART}'?|')(?P<year>[2-9]0)'?s", _read_decade, accepts=_is_decade),
+    Rule("decade", rf"the {_PART}(?P<name>{'|'.join(DECADES)})", _read_decade, accepts=_is_decade),
+    Rule("unit", rf"(?:the )?{_PART}(?P<nth>{ORDINAL})[- ]century(?P<era> BCE?)?", _read_century),
+)
