@@ -61,4 +61,4 @@ def read(path, content=None, **options):
 
 
 def mentions(document, layer="events"):
-    return [document.text[item.start : item.end] for item in getattr(document, layer)]
+    return [document.text[item.start : item.end] for item in getattr(document, layer) or []]

@@ -195,11 +195,11 @@ def test_a_bad_record_stops_or_is_skipped(tmp_path, name, content, cause):
 @pytest.mark.parametrize(
     ("header", "options", "message"),
     [
-        ("a,b,c", {}, "text column is unclear.*'a', 'b', 'c'.*--text-column"),
+        ("a,b,c", {}, "text column is unclear.*'a', 'b', 'c'.*`text_column=`"),
         ("body,content,c", {}, "text column is unclear"),
-        ("text,b,c", {"dates": "required"}, "date column is unclear.*--date-column"),
+        ("text,b,c", {"dates": "required"}, "date column is unclear.*`date_column=`"),
         ("text,date sent,date_filed", {"dates": "required"}, "date column is unclear"),
-        ("text,b,c", {"id_column": "key"}, "no columns are named 'key'.*--id-column"),
+        ("text,b,c", {"id_column": "key"}, "no columns are named 'key'.*`id_column=`"),
         ("text,b,c", {"keep_columns": ["d"]}, "no columns are named 'd'"),
     ],
 )

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from temporal_fast import InputError, TemporalFastWarning
 from temporal_fast.formats import read_documents
 from temporal_fast.formats._sources import files as _files
-from temporal_fast.formats._sources import folders as _folders
 
 from .helpers import plain_words, read, save, texts
 
@@ -86,9 +85,9 @@ def test_a_named_encoding_is_obeyed(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"%PDF-1.7\n", "PDF.*pdftotext"),
+        (b"%PDF-1.7\n", "not a readable PDF"),
         (b"\r\n%PDF-1.4\n1 0 obj", "PDF"),
-        (b"PK\x03\x04rest", "DOCX.*pandoc"),
+        (b"PK\x03\x04rest", "zip file.*save it as DOCX"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
         (bytes(range(256)), "binary"),
         (b"\0" * 100, "binary"),
@@ -178,7 +177,7 @@ def test_a_record_over_the_limit_is_refused(tmp_path, monkeypatch, name):
 
 
 def test_an_archive_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(_folders, "MAX_RECORD_SIZE", 10_000)
+    monkeypatch.setattr(_files, "MAX_RECORD_SIZE", 10_000)
     with tarfile.open(tmp_path / "a.tar.bz2", "w:bz2") as tar:
         tar.add(save(tmp_path / "a.txt", b"a" * 2_000_000), "a.txt")
     with pytest.raises(InputError, match="1,000 times its size"):

@@ -113,7 +113,7 @@ def test_a_link_table_replaces_the_links_and_picks_the_stories(tmp_path):
     assert document.metadata["vague_links"] == [[1, 2]]
     with pytest.raises(InputError, match="no document belongs to the split 'test'"):
         read(tmp_path / "texts", links=table, split="test")
-    with pytest.raises(InputError, match="--links"):
+    with pytest.raises(InputError, match="`links=`"):
         read(table)
 
 

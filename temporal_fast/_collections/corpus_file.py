@@ -7,7 +7,7 @@ The layout, little-endian:
     each document's offset, and the end of the last (uint64)
     the number of documents (uint64), magic
 
-Version 2 adds `stated` to the JSON. A document of version 1 has no stated date.
+Version 2 adds `stated` and `date` to the JSON. A document of version 1 has neither.
 """
 
 import array
@@ -43,7 +43,7 @@ _PLAIN = (
 def encode(document: Document) -> bytes:
     """One document's record. Offsets and heads are stored as differences, which compress well."""
     fields = {name: getattr(document, name) for name in (*_PLAIN, *_ROWS)}
-    fields["stated"] = document.stated
+    fields |= {"stated": document.stated, "date": document.date}
     fields["counts"] = [None if x is None else len(x) for x in (document.spans, document.heads)]
     spans = np.array([] if document.spans is None else document.spans, dtype=np.int64).ravel()
     heads = np.array([] if document.heads is None else document.heads, dtype=np.int64)
@@ -76,6 +76,7 @@ def decode(record: bytes) -> Document:
     for name, row in _ROWS.items():
         if fields[name] is not None:
             setattr(document, name, list(map(row._make, fields[name])))
+    document.date = fields.get("date")
     if fields.get("stated") is not None:
         document.stated = StatedDate._make(fields["stated"])
     numbers = np.frombuffer(data, "<i4", offset=end)
@@ -107,6 +108,4 @@ def partial_folder(path: PathLike) -> Path:
 
 def refuse_unfinished(path: PathLike) -> None:
     if not os.path.exists(path) and os.path.isdir(partial_folder(path)):
-        raise InputError(
-            f"{path}: is unfinished; run the job that writes it again with `resume=True`"
-        )
+        raise InputError(f"{path}: is unfinished; run its job again with `resume=True`")

@@ -1,25 +1,31 @@
 """Documents from whatever a Python caller has."""
 
 import dataclasses
+import functools
 import itertools
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .._errors import InputError
+from .._errors import InputError, TemporalFastWarning
 from ..text import Document
 from ._catalogues.columns import choose_columns, is_columns, row_document, rows_of_columns
-from ._catalogues.dates import is_missing, parse_year
-from ._documents.plain import named_text
+from ._catalogues.dates import is_missing, parse_date, set_date
+from ._catalogues.parquet import arrow_value
+from ._documents.named_files import named_document
 from ._options import Options, quoted
 from ._read import read_documents
 from ._sources.files import File
+
+Items = str | Document | os.PathLike[str] | Iterable[object]
+"""One text, document or file, or any number of them or of rows."""
 
 _END = object()
 
 
 def as_documents(
-    items: Iterable[Any], years: Iterable[Any] | None = None, *, dates: str = "optional"
+    items: Items, years: Iterable[object] | None = None, *, dates: str = "optional"
 ) -> Iterator[Document]:
     """Makes a document of each string, `Document` or row, lazily and in order.
 
@@ -40,10 +46,13 @@ def as_documents(
     for index, (document, year) in enumerate(pairs):
         if document is _END or year is _END:
             raise InputError(f"there are only {index} {'years' if year is _END else 'texts'}")
+        dated = dataclasses.replace(document)
         try:
-            yield dataclasses.replace(document, year=parse_year(year))
+            cell = arrow_value(year, "years") if hasattr(year, "as_py") else year
+            set_date(dated, parse_date(cell))
         except InputError as error:
             raise InputError(f"item {index}: {error}") from None
+        yield dated
 
 
 def _documents(items: Any, options: Options) -> Iterator[Document]:
@@ -74,9 +83,13 @@ def _documents(items: Any, options: Options) -> Iterator[Document]:
         elif isinstance(item, Mapping):
             row = {str(name): cell for name, cell in item.items()}
             columns = choose_columns(tuple(row), options, sparse=True)
-            yield row_document(
-                row, columns, options, f"item {index}", lambda name: named_text(name, File("-"))
-            )
+            here = File("-")
+            load = functools.partial(named_document, catalogue=here)
+            yield row_document(row, columns, options, f"item {index}", load)
+            if here.losses:
+                warnings.warn(
+                    f"item {index}: left out {here.losses}", TemporalFastWarning, stacklevel=2
+                )
         elif is_missing(item):
             yield Document("")
         else:

@@ -24,6 +24,7 @@ class Options:
     keep_columns: tuple[str, ...] = ()
     dates: str = "optional"
     allow_empty: bool = True
+    sheet: str | None = None
 
 
 def quoted(value: object) -> str:

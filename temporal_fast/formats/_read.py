@@ -3,24 +3,32 @@
 import dataclasses
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from .._collections.corpus_file import MAGIC, refuse_unfinished
 from .._collections.views import Chain
 from .._errors import InputError, TemporalFastWarning
 from .._io.atomic import PathLike
 from ..text import Document
 from ._catalogues.columns import ColumnError
+from ._catalogues.delimited import read_csv
 from ._catalogues.json_rows import read_json, read_jsonl
-from ._catalogues.tables import read_csv, read_parquet
+from ._catalogues.parquet import read_parquet
+from ._catalogues.xlsx import read_xlsx
 from ._corpora.anafora import anafora_document, choose_annotations
 from ._corpora.cat import cat_document
 from ._corpora.gigaword import read_gigaword
 from ._corpora.neuraldater import read_neuraldater
 from ._corpora.tdg import read_tdg
-from ._corpus import MAGIC, Corpus, read_corpus, refuse_unfinished
+from ._corpus import Corpus, read_corpus
 from ._documents.conllu import read_conllu
-from ._documents.plain import read_html, read_plain
+from ._documents.docx import read_docx
+from ._documents.html import read_html
+from ._documents.mail import read_eml, read_mbox
+from ._documents.pdf import read_pdf
+from ._documents.plain import read_plain
 from ._documents.timeml import LinkTable, timeml_document
 from ._documents.xml import parse_xml
 from ._options import Options, Records
@@ -33,10 +41,15 @@ Sources = PathLike | Iterable[PathLike]
 _READERS: dict[str, Callable[[Stream, Options], Records]] = {
     "text": read_plain,
     "html": read_html,
+    "eml": read_eml,
+    "mbox": read_mbox,
+    "pdf": read_pdf,
+    "docx": read_docx,
     "jsonl": read_jsonl,
     "json": read_json,
     "csv": read_csv,
     "tsv": read_csv,
+    "xlsx": read_xlsx,
     "parquet": read_parquet,
     "conllu": read_conllu,
     "tdg": read_tdg,
@@ -45,6 +58,7 @@ _READERS: dict[str, Callable[[Stream, Options], Records]] = {
     "corpus": read_corpus,
 }
 INPUT_FORMATS = (*_READERS, "timeml", "cat", "anafora")
+_MOST_FILES_WARNED_OF = 10
 
 
 @dataclasses.dataclass
@@ -60,9 +74,11 @@ class DocumentStream:
     links: PathLike | None
     skipped: int = 0
     """The bad records of the latest pass, so far."""
+    dropped: dict[str, Counter[str]] = dataclasses.field(default_factory=dict)
+    """For each file of the latest pass, how many things of each kind its reader left out."""
 
     def __iter__(self) -> Iterator[Document]:
-        self.skipped = 0
+        self.skipped, self.dropped = 0, {}
         table = self._link_table()
         count, blank, first_blank = 0, 0, None
         for source in self.sources:
@@ -80,6 +96,13 @@ class DocumentStream:
                     if is_blank:
                         blank, first_blank = blank + 1, first_blank or record.id
                     yield record
+        if unnamed := list(self.dropped.values())[_MOST_FILES_WARNED_OF:]:
+            totals: Counter[str] = Counter()
+            for counts in unnamed:
+                totals.update(counts)
+            listing = "; ".join(f"{kind}: {number:,}" for kind, number in totals.items())
+            message = f"{len(unnamed):,} more files: left out {listing}"
+            warnings.warn(message, TemporalFastWarning, stacklevel=2)
         if blank:
             message = f"{blank:,} of {count:,} records have no text; the first is {first_blank}"
             warnings.warn(message, TemporalFastWarning, stacklevel=2)
@@ -93,7 +116,7 @@ class DocumentStream:
         for files in list_folders(self.links):
             if isinstance(files, list) and not files[0].listed:
                 return LinkTable.read(files[0])
-        raise InputError(f"{self.links}: --links takes one file, such as TimebankDense.T3.txt")
+        raise InputError(f"{self.links}: `links=` takes one file, such as TimebankDense.T3.txt")
 
     def _records(self, source: PathLike, table: LinkTable | None) -> Records:
         refuse_unfinished(source)
@@ -114,8 +137,15 @@ class DocumentStream:
                         raise  # A mistake in the options is not a record to skip.
                     found = True
                     yield error
+                self._report_losses(file)
         if not found:
             yield InputError(f"{File(os.fspath(source))}: holds no documents")
+
+    def _report_losses(self, file: File) -> None:
+        if file.losses:
+            self.dropped[str(file)] = file.losses.counts
+            if len(self.dropped) <= _MOST_FILES_WARNED_OF:
+                warnings.warn(f"{file}: left out {file.losses}", TemporalFastWarning, stacklevel=4)
 
     def _read(self, file: File, table: LinkTable | None) -> Records:
         with file.open() as stream:
@@ -125,9 +155,9 @@ class DocumentStream:
                 name = "csv"
             if name == "links":
                 if not file.listed:
-                    raise InputError(f"{file}: holds only links; pass it as --links")
+                    raise InputError(f"{file}: holds only links; pass it as `links=`")
             elif name in _READERS and table:
-                raise InputError(f"{file}: is not TimeML, which --links needs")
+                raise InputError(f"{file}: is not TimeML, which `links=` needs")
             elif name in _READERS:
                 yield from _READERS[name](stream, self.options)
             elif document := _xml_document(parse_xml(stream), file, name, table):
@@ -143,7 +173,7 @@ def _xml_document(root: Any, file: File, name: str, table: LinkTable | None) -> 
         return anafora_document(root, file)
     raise InputError(
         f"{file}:{root.sourceline}: XML with the root <{root.tag}> is not TimeML, CAT or Anafora;"
-        " for the text of a page, pass --input-format html"
+        ' for the text of a page, pass `format="html"`'
     )
 
 
@@ -165,15 +195,19 @@ def read_documents(
     on_error: str = "stop",
     split: str | None = None,
     links: PathLike | None = None,
+    sheet: str | None = None,
 ) -> DocumentStream:
     """Reads documents lazily and in order.
+
+    What a reader leaves out of a file, such as an attachment or a link to a missing id, is
+    counted in a warning and in the stream's `.dropped`.
 
     Args:
         sources: Files, folders, archives, paths into archives, or "-" for standard input.
         format: One of `INPUT_FORMATS`; by default each file's name and opening decide.
         text_column: A catalogue's column of texts. Usual names are found without it.
         file_column: Instead, its column of file names, relative to the catalogue.
-        date_column: The column that gives `Document.year`.
+        date_column: The column that gives `Document.year` and `Document.date`.
         id_column: The column that gives `Document.id`; without one it is the file and line.
         group_column: The column that gives `Document.group`.
         domain_column: The column that gives `Document.domain`.
@@ -185,6 +219,7 @@ def read_documents(
         on_error: "stop" raises at a bad record; "skip" warns and counts it in `.skipped`.
         split: Only this standard split, "train", "valid" or "test", of a corpus that has one.
         links: TimeBank-Dense's table. Only its stories are read, with its links for their own.
+        sheet: The sheet of a workbook; by default the first with a text column.
 
     Raises:
         InputError: While iterating, with the file, the place and the cause.
@@ -199,7 +234,7 @@ def read_documents(
         if value not in allowed:
             raise InputError(f"{name} is {value!r}; use one of {', '.join(filter(None, allowed))}")
     if text_column and file_column:
-        raise InputError("give --text-column or --file-column, not both")
+        raise InputError("give `text_column=` or `file_column=`, not both")
     try:
         "".encode(encoding or "utf-8")
     except LookupError:
@@ -215,14 +250,52 @@ def read_documents(
         keep_columns=(keep_columns,) if isinstance(keep_columns, str) else tuple(keep_columns),
         dates=dates,
         allow_empty=allow_empty,
+        sheet=sheet,
     )
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     return DocumentStream(paths, options, format, encoding, on_error, split, links)
 
 
-def load_documents(sources: Sources, **options: Any) -> Sequence[Document]:
+def load_documents(
+    sources: Sources,
+    *,
+    format: str | None = None,
+    text_column: str | None = None,
+    file_column: str | None = None,
+    date_column: str | None = None,
+    id_column: str | None = None,
+    group_column: str | None = None,
+    domain_column: str | None = None,
+    events_column: str | None = None,
+    keep_columns: Iterable[str] = (),
+    dates: str = "optional",
+    allow_empty: bool = True,
+    encoding: str | None = None,
+    on_error: str = "stop",
+    split: str | None = None,
+    links: PathLike | None = None,
+    sheet: str | None = None,
+) -> Sequence[Document]:
     """`read_documents` with random access. Annotated corpora are mapped, not read into memory."""
-    stream = read_documents(sources, **options)
+    stream = read_documents(
+        sources,
+        format=format,
+        text_column=text_column,
+        file_column=file_column,
+        date_column=date_column,
+        id_column=id_column,
+        group_column=group_column,
+        domain_column=domain_column,
+        events_column=events_column,
+        keep_columns=keep_columns,
+        dates=dates,
+        allow_empty=allow_empty,
+        encoding=encoding,
+        on_error=on_error,
+        split=split,
+        links=links,
+        sheet=sheet,
+    )
     if stream.sources and not stream.split and all(map(_is_corpus, stream.sources)):
         corpora = [Corpus(source) for source in stream.sources]
         return corpora[0] if len(corpora) == 1 else Chain(corpora)

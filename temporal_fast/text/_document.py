@@ -79,6 +79,8 @@ class Document:
         annotator: The fingerprint of the annotator that filled any layer.
         metadata: Plain JSON values that pass through to results and reach no model.
         stated: The date in the file's header or metadata, apart from the text and from `year`.
+        date: The known date, such as "2017-03-14" or "2017-03": `year` to the precision that the
+            catalogue or corpus gives. It is a label too, and documents compare without it.
     """
 
     text: str
@@ -97,6 +99,7 @@ class Document:
     annotator: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     stated: StatedDate | None = None
+    date: str | None = field(default=None, compare=False)
 
     @property
     def tokens(self) -> list[str]:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._calendar import LIKELY_YEAR
 from .._errors import InputError
-from .._typography import PLAIN_CHARACTERS
+from .._typography import PLAIN_CHARACTERS, combining_marks
 from ._words import normalize
 
 MAX_TOKENS = 1_000_000
@@ -17,7 +18,7 @@ _TOO_LONG = f"more than {MAX_TOKENS:,} tokens; split it into several documents"
 
 # spaCy's rules are quadratic in a chunk's length, so longer chunks get one linear pattern.
 _MAX_CHUNK = 64
-_LONG_CHUNK_TOKEN = re.compile(r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]|\w+|(\W)\1*")
+_ADDRESS = r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]"
 _CACHED_CHUNKS = 50_000
 _BLOCK = 20_000
 # Whole tokens in the treebanks, which spaCy would break up or leave inside a word: bracket escapes,
@@ -51,9 +52,9 @@ def _english_rules() -> Any:
     suffixes = ["''", r"(?<=[^\W_])-", r"(?<=\d[A-Z])\.", *english.suffixes]
     infixes = [
         r"(?<=[A-Za-z]\.)-(?=\w)",
-        r"(?<=[^\W\d_])-(?=(?:1[5-9]|20)\d\d(?!\d))",
-        r"(?<=^(?:1[5-9]|20)\d\d)/(?=\d)",
-        r"(?<=\d),(?=(?:1[5-9]|20)\d\d(?!\d))",
+        rf"(?<=[^\W\d_])-(?={LIKELY_YEAR}(?!\d))",
+        rf"(?<=^{LIKELY_YEAR})/(?=\d)",
+        rf"(?<=\d),(?={LIKELY_YEAR}(?!\d))",
         *english.infixes,
     ]
     rules = english.tokenizer_exceptions
@@ -87,7 +88,9 @@ class _Chunks(dict[str, tuple[tuple[str, ...], bytes]]):
 
     def _split(self, chunk: str) -> list[tuple[int, int]]:
         if len(chunk) > _MAX_CHUNK:
-            matches = islice(_LONG_CHUNK_TOKEN.finditer(chunk), MAX_TOKENS + 1)
+            marks = "" if chunk.isascii() else combining_marks()
+            tokens = re.finditer(rf"{_ADDRESS}|[\w{marks}]+|(\W)\1*", chunk)
+            matches = islice(tokens, MAX_TOKENS + 1)
             return [match.span() for match in matches]
         spans, position = [], 0
         for match in _SET_APART.finditer(chunk):

@@ -1,12 +1,14 @@
 """Checks of documents that were built by hand or read from a file."""
 
+import datetime
+import re
 from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
 
 from .._errors import InputError
-from ._document import LINK_LABELS, STATUSES, Document
+from ._document import LINK_LABELS, STATUSES, Document, StatedDate
 from ._tokenize import MAX_TOKENS
 
 
@@ -17,8 +19,31 @@ def validate(document: Document) -> None:
             raise InputError(f"text is {type(document.text).__name__}, not str")
         _check_tokens(document)
         _check_graph(document)
+        _check_dates(document)
     except InputError as error:
         raise InputError(f"{document.id or 'document'}: {error}") from None
+
+
+def _check_dates(document: Document) -> None:
+    dates = {"date": document.date}
+    if document.stated is not None:
+        if not isinstance(document.stated, StatedDate):
+            raise InputError("stated must be a temporal_fast.text.StatedDate(value, source, text)")
+        dates["stated.value"] = document.stated.value or ""
+    for name, date in dates.items():
+        if date is not None and not _is_iso_date(date):
+            raise InputError(f"{name} is {date!r}, not a date such as 2017-03-14, 2017-03 or 2017")
+
+
+def _is_iso_date(date: object) -> bool:
+    match = isinstance(date, str) and re.fullmatch(r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?", date)
+    if not match:
+        return False
+    try:
+        datetime.date(*map(int, match.groups("1")))
+    except ValueError:
+        return False
+    return True
 
 
 def _integers(name: str, values: Sequence, row_shape: tuple[int, ...] = ()) -> np.ndarray:

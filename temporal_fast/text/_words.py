@@ -1,9 +1,8 @@
 """Word normalisation, so that typography never reaches a model."""
 
-import unicodedata
 from functools import lru_cache
 
-from .._typography import PLAIN_CHARACTERS
+from .._typography import PLAIN_CHARACTERS, normal_form
 from ._document import Document
 
 _TRANSLATION = str.maketrans(PLAIN_CHARACTERS)
@@ -24,7 +23,7 @@ _TREEBANK_ESCAPES = {
 def normalize(word: str) -> str:
     """A token with plain quotes, dashes and spaces and no treebank escapes. Case is kept."""
     if not (word.isascii() and word.isprintable()):
-        plain = unicodedata.normalize("NFKC", word.translate(_TRANSLATION))
+        plain = normal_form("NFKC", word.translate(_TRANSLATION))
         word = plain.encode(errors="replace").decode()  # drops lone surrogates
     return _TREEBANK_ESCAPES.get(word) or " ".join(word.split())
 

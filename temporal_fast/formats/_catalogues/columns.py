@@ -12,16 +12,17 @@ from typing import Any
 from ..._errors import InputError
 from ...text import Document
 from .._options import Options, quoted
-from .._sources.encodings import with_legacy_bytes, without_padding
+from .._sources.encodings import decode, without_padding
 from .._sources.files import check_size
-from .dates import is_missing, parse_year
-from .json_layers import read_layers
+from .dates import is_missing, parse_date, set_date
+from .json_layers import read_layers, read_stated
 
 # Names in an earlier tier win over those in a later one; two in one tier are unclear.
 _TEXT_NAMES = ("text", "fulltext body content contents article transcript transcription ocr")
 _FILE_NAMES = ("file filename filepath path textfile",)
 _DATE_NAMES = ("year", "date", "published created timestamp datetime dct")
 _ID_NAMES = ("id", "docid documentid identifier")
+_MOST_NAMES_LISTED = 40
 
 
 class ColumnError(InputError):
@@ -39,12 +40,14 @@ class Columns:
     group: str | None
     domain: str | None
     events: str | None
+    stated: str | None
     kept: tuple[tuple[str, str | None], ...]
 
     @property
     def used(self) -> list[str]:
         roles = (self.text, self.file, self.date, self.id, self.group, self.domain, self.events)
-        return sorted({name for name in (*roles, *(column for _, column in self.kept)) if name})
+        kept = [column for _, column in self.kept]
+        return sorted({name for name in (*roles, self.stated, *kept) if name})
 
 
 def fold(name: object) -> str:
@@ -79,7 +82,9 @@ def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = Fals
     """Gives each role its column. A `sparse` record may lack any but the text's."""
 
     def fail(cause: str, option: str) -> ColumnError:
-        listing = ", ".join(map(quoted, names[:40])) + (", ..." if len(names) > 40 else "")
+        listing = ", ".join(map(quoted, names[:_MOST_NAMES_LISTED]))
+        if len(names) > _MOST_NAMES_LISTED:
+            listing += ", ..."
         return ColumnError(f"{cause}; the columns are {listing}; pick one with {option}")
 
     def named(name: str, option: str, required: bool = not sparse) -> str | None:
@@ -89,7 +94,7 @@ def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = Fals
         return found[0] if found else None
 
     def guess(role: str, tiers: Sequence[str], word: str = "", strict: bool = True) -> str | None:
-        option = f"--{role}-column"
+        option = f"`{role}_column=`"
         if chosen := getattr(options, f"{role}_column"):
             return named(chosen, option, required=not sparse or role in ("text", "file"))
         candidates = [[n for n in names if fold(n) in tier.split()] for tier in tiers]
@@ -105,13 +110,13 @@ def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = Fals
     if not text and not file:
         text = guess("text", (), r"\b(text|body)$")
     if not text and not file:
-        raise fail("the text column is unclear", "--text-column (or --file-column)")
+        raise fail("the text column is unclear", "`text_column=` (or `file_column=`)")
     date = None
     if options.dates != "ignore":
         required = options.dates == "required"
         date = guess("date", _DATE_NAMES, r"\b(date|year|published|created)\b", strict=required)
         if not date and required and not sparse:
-            raise fail("the date column is unclear", "--date-column")
+            raise fail("the date column is unclear", "`date_column=`")
     return Columns(
         text=text,
         file=file,
@@ -120,7 +125,8 @@ def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = Fals
         group=guess("group", ("group",), strict=False),
         domain=guess("domain", ("domain",), strict=False),
         events=guess("events", ("events",), strict=False),
-        kept=tuple((name, named(name, "--keep-columns")) for name in options.keep_columns),
+        stated="stated" if "stated" in names else None,
+        kept=tuple((name, named(name, "`keep_columns=`")) for name in options.keep_columns),
     )
 
 
@@ -129,32 +135,37 @@ def row_document(
     columns: Columns,
     options: Options,
     place: str,
-    load: Callable[[str], str],
+    load: Callable[[str], Document],
 ) -> Document:
-    """The document of one row. `load` gives the text of a file that the row names."""
+    """The document of one row. `load` gives that of a file that the row names."""
     try:
-        if columns.file:
-            name = _label(row.get(columns.file))
-            text = load(name) if name else ""
+        stated = read_stated(_plain(row.get(columns.stated)))
+        name = _label(row.get(columns.file))
+        if name:
+            named = load(name)
+            text, stated = named.text, stated or named.stated
         else:
-            name, text = None, without_padding(_text(row.get(columns.text)))
+            text = without_padding(_text(row.get(columns.text)))
         check_size(len(text), "the text")
         if not options.allow_empty and not text.strip():
             raise InputError("the text is empty")
         document = Document(
             text,
-            id=_label(row.get(columns.id)) or name or place,
-            year=parse_year(row.get(columns.date)),
+            id=_exact_label(row.get(columns.id)) or name or place,
             group=_label(row.get(columns.group)),
             domain=_label(row.get(columns.domain)),
             metadata={name: _plain(row.get(column)) for name, column in columns.kept},
+            stated=stated,
         )
+        set_date(document, parse_date(row.get(columns.date)))
         events = _plain(row.get(columns.events))
         # A column that is merely called "events" may hold anything.
         if events not in (None, "") and (options.events_column or _looks_like_spans(events)):
             read_layers(document, events)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+    except UnicodeError:
+        raise InputError(f"{place}: the text is bytes that cannot be decoded") from None
     except RecursionError:
         raise InputError(f"{place}: a value is nested too deeply") from None
     return document
@@ -175,16 +186,25 @@ def _text(value: Any) -> str:
     if is_missing(value):
         return ""
     if isinstance(value, bytes):
-        return with_legacy_bytes(value.decode("utf-8-sig", "surrogateescape"))
+        return decode(value)
     if isinstance(value, list) and all(isinstance(paragraph, str) for paragraph in value):
         return "\n\n".join(value)
     raise InputError(f"the text is {quoted(value)}, not a string")
 
 
-def _label(value: Any) -> str | None:
+def _exact_label(value: Any) -> str | None:
+    """A cell as the text that it holds, spaces and all; `None` if it is blank."""
     if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return None if is_missing(value) else str(value).strip() or None
+        value = int(value)  # A column of integers with a gap in it is saved as floats.
+    if is_missing(value):
+        return None
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return text if text.strip() else None
+
+
+def _label(value: Any) -> str | None:
+    text = _exact_label(value)
+    return text.strip() if text else None
 
 
 def _plain(value: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._options import Options
 from .._sources.encodings import without_padding
+from .._sources.files import MAX_RECORD_SIZE
 from .columns import fold, names_content, names_label
 
 SEARCH_LINES = 30
@@ -28,15 +29,17 @@ class Row(NamedTuple):
 
 
 def trimmed(cells: list[str]) -> list[str]:
+    """The cells without spaces round them, and without the empty ones at their end."""
     names = [cell.strip() for cell in cells]
     while names and not names[-1]:
         names.pop()
     return names
 
 
-def find_header(lines: list[str], options: Options) -> Row | None:
+def find_header(lines: list[str], options: Options, delimiters: str = _DELIMITERS) -> Row | None:
     """The row that names the text column, else the likeliest; `None` if all are empty."""
-    rows = list(_rows(lines, options))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_SIZE))
+    rows = list(_rows(lines, options, delimiters))
     for index, row in enumerate(rows):
         # A row of data may have a cell that says "article", but its others give it away.
         is_widest = all(len(row.names) > len(above.names) for above in rows[:index])
@@ -58,10 +61,10 @@ def is_catalogue(opening: str) -> bool:
     return "text" in map(fold, names) or (names_content(names, Options()) and names_label(names))
 
 
-def _rows(lines: list[str], options: Options) -> Iterator[Row]:
+def _rows(lines: list[str], options: Options, delimiters: str) -> Iterator[Row]:
     """The row that each line would start, split by the delimiter that suits it best."""
     for start in range(len(lines)):
-        splits = [_split(lines, start, delimiter) for delimiter in _DELIMITERS]
+        splits = [_split(lines, start, delimiter) for delimiter in delimiters]
         if all(split.names for split in splits):  # Not an empty row, by any delimiter.
             yield max(splits, key=lambda row: (names_content(row.names, options), len(row.names)))
 

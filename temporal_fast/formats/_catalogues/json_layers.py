@@ -1,10 +1,13 @@
-"""Events, times and links given as JSON."""
+"""Events, times, links and stated dates given as JSON."""
 
+import contextlib
 import json
+import re
 from typing import Any
 
+from ..._calendar import YEAR
 from ..._errors import InputError
-from ...text import LINK_LABELS, Document, Event, Link, Time
+from ...text import LINK_LABELS, Document, Event, Link, StatedDate, Time
 from .._corpora.link_labels import check_span, parse_status
 from .._options import quoted
 
@@ -26,6 +29,20 @@ def read_layers(document: Document, events: Any, times: Any = None, links: Any =
                 raise InputError(f"unknown link label {quoted(label)}")
             if not 0 <= min(source, target) <= max(source, target) <= len(mentions):
                 raise InputError(f"the link {source}-{target} names a node that is missing")
+
+
+def read_stated(value: Any) -> StatedDate | None:
+    """A stated date as an object, a list or the JSON of one; `None` for anything else."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = json.loads(value)
+    if isinstance(value, dict):
+        value = [value.get(name) for name in StatedDate._fields]
+    if not isinstance(value, list) or len(value) != len(StatedDate._fields):
+        return None
+    if not all(isinstance(field, str) for field in value) or not re.match(YEAR, value[0]):
+        return None
+    return StatedDate(*value)
 
 
 def _rows(items: Any, names: tuple[str, ...], layer: str) -> list[tuple[int, int, Any]]:

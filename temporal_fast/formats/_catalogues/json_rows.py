@@ -1,13 +1,12 @@
 """Catalogues in JSON Lines and JSON."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..._errors import InputError
 from .._options import Options, Records, quoted
-from .._sources.files import File, Stream, check_size
+from .._sources.files import File, Stream
 from .columns import (
     ColumnError,
     choose_columns,
@@ -17,7 +16,10 @@ from .columns import (
     names_label,
     rows_of_columns,
 )
-from .tables import row_record, table_columns
+from .json_values import json_values
+from .rows import row_record, table_columns
+
+_MOST_KEYS_REMEMBERED = 1000
 
 Rows = Iterator[tuple[str, Any]]
 """Each row's place and content; the content of a row that cannot be parsed is its error."""
@@ -37,7 +39,7 @@ def read_jsonl(stream: Stream, options: Options) -> Records:
 
 
 def read_json(stream: Stream, options: Options) -> Records:
-    return _objects(_json_values(stream), stream.file, options)
+    return _objects(json_values(stream), stream.file, options)
 
 
 def _json_error(place: str, error: Exception) -> InputError:
@@ -45,42 +47,6 @@ def _json_error(place: str, error: Exception) -> InputError:
         "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
     )
     return InputError(f"{place}: is not valid JSON: {cause}")
-
-
-def _json_values(stream: Stream) -> Rows:
-    """The items of a top-level array, or a run of values, without holding the whole file."""
-    decoder = json.JSONDecoder(strict=False)
-    gap = re.compile(r"[\s,]*")
-    buffer, position, line, in_array, count = "", 0, 1, False, 0
-    previous_line = 0
-    while True:
-        skipped = gap.match(buffer, position)
-        assert skipped
-        line += skipped[0].count("\n")
-        position = skipped.end()
-        if buffer.startswith("]" if in_array else "[", position):
-            position, in_array = position + 1, not in_array
-            continue
-        # Items that share a line are told apart by their number.
-        place = f"{stream.file}:{line}" + (f"#{count + 1}" if line == previous_line else "")
-        try:
-            value, end = decoder.raw_decode(buffer, position)
-        except (ValueError, RecursionError) as error:
-            rest = len(buffer) - position
-            where = getattr(error, "pos", position)
-            unfinished = where > len(buffer) - 16 or "Unterminated" in str(error)
-            check_size(rest, place)
-            if unfinished and (more := stream.read_part(max(rest, 2**16))):
-                buffer, position = buffer[position:] + more, 0
-                continue
-            if rest or in_array:
-                line += buffer.count("\n", position, where)
-                raise _json_error(f"{stream.file}:{line}", error) from None
-            return
-        yield place, value
-        count, previous_line = count + 1, line
-        line += buffer.count("\n", position, end)
-        position = end
 
 
 def _objects(rows: Rows, file: File, options: Options) -> Records:
@@ -94,8 +60,10 @@ def _objects(rows: Rows, file: File, options: Options) -> Records:
             yield row
         elif not isinstance(row, dict):
             yield InputError(f"{place}: expected an object with a text, found {quoted(row)}")
-        elif row:
-            if len(keys) < 1000:
+        elif not row:
+            file.losses.add("empty objects", place)
+        else:
+            if len(keys) < _MOST_KEYS_REMEMBERED:
                 keys.update(dict.fromkeys(row))
             try:
                 columns = choose_columns(tuple(row), options, sparse=True)
@@ -117,7 +85,8 @@ def _unwrapped(rows: Rows, options: Options) -> Rows:
             values = list(row.values())
             if all(isinstance(value, dict) for value in values):
                 if names_content(list(row), options):  # One object a column, as pandas writes.
-                    inner = ({n: cells.get(key) for n, cells in row.items()} for key in values[0])
+                    keys = dict.fromkeys(key for cells in values for key in cells)
+                    inner = ({n: cells.get(key) for n, cells in row.items()} for key in keys)
                 elif names_content(list(values[0]), options):
                     inner = ({"id": key, **value} for key, value in row.items())
             elif is_columns(row) and names_label(list(row)):

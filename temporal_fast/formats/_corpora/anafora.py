@@ -7,7 +7,7 @@ from ..._errors import InputError
 from ...text import Document, Event, Time
 from .._options import quoted
 from .._sources.files import File
-from .link_labels import Graph, check_span, link_label, parse_status
+from .link_labels import OTHER_LABELS, Graph, check_span, link_label, parse_status
 
 _ANNOTATION_NAME = re.compile(r"(.+)\.([^.]+)\.([^.]+)\.(completed|inprogress)\.xml", re.I)
 _PREFERRED_SCHEMAS = ("red-relation", "temporal-relation", "temporal-entity")
@@ -45,7 +45,7 @@ def anafora_document(root: Any, file: File) -> Document:
     if source is None:
         raise InputError(f"{file}: its text, {name}, is neither beside it nor under source/")
     text = source.read_text()
-    graph = Graph()
+    graph = Graph(file)
     hidden = [match.span() for match in _MARKUP.finditer(text)]
     for entity in root.iterfind("annotations/entity"):
         key, kind = _field(entity, "id") or entity, _field(entity, "type")
@@ -55,21 +55,25 @@ def anafora_document(root: Any, file: File) -> Document:
             span = _span(_field(entity, "span"), text)
             if kind == "EVENT":
                 status = parse_status(_field(entity, "properties/DocTimeRel"))
-                graph.events[key] = Event(*span, status)
+                graph.add(key, Event(*span, status), entity.sourceline)
             elif kind == "DOCTIME":
                 graph.creation_times.add(key)
                 hidden.append(span)
             else:
-                graph.times[key] = Time(*span)
+                graph.add(key, Time(*span), entity.sourceline)
         except InputError as error:
             raise InputError(f"{file}:{entity.sourceline}: {error}") from None
-    for relation in root.iterfind("annotations/relation"):
+    links = [r for r in root.iterfind("annotations/relation") if _field(r, "type") == "TLINK"]
+    for relation in links:
         # RED adds the kind of cause after a slash; the order in time comes before it.
-        label = link_label(_field(relation, "properties/Type").partition("/")[0])
-        if _field(relation, "type") == "TLINK" and label:
-            for target in relation.iterfind("properties/Target"):
-                ends = _field(relation, "properties/Source"), (target.text or "").strip()
-                graph.link(*ends, label, file)
+        written, line = _field(relation, "properties/Type"), relation.sourceline
+        label = link_label(written.partition("/")[0])
+        if not label:
+            file.losses.add(OTHER_LABELS, f"{quoted(written)} at line {line}")
+            continue
+        for target in relation.iterfind("properties/Target"):
+            source_id = _field(relation, "properties/Source")
+            graph.link(source_id, (target.text or "").strip(), label, line)
 
     # Markup becomes spaces, so that offsets still index the source file.
     characters = list(text)
@@ -78,14 +82,17 @@ def anafora_document(root: Any, file: File) -> Document:
     for event in graph.events.values():
         characters[event.start : event.end] = text[event.start : event.end]
     text = "".join(characters)
-    graph.times = {k: t for k, t in graph.times.items() if text[t.start : t.end].strip()}
+    for key, time in list(graph.times.items()):
+        if not text[time.start : time.end].strip():
+            del graph.times[key]
+            graph.add(key, None)
 
     document = Document(text, id=name, group=name)
     if ".RED-" in file.base.name:
         document.domain = "forum" if re.match(r"[0-9a-f]{32}", name) else "news"
         if splits := file.beside("../../../docs/splits.txt"):
             document.metadata["split"] = _red_split(splits, name)
-    return graph.fill(document, statuses_from_links=False)
+    return graph.fill(document, graph.layers(has_links=bool(links)), statuses_from_links=False)
 
 
 def _document_name(file: File) -> str:

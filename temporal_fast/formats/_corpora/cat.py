@@ -6,7 +6,7 @@ from typing import Any
 from ..._errors import InputError
 from ..._stated.datelines import is_date_line
 from ...text import Document, Event, Time
-from .._catalogues.dates import stamp_year
+from .._catalogues.dates import set_date, stamp_date
 from .._sources.files import File
 from .link_labels import Graph
 from .standard_splits import listed_split
@@ -62,30 +62,34 @@ def cat_document(root: Any, file: File) -> Document:
         spans = [span_of[token] for token in tokens if token in span_of]
         return (min(spans)[0], max(spans)[1]) if spans else None
 
-    graph = Graph()
+    graph = Graph(file)
     graph.creation_times = {mark.get("m_id") for mark in creation}
-    for mark in events:
-        if span := extent(_anchors(mark)):
-            graph.events[mark.get("m_id")] = Event(*span)
-    for mark in times:
-        if span := extent(_anchors(mark)):
-            graph.times[mark.get("m_id")] = Time(*span, mark.get("value") or None)
-    for link in root.iterfind("Relations/TLINK"):
-        source, target = link.find("source"), link.find("target")
-        if source is not None and target is not None:
-            label = link.get("relType") or link.get("reltype") or ""
-            graph.link(source.get("m_id"), target.get("m_id"), label, f"{file}:{link.sourceline}")
+    for kind, mentions in (("events", events), ("times", times)):
+        # A mark without tokens is an entry that mentions refer to, not a mention.
+        for mark in filter(_anchors, mentions):
+            mention: Event | Time | None = None
+            if span := extent(_anchors(mark)):
+                mention = (
+                    Event(*span) if kind == "events" else Time(*span, mark.get("value") or None)
+                )
+            graph.add(mark.get("m_id"), mention, mark.sourceline)
+    links = root.findall("Relations/TLINK")
+    for link in links:
+        ends = [link.find(end) for end in ("source", "target")]
+        source, target = (None if end is None else end.get("m_id") for end in ends)
+        label = link.get("relType") or link.get("reltype") or ""
+        graph.link(source, target, label, link.sourceline)
 
     document.id = document.group = re.sub(r"(\.xml)+$", "", root.get("doc_name") or file.base.name)
     stamps = [mark.get("value", "") for mark in creation] + date_lines
-    document.year = next(filter(None, map(stamp_year, stamps)), None)
+    set_date(document, next(filter(None, map(stamp_date, stamps)), None))
     document.domain = "news"
     document.metadata["annotated"] = [list(extent(sentence) or ()) for sentence in labelled]
     if topic := re.fullmatch(r"(\d+)_\d+ecb(plus)?", document.id):
         document.group = f"topic-{topic[1]}"
         if split := listed_split(file, topic[1]):
             document.metadata["split"] = split
-    return graph.fill(document)
+    return graph.fill(document, graph.layers(has_links=bool(links)))
 
 
 def _anchors(mark: Any) -> list[str]:

@@ -5,7 +5,7 @@ import re
 
 from ..._errors import InputError
 from ...text import Document
-from .._catalogues.dates import stamp_year
+from .._catalogues.dates import set_date, stamp_date
 from .._options import Options, Records
 from .._sources.files import Stream, check_size
 
@@ -26,6 +26,8 @@ def read_gigaword(stream: Stream, options: Options) -> Records:
                 yield InputError(f"{place}: <DOC> is never closed")
             lines, place, size = [], f"{stream.file}:{number}", 0
         elif not lines:
+            if re.sub(r"<[^<>]*>", "", line).strip():
+                stream.file.losses.add("lines outside any <DOC>", f"line {number}")
             continue
         lines.append(line)
         size += len(line)
@@ -47,7 +49,9 @@ def _story(markup: str, place: str) -> Document | InputError:
     parts = [_content("HEADLINE", markup) or "", *re.split(r"</?P>", body, flags=re.I)]
     paragraphs = (_unescape(re.sub(r"</?[A-Za-z][^<>]*>", "", part)).strip() for part in parts)
     text = "\n\n".join(filter(None, paragraphs))
-    return Document(text, id=story or place, year=stamp_year(story or ""), domain="news")
+    document = Document(text, id=story or place, domain="news")
+    set_date(document, stamp_date(story or ""))
+    return document
 
 
 def _content(tag: str, markup: str) -> str | None:

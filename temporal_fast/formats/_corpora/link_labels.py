@@ -1,28 +1,17 @@
 """Events, times and links as corpora write them, turned into a `Document`'s."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
+from typing import Any
 
 from ..._errors import InputError
-from ...text import DCT, Document, Event, Link, Time
+from ...text import DCT, INVERSE_LABEL, Document, Event, Link, Time
 from .._options import quoted
+from .._sources.files import File
 
-_INVERSE_PAIRS = {
-    "BEFORE": "AFTER",
-    "IBEFORE": "IAFTER",
-    "INCLUDES": "IS_INCLUDED",
-    "BEGINS": "BEGUN_BY",
-    "ENDS": "ENDED_BY",
-    "DURING": "DURING_INV",
-}
-_INVERSE = _INVERSE_PAIRS | {inverse: label for label, inverse in _INVERSE_PAIRS.items()}
+LAYERS = ("events", "times", "links")
+OTHER_LABELS = "links with a label that the models lack"
 _SYNONYMS = {"CONTAINS": "INCLUDES", "INCLUDED": "IS_INCLUDED", "OVERLAP": "SIMULTANEOUS"}
 
-# Table 2 of Hill (2019), for a link read from the event to the creation time.
-STATUS_OF_LABEL = {
-    **dict.fromkeys(("BEFORE", "IBEFORE", "ENDED_BY"), "BEFORE"),
-    **dict.fromkeys(("DURING", "DURING_INV", "INCLUDES", "IS_INCLUDED", "SIMULTANEOUS"), "OVERLAP"),
-    **dict.fromkeys(("AFTER", "IAFTER"), "AFTER"),
-}
 LINK_OF_LABEL = {
     **dict.fromkeys(("BEFORE", "IBEFORE"), "BEFORE"),
     **dict.fromkeys(("AFTER", "IAFTER"), "AFTER"),
@@ -62,24 +51,56 @@ def link_label(label: str) -> str | None:
     return name if name in LINK_OF_LABEL or name in _VAGUE or name in _WITHOUT_COUNTERPART else None
 
 
-class Graph:
-    """Collects a file's nodes and links under the file's own ids."""
+def _status(label: str, *, from_creation_time: bool) -> str | None:
+    """The status that a link with the creation time gives an event: Table 2 of Hill (2019)."""
+    if label == ("ENDS" if from_creation_time else "ENDED_BY"):
+        return "BEFORE"
+    if label == "IDENTITY" or label not in LINK_OF_LABEL:
+        return None
+    link = INVERSE_LABEL[LINK_OF_LABEL[label]] if from_creation_time else LINK_OF_LABEL[label]
+    return link if link in ("BEFORE", "AFTER") else "OVERLAP"
 
-    def __init__(self) -> None:
+
+class Graph:
+    """Collects a file's nodes and links under its own ids, and counts those that are left out."""
+
+    def __init__(self, file: File) -> None:
+        self._file = file
         self.events: dict[Hashable, Event] = {}
         self.times: dict[Hashable, Time] = {}
         self.creation_times: set[Hashable] = set()
-        self._links: list[tuple[Hashable, Hashable, str]] = []
+        self._links: list[tuple[Hashable, Hashable, str, int | None]] = []
 
-    def link(self, source: Hashable, target: Hashable, label: str, place: object) -> None:
-        """Adds "`source` is `label` `target`". An unknown label is an error at `place`."""
+    def add(self, key: Hashable, mention: Event | Time | None, line: int | None = None) -> None:
+        """Adds an event or a time. `None` stands for one that has no place in the text."""
+        if mention is None:
+            if key not in self.creation_times:
+                self._drop("events and times outside the text", key, line)
+            return
+        mentions: dict[Hashable, Any] = self.events if isinstance(mention, Event) else self.times
+        if mentions.get(key, mention) != mention:
+            self._drop("events and times whose id is used again", key, line)
+        mentions[key] = mention
+
+    def link(self, source: Hashable, target: Hashable, label: str, line: int | None = None) -> None:
+        """Adds "`source` is `label` `target`". An unknown label is an error at its line."""
         name = link_label(label)
         if name is None:
+            place = f"{self._file}:{line}" if line else self._file
             raise InputError(f"{place}: unknown link label {quoted(label)}")
-        self._links.append((source, target, name))
+        self._links.append((source, target, name, line))
 
-    def fill(self, document: Document, *, statuses_from_links: bool = True) -> Document:
-        """Numbers the nodes in text order. Links to missing ids, and repeats, are left out."""
+    def _drop(self, kind: str, name: object, line: int | None) -> None:
+        self._file.losses.add(kind, f"{quoted(name)} at line {line}" if line else quoted(name))
+
+    def fill(
+        self,
+        document: Document,
+        layers: Collection[str] = LAYERS,
+        *,
+        statuses_from_links: bool = True,
+    ) -> Document:
+        """Numbers the nodes in text order, and sets the `layers` that the file has."""
         event_ids = sorted(self.events, key=lambda key: self.events[key][:2])
         time_ids = sorted(self.times, key=lambda key: self.times[key][:2])
         node_of = {key: node for node, key in enumerate(event_ids + time_ids, 1)}
@@ -87,23 +108,41 @@ class Graph:
         events = [self.events[key] for key in event_ids]
         links: dict[Link, None] = {}
         vague: dict[tuple[int, int], None] = {}
-        for source_id, target_id, label in self._links:
+        for source_id, target_id, label, line in self._links:
             source, target = node_of.get(source_id), node_of.get(target_id)
-            if source is None or target is None or source == target:
+            if source is None or target is None:
+                missing = source_id if source is None else target_id
+                self._drop("links to a missing id", missing, line)
+                continue
+            if source == target:
+                self._drop("links from a node to itself", source_id, line)
                 continue
             if label in LINK_OF_LABEL:
-                links[Link(source, target, LINK_OF_LABEL[label])] = None
+                link = Link(source, target, LINK_OF_LABEL[label])
+                if link in links:
+                    self._drop("repeated links", label, line)
+                links[link] = None
             elif label in _VAGUE:
                 vague[source, target] = None
-            if source == DCT:
-                source, target, label = target, source, _INVERSE.get(label, label)
-            if statuses_from_links and target == DCT and source <= len(events):
-                event = events[source - 1]
-                events[source - 1] = event._replace(
-                    status=event.status or STATUS_OF_LABEL.get(label)
-                )
-        document.events, document.links = events, list(links)
-        document.times = [self.times[key] for key in time_ids]
+            else:
+                self._drop(OTHER_LABELS, label, line)
+            node = max(source, target)
+            if statuses_from_links and DCT in (source, target) and node <= len(events):
+                event = events[node - 1]
+                status = event.status or _status(label, from_creation_time=source == DCT)
+                events[node - 1] = event._replace(status=status)
+        # Links number the events and the times, so with links neither can be filled in later.
+        if "events" in layers or "links" in layers:
+            document.events = events
+        if "times" in layers or "links" in layers:
+            document.times = [self.times[key] for key in time_ids]
+        if "links" in layers:
+            document.links = list(links)
         if vague:
             document.metadata["vague_links"] = [list(pair) for pair in vague]
         return document
+
+    def layers(self, *, has_links: bool) -> list[str]:
+        """The layers that the file has anything of. The annotator fills in the others."""
+        present = {"events": self.events, "times": self.times, "links": has_links}
+        return [layer for layer in LAYERS if present[layer]]

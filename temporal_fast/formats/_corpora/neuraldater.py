@@ -8,10 +8,10 @@ from typing import Any
 
 from ..._errors import InputError
 from ...text import DCT, Document, Event, Time
-from .._catalogues.dates import stamp_year
+from .._catalogues.dates import set_date, stamp_date
 from .._options import Options, Records, quoted
 from .._sources.files import MAX_RECORD_SIZE, File, Stream, check_size
-from .link_labels import LINK_OF_LABEL, Graph
+from .link_labels import LINK_OF_LABEL, OTHER_LABELS, Graph
 
 MAX_PICKLE_SIZE = 4 * 2**30
 _CHECKED_SIZE = 2**23
@@ -38,7 +38,7 @@ def read_neuraldater(stream: Stream, options: Options) -> Records:
     try:
         words = {index: str(word) for word, index in data["voc2id"].items()}
         labels = {index: str(label).upper() for label, index in data["et2id"].items()}
-        years = {index: stamp_year(str(year)) for year, index in data.get("lbl2id", {}).items()}
+        years = {index: stamp_date(str(year)) for year, index in data.get("lbl2id", {}).items()}
         parts = {name: dict(data[name]) for name in ("train", "valid", "test") if name in data}
         counts = {name: len(part["X"]) for name, part in parts.items()}
     except _FAULTS as error:
@@ -51,7 +51,7 @@ def read_neuraldater(stream: Stream, options: Options) -> Records:
                 row |= {key: part[key][index] for key in ("ET", "Fname") if key in part}
                 document = _document(row, words, labels, file)
                 document.id = str(row.get("Fname") or place)
-                document.year = years.get(row["Y"]) or stamp_year(str(row.get("Fname", "")))
+                set_date(document, years.get(row["Y"]) or stamp_date(str(row.get("Fname", ""))))
                 document.metadata |= {"split": split, "class": int(row["Y"])}
                 yield document
             except _FAULTS as error:
@@ -94,11 +94,11 @@ def _document(
     for token in tokens:
         spans.append((start, start + len(token)))
         start += len(token) + 1
-    heads = _heads(row["DepEdges"], len(tokens))
+    heads = _heads(row["DepEdges"], len(tokens), file)
     document = Document(" ".join(tokens), spans=spans, heads=heads, domain="news")
     document.sentence_starts = _sentence_starts(heads, tokens)
 
-    graph = Graph()
+    graph = Graph(file)
     graph.creation_times.add(DCT)
     for node, position in enumerate(row["ETIdx"], 1):
         if not 0 <= position < len(tokens):
@@ -111,23 +111,27 @@ def _document(
         if not 0 <= min(source, target) <= max(source, target) <= len(row["ETIdx"]):
             raise ValueError(f"the link {source}-{target} names a node that is missing")
         if labels.get(label) in LINK_OF_LABEL:
-            graph.link(source, target, labels[label], file)
+            graph.link(source, target, labels[label])
+        else:
+            file.losses.add(OTHER_LABELS, quoted(labels.get(label, label)))
     return graph.fill(document, statuses_from_links=False)
 
 
-def _heads(edges: Any, length: int) -> list[int]:
+def _heads(edges: Any, length: int, file: File) -> list[int]:
     """Collapsed dependencies are a graph; the first edges that keep it a forest are used."""
     heads, tree_of = [-1] * length, list(range(length))
     for head, dependent, _ in edges:
         if max(head, dependent) >= length:
             raise ValueError(f"the dependency {head}-{dependent} is outside the text")
-        if min(head, dependent) < 0 or heads[dependent] >= 0:
+        if min(head, dependent) < 0:
             continue
         root = head
         while tree_of[root] != root:
             tree_of[root] = root = tree_of[tree_of[root]]
-        if root != dependent:
+        if heads[dependent] < 0 and root != dependent:
             heads[dependent], tree_of[dependent] = head, root
+        else:
+            file.losses.add("dependencies that fit no tree", f"{head}-{dependent}")
     return heads
 
 

@@ -5,7 +5,7 @@ import re
 
 from ..._errors import InputError
 from ...text import Document, Event, Time
-from .._catalogues.dates import stamp_year
+from .._catalogues.dates import set_date, stamp_date
 from .._options import Options, Records, quoted
 from .._sources.files import File, Stream, check_size
 from .link_labels import Graph
@@ -44,7 +44,7 @@ def _article(block: list[tuple[int, str]], file: File) -> Document:
     document = join_tokens(sentences, starts)
     spans, firsts = document.spans or [], [0, *itertools.accumulate(map(len, sentences))]
 
-    graph = Graph()
+    graph = Graph(file)
     for number, line in block[edges_at + 1 :]:
         row = re.fullmatch(r"((\d+)_(\d+)_(\d+))\s+(Event|Timex)\s+(\S+)\s+(\S+)", line)
         if not row:
@@ -62,11 +62,12 @@ def _article(block: list[tuple[int, str]], file: File) -> Document:
             else:
                 graph.times[node] = Time(*span)
         if parent != _ROOT:
-            graph.link(node, parent, label, f"{file}:{number}")
+            graph.link(node, parent, label, number)
 
     name = re.search(r'<doc id="([^"]+)"', lines[0])
     document.id = document.group = name[1] if name else place
-    document.year, document.domain = stamp_year(lines[1]), "news"
+    document.domain = "news"
+    set_date(document, stamp_date(lines[1]))
     if file.base.stem in SPLIT_NAMES:
         document.metadata["split"] = SPLIT_NAMES[file.base.stem]
     return graph.fill(document)

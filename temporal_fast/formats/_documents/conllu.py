@@ -8,13 +8,13 @@ from typing import IO, NamedTuple
 
 from ..._errors import InputError
 from ...text import Document
-from .._catalogues.json_layers import read_layers
+from .._catalogues.json_layers import read_layers, read_stated
 from .._options import Options, Records, quoted
 from .._sources.files import File, Stream, check_size
 
 _COMMENT = "# temporal_fast = "
 _VERSION = 1
-_FACTS = ("year", "group", "domain", "parser", "annotator")
+_FACTS = ("year", "group", "domain", "parser", "annotator", "date")
 _ESCAPES = {" ": r"\s", "\t": r"\t", "\n": r"\n", "\r": r"\r", "|": r"\p", "\\": r"\\"}
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
 
@@ -151,6 +151,8 @@ def _read_comment(document: Document, comment: str, place: str) -> None:
         read_layers(document, fields.get("events"), fields.get("times"), fields.get("links"))
         for name in _FACTS:
             setattr(document, name, fields.get(name))
+        document.id = fields.get("id", document.id)
+        document.stated = read_stated(fields.get("stated"))
         document.metadata = dict(fields.get("metadata", {}))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
@@ -169,8 +171,10 @@ def write_conllu(documents: Iterable[Document], stream: IO[str]) -> None:
 def _lines(document: Document, spans: list[tuple[int, int]]) -> Iterator[str]:
     text, name = document.text, _one_line(document.id or "")
     yield f"# newdoc id = {name}" if name else "# newdoc"
-    names = ("events", "times", "links", *_FACTS, "metadata")
+    names = ("events", "times", "links", *_FACTS, "stated", "metadata")
     fields = {n: getattr(document, n) for n in names if getattr(document, n) not in (None, {})}
+    if document.id and document.id != name:
+        fields["id"] = document.id
     if not spans:
         fields["text"] = text
     yield _COMMENT + json.dumps({"format_version": _VERSION, **fields})

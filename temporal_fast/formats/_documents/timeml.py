@@ -1,6 +1,7 @@
 """TimeML: TimeBank, AQUAINT and TempEval in their editions, and TimeBank-Dense's link table."""
 
 import bisect
+import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,8 +9,8 @@ from typing import Any
 
 from ..._errors import InputError
 from ...text import Document, Event, Time
-from .._catalogues.dates import stamp_year
-from .._corpora.link_labels import Graph
+from .._catalogues.dates import set_date, stamp_date
+from .._corpora.link_labels import LAYERS, Graph
 from .._corpora.standard_splits import listed_split
 from .._sources.files import File
 
@@ -18,6 +19,18 @@ _HEADER_TAGS = {
     *("EXTRAINFO", "LASTEXTRAINFO"),
 }
 _WIRE_NAME = re.compile(r"\s*([A-Z]{3}(_ENG_)?\d{8}\.\d{4})\s")
+_WIRE_NUMBER = re.compile(r"(?<!\d)\d{6,8}[.-]\d{4}(?!\d)")
+_SENTENCE = re.compile(r"(?:\b[a-z]+\b[^a-z\n]+){3}[a-z]+[^\n]*[.!?][\"']?\s*$", re.M)
+_SENTENCE_END_SIZE = 200
+_MOST_HEADER_LINES = 20
+_MOST_WORDS_BESIDE_A_HEADER_DATE = 2
+_SOURCE_NAMES = ("eventInstanceID", "eventID", "timeID", "from", "fromID", "source")
+_TARGET_NAMES = (
+    *("relatedToEventInstance", "relatedToEvent", "relatedToEventID", "relatedToTime"),
+    *("to", "toID", "target"),
+)
+LAYERS_COMMENT = "temporal_fast layers:"
+"""Opens the root's `comment` in our own files, which tells an empty layer from a missing one."""
 _WIRE_TRAILER = re.compile(r"^ ?(\(PROFILE\b|([A-Z]+-){1,3}\d\d-\d\d-\d\d \d{4})", re.M)
 _DENSE_LABELS = {
     **{"b": "BEFORE", "a": "AFTER", "i": "INCLUDES", "ii": "IS_INCLUDED"},
@@ -58,7 +71,8 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
     if table and story not in table.links:
         return None
     creation = _creation_times(root)
-    kept = _without(_body(root, whole, range_of), [range_of[time] for time in creation])
+    stamped = [range_of[time] for time in creation]
+    kept = _without(_body(root, whole, range_of, stamped), stamped)
     starts, offsets = [start for start, _ in kept], [0]
     for start, end in kept:
         offsets.append(offsets[-1] + end - start)
@@ -72,29 +86,32 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
             return None
         return start + offsets[piece] - starts[piece], end + offsets[piece] - starts[piece]
 
-    graph = Graph()
+    graph = Graph(file)
     graph.creation_times = {time.get("tid", time) for time in creation}
     for event in root.iter("EVENT"):
-        if span := locate(event):
-            graph.events[event.get("eid", event)] = Event(*span)
+        span = locate(event)
+        graph.add(event.get("eid", event), Event(*span) if span else None, event.sourceline)
     for time in root.iter("TIMEX3"):
-        if span := locate(time):
-            graph.times[time.get("tid", time)] = Time(*span, time.get("value") or None)
+        span, value = locate(time), time.get("value") or None
+        graph.add(time.get("tid", time), Time(*span, value) if span else None, time.sourceline)
     if table:
         for source, target, label in table.links[story]:
-            graph.link(source, target, label, file)
+            graph.link(source, target, label)
     else:
-        _add_links(graph, root, file)
+        _add_links(graph, root)
 
     document = Document("".join(whole[start:end] for start, end in kept), id=story, group=story)
     stamps = [time.get("value", "") for time in creation]
     if wire_name := _WIRE_NAME.match(whole):
         stamps.append(wire_name[1])
-    document.year = next(filter(None, map(stamp_year, stamps)), None)
+    set_date(document, next(filter(None, map(stamp_date, stamps)), None))
     document.domain = "news"
     if split := table.splits[story] if table else listed_split(file, story):
         document.metadata["split"] = split
-    return graph.fill(document)
+    layers = graph.layers(has_links=table is not None or root.find(".//TLINK") is not None)
+    if root.get("comment", "").startswith(LAYERS_COMMENT):
+        layers += [layer for layer in LAYERS if layer in root.get("comment").split()]
+    return graph.fill(document, layers)
 
 
 def _flatten(root: Any) -> tuple[str, dict[Any, Range]]:
@@ -119,7 +136,7 @@ def _creation_times(root: Any) -> list[Any]:
     return root.findall(by_function("CREATION")) or root.findall(by_function("PUBLICATION"))
 
 
-def _body(root: Any, whole: str, range_of: dict[Any, Range]) -> list[Range]:
+def _body(root: Any, whole: str, range_of: dict[Any, Range], stamped: list[Range]) -> list[Range]:
     """The story without its wire header. Other lines that hold an event, headlines, are kept."""
     events = [range_of[event] for event in root.iter("EVENT")]
     sentences = [range_of[sentence] for sentence in root.iter("s")]
@@ -133,7 +150,7 @@ def _body(root: Any, whole: str, range_of: dict[Any, Range]) -> list[Range]:
         start = first.start() if first else whole.rfind("\n\n", 0, min(events or [(0, 0)])[0]) + 1
         body = [(start, len(whole))]
     else:
-        body = [(0, len(whole))]
+        body = [(_header_end(whole, stamped), len(whole))]
     if not texts and (trailer := _WIRE_TRAILER.search(whole, body[0][0])):
         body = _without(body, [(trailer.start(), len(whole))])
     body = _without(body, [range_of[element] for element in root.iter(*_HEADER_TAGS)])
@@ -145,6 +162,27 @@ def _body(root: Any, whole: str, range_of: dict[Any, Range]) -> list[Range]:
             covered = whole.find("\n", end) + 1 or len(whole)
             lines.append((whole.rfind("\n", 0, start) + 1, covered))
     return _without([(0, len(whole))], _without([(0, len(whole))], body + lines))
+
+
+def _header_end(whole: str, stamped: list[Range]) -> int:
+    """Where a header that nothing marks ends, or 0 if there is none.
+
+    It runs to the last line before any sentence that is a creation time or a wire's number, and on
+    over the lines of codes in capitals under that.
+    """
+    end = 0
+    lines = re.finditer(r"^[^\S\n]*\S.*", whole, re.M)
+    for line in itertools.islice(lines, _MOST_HEADER_LINES):
+        if _SENTENCE.search(line[0][-_SENTENCE_END_SIZE:]):
+            break
+        stamps = [(start, stop) for start, stop in stamped if line.start() <= start < line.end()]
+        beside = " ".join(whole[start:stop] for start, stop in _without([line.span()], stamps))
+        is_dated = bool(stamps) or _WIRE_NUMBER.search(line[0]) is not None
+        is_short = len(re.findall(r"\b[a-z]+", beside)) <= _MOST_WORDS_BESIDE_A_HEADER_DATE
+        is_codes = end > 0 and line.start() == end + 1 and line[0] == line[0].upper()
+        if (is_dated and is_short and not re.search(r"[a-z][.!?]\s*$", beside)) or is_codes:
+            end = line.end()
+    return end
 
 
 def _without(ranges: list[Range], holes: list[Range]) -> list[Range]:
@@ -164,18 +202,14 @@ def _without(ranges: list[Range], holes: list[Range]) -> list[Range]:
     return left
 
 
-def _add_links(graph: Graph, root: Any, file: File) -> None:
+def _add_links(graph: Graph, root: Any) -> None:
     event_of = {
         instance.get("eiid"): instance.get("eventID") or instance.get("eid")
         for instance in root.iter("MAKEINSTANCE", "EVENT")
         if instance.get("eiid")
     }
     for link in root.iter("TLINK"):
-        source = link.get("eventInstanceID") or link.get("eventID") or link.get("timeID")
-        target = (
-            link.get("relatedToEventInstance")
-            or link.get("relatedToEvent")
-            or link.get("relatedToTime")
-        )
+        source = next(filter(None, map(link.get, _SOURCE_NAMES)), None)
+        target = next(filter(None, map(link.get, _TARGET_NAMES)), None)
         source, target = event_of.get(source, source), event_of.get(target, target)
-        graph.link(source, target, link.get("relType", ""), f"{file}:{link.sourceline}")
+        graph.link(source, target, link.get("relType", ""), link.sourceline)

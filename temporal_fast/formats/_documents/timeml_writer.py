@@ -11,6 +11,8 @@ from ..._errors import InputError
 from ..._stated import find_stated
 from ...text import DCT, Document, Link, Time
 from ...times import TimeExpression, find_times
+from .._corpora.link_labels import LAYERS
+from .timeml import LAYERS_COMMENT
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LABEL_OF_STATUS = {"BEFORE": "BEFORE", "OVERLAP": "INCLUDES", "AFTER": "AFTER"}
@@ -35,9 +37,10 @@ def write_timeml(document: Document, stream: IO[str], *, written: Written | None
     for node, (time, kind) in enumerate(_typed_times(document, creation), len(events) + 1):
         attributes = f'tid="t{node}" type="{kind}" value={_value(time.value)}'
         mentions.append((time.start, time.end, "TIMEX3", attributes))
+    layers = " ".join(layer for layer in LAYERS if getattr(document, layer) is not None)
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
-        "<TimeML>",
+        f'<TimeML comment="{LAYERS_COMMENT} {layers}">',
         f"<DOCID>{_text(document.id or '')}</DOCID>",
         f'<DCT><TIMEX3 tid="t0" type="DATE" value="{creation or "XXXX"}"'
         ' functionInDocument="CREATION_TIME"/></DCT>',

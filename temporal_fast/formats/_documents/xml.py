@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ..._errors import InputError
-from .._sources.files import File, Stream
+from .._sources.files import Stream
 
 _LIMITS = {
     "depth": "is nested deeper than the limit of 256 elements",
@@ -12,19 +12,9 @@ _LIMITS = {
 }
 
 
-def _limit_reached(message: str) -> str | None:
+def limit_reached(message: str) -> str | None:
+    """The limit that a message of libxml2 is about, in our words."""
     return next((cause for sign, cause in _LIMITS.items() if re.search(sign, message, re.I)), None)
-
-
-def refuse_oversized_html(page: str, file: File) -> None:
-    """At a limit the HTML parser keeps what it has read so far and says nothing."""
-    from lxml import etree
-
-    parser = etree.HTMLParser(encoding="utf-8")
-    etree.fromstring(page.encode(), parser)
-    for error in parser.error_log.filter_from_fatals():
-        if cause := _limit_reached(error.message):
-            raise InputError(f"{file}:{error.line}: {cause}")
 
 
 def parse_xml(stream: Stream) -> Any:
@@ -32,9 +22,8 @@ def parse_xml(stream: Stream) -> Any:
     from lxml import etree
 
     file = stream.file
-    if declared := re.match(r"<\?xml[^>]*encoding=[\"']([\w-]+)", stream.opening):
-        stream.declare(declared[1])
-    text = stream.read_text()
+    declared = re.match(r"<\?xml[^>]*encoding=[\"']([\w-]+)", stream.opening)
+    text = stream.read_text(declared[1] if declared else None)
     if entity := re.search(r"<!ENTITY\s", text):
         line = text.count("\n", 0, entity.start()) + 1
         raise InputError(f"{file}:{line}: XML that declares entities is not read")
@@ -44,7 +33,7 @@ def parse_xml(stream: Stream) -> Any:
     try:
         root = etree.fromstring(re.sub(r"^(\s*)<\?xml[^>]*>", r"\1", text).encode(), parser)
     except etree.XMLSyntaxError as error:
-        cause = _limit_reached(error.msg) or f"is not well-formed XML: {error.msg.splitlines()[0]}"
+        cause = limit_reached(error.msg) or f"is not well-formed XML: {error.msg.splitlines()[0]}"
         raise InputError(f"{file}:{error.lineno}: {cause}") from None
     for element in root.iter():
         if not isinstance(element.tag, str):

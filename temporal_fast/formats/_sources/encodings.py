@@ -1,42 +1,92 @@
-"""Bytes to text, where nobody has named the encoding."""
+"""Bytes to text."""
 
 import codecs
 import json
 import re
 
-LEGACY = "cp1252"
-_UNDECODED = re.compile("[\udc80-\udcff]+")
-_DECODED = re.compile("[^\x00-\x7f\udc80-\udcff]")
+SAMPLE_SIZE = 8192
+"""The bytes at the start of a file that tell its encoding and its format."""
+
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+_LEAST_ZEROS_IN_WIDE_TEXT = 1 / 8
+_MOST_MESS_IN_WINDOWS_1252 = 0.002
+"""Any more is UTF-8 with a stray byte, whose quotes would all be garbled as Windows-1252."""
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+
+STRAY_BYTES = "temporal_fast.windows-1252"
+"""The error handler for a detected encoding: a byte that does not fit it is Windows-1252."""
 
 
-def choose_encoding(head: bytes, named: str | None) -> tuple[str, bool]:
-    """The encoding of a file with these first bytes, and whether it is UTF-8 only by default."""
-    if named and not head.startswith(_MARKS):
-        return named, False
-    encoding = json.detect_encoding(head)
-    if not head.startswith(_MARKS) and 8 * head.count(0) < len(head):
-        encoding = "utf-8"  # One stray zero byte does not make wide text.
-    return encoding, encoding.startswith("utf-8")
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeDecodeError) or is_wide(error.encoding):
+        raise error
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-def with_legacy_bytes(text: str, legacy: str = LEGACY) -> str:
-    """Finishes text that was decoded as UTF-8 with `surrogateescape`, a record at a time.
+codecs.register_error(STRAY_BYTES, _as_windows_1252)
 
-    Where the bytes that are not UTF-8 are at least as many as the characters that are, those were
-    so by chance, as `É’` in Windows-1252 is. Otherwise the bytes are strays.
-    """
 
-    def decode(part: str) -> str:
-        return part.encode("utf-8", "surrogateescape").decode(legacy, "replace")
+def detect_encoding(sample: bytes) -> str:
+    """The encoding of a text that starts with these bytes: Unicode, or else Windows-1252."""
+    if has_mark(sample):
+        return json.detect_encoding(sample)
+    if sample and sample.count(0) >= _LEAST_ZEROS_IN_WIDE_TEXT * len(sample):
+        candidates, most_mess = _WIDE, 1.0
+    elif _is_utf8(sample):
+        return "utf-8"
+    else:
+        candidates, most_mess = ["cp1252"], _MOST_MESS_IN_WINDOWS_1252
+    from charset_normalizer import from_bytes
 
-    if text.isascii() or not (runs := _UNDECODED.findall(text)):
-        return text
-    if sum(map(len, runs)) >= len(_DECODED.findall(text)):
-        return decode(text)
-    return _UNDECODED.sub(lambda run: decode(run[0]), text)
+    match = from_bytes(
+        sample, steps=1, chunk_size=len(sample), threshold=most_mess, cp_isolation=candidates
+    ).best()
+    return codecs.lookup(match.encoding).name if match else "utf-8"
+
+
+def decode(data: bytes, declared: str | None = None) -> str:
+    """The text of a whole record. `declared` is the encoding that it states for itself."""
+    encoding = detect_encoding(data[:SAMPLE_SIZE])
+    # An editor that saves a page as Unicode leaves its old declaration in it.
+    is_unicode = is_wide(encoding) or has_mark(data) or (not data.isascii() and _is_utf8(data))
+    if declared and not is_unicode and _is_regional(declared):
+        return data.decode(declared, "replace")
+    return data.decode(encoding, STRAY_BYTES)
+
+
+def has_mark(sample: bytes) -> bool:
+    """Whether the bytes start with a byte-order mark."""
+    return sample.startswith(_MARKS)
+
+
+def is_wide(encoding: str) -> bool:
+    """Whether the encoding is UTF-16 or UTF-32."""
+    return codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
+
+
+def has_many_control_codes(text: str) -> bool:
+    """Whether over one character in a hundred is a code that no text holds."""
+    return len(_CONTROL.findall(text)) > 1 + len(text) // 100
 
 
 def without_padding(text: str) -> str:
     """A stray NUL, or the Ctrl-Z that ends a DOS file, would be a word. A space moves no offset."""
     return text.replace("\0", " ").replace("\x1a", " ")
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        codecs.utf_8_decode(data, "strict", False)  # A sample may end inside a character.
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _is_regional(declared: str) -> bool:
+    """Whether a declaration says more than the bytes do. Browsers take Latin-1 for Windows-1252."""
+    try:
+        b"a".decode(declared, "replace")
+    except (LookupError, ValueError):
+        return False
+    return not re.match(r"utf-(8|16|32)|ascii|iso8859-1$", codecs.lookup(declared).name)

@@ -1,41 +1,35 @@
 """Opening an input file, and turning its bytes into text."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
 import os
 import posixpath
-import re
-import shutil
 import sys
 import tarfile
 import tempfile
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import IO, Any
 
 from ..._errors import InputError
-from .encodings import LEGACY, choose_encoding, with_legacy_bytes, without_padding
+from ..._io.compression import DECOMPRESSION_ERRORS, decompressor_for, without_compression_suffix
+from . import encodings
+from .losses import Losses
 
 MAX_RECORD_SIZE = 64 * 2**20
 """Characters in one document, line or XML file, after decompression."""
+MAX_EXPANSION = 1000
+"""How many times its own size a file may unpack to on the disk, once past `MAX_RECORD_SIZE`."""
 
-_HEAD_SIZE = 8192
-_COMPRESSED = re.compile(r"\.(gz|xz|bz2)$", re.I)
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ\x00": lzma.open,
-    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
-}
-_READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+OLE_MAGIC = b"\xd0\xcf\x11\xe0"
+ZIP_MAGIC = b"PK\x03\x04"
+
+_BLOCK_SIZE = 2**20
+_READ_ERRORS = (*DECOMPRESSION_ERRORS, tarfile.TarError, zipfile.BadZipFile)
+_LEAST_ASCII_IN_UNMARKED_WIDE_TEXT = 0.8
 
 
 class Tree:
@@ -49,6 +43,10 @@ class Tree:
     def has(self, path: str) -> bool:
         return os.path.isfile(path)
 
+    def packed_size(self, path: str) -> int:
+        """The bytes that a file takes on the disk. A pipe has none."""
+        return 0 if path == "-" else os.path.getsize(path)
+
     def name(self, path: str) -> str:
         return "<stdin>" if path == "-" else path
 
@@ -61,6 +59,7 @@ class File:
     tree: Tree = field(default_factory=Tree)
     listed: bool = False
     encoding: str | None = None
+    losses: Losses = field(default_factory=Losses)
 
     def __str__(self) -> str:
         return self.tree.name(self.path)
@@ -68,12 +67,14 @@ class File:
     @property
     def base(self) -> PurePosixPath:
         """The path without the suffix of its compression."""
-        return PurePosixPath(_COMPRESSED.sub("", self.path))
+        return PurePosixPath(without_compression_suffix(self.path))
 
     def beside(self, relative: str) -> "File | None":
-        """The file at a path from this one's folder, if there is one."""
+        """The file at a path from this one's folder, if any. Its losses count as this one's."""
         path = posixpath.normpath(posixpath.join(posixpath.dirname(self.path), relative))
-        return File(path, self.tree, encoding=self.encoding) if self.tree.has(path) else None
+        if not self.tree.has(path):
+            return None
+        return File(path, self.tree, encoding=self.encoding, losses=self.losses)
 
     @contextmanager
     def open(self) -> Iterator["Stream"]:
@@ -83,10 +84,8 @@ class File:
             if self.path != "-":
                 stack.enter_context(raw)
             stream = Stream(self, raw)
-            for magic, decompress in _DECOMPRESSORS.items():
-                if stream.head.startswith(magic):
-                    stream = Stream(self, stack.enter_context(decompress(stream)))
-                    break
+            if decompress := decompressor_for(stream.head):
+                stream = Stream(self, stack.enter_context(decompress(stream)), packed=stream)
             yield stream
 
     def read_text(self) -> str:
@@ -99,6 +98,7 @@ class _Replay(io.RawIOBase):
 
     def __init__(self, head: bytes, source: Any) -> None:
         self._head, self._source = io.BytesIO(head), source
+        self.position = 0
 
     def readable(self) -> bool:
         return True
@@ -106,20 +106,27 @@ class _Replay(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data = self._head.read(len(buffer)) or self._source.read1(len(buffer))
         buffer[: len(data)] = data
+        self.position += len(data)
         return len(data)
 
 
 class Stream(io.BufferedReader):
     """An open file whose `head` can be looked at first, even when it is a pipe."""
 
-    def __init__(self, file: File, source: IO[bytes]) -> None:
+    def __init__(self, file: File, source: IO[bytes], packed: "Stream | None" = None) -> None:
         self.file = file
-        self.head = source.read(_HEAD_SIZE)
-        self.encoding, self._is_guessed = choose_encoding(self.head, file.encoding)
-        self.legacy_encoding = LEGACY
-        super().__init__(_Replay(self.head, source), 2**16)
+        self.head = source.read(encodings.SAMPLE_SIZE)
+        self._replay, self._packed = _Replay(self.head, source), packed
+        super().__init__(self._replay, 2**16)
 
-    @property
+    @cached_property
+    def encoding(self) -> str:
+        """The named encoding, unless a byte-order mark outranks it; else the detected one."""
+        if self.file.encoding and not encodings.has_mark(self.head):
+            return self.file.encoding
+        return encodings.detect_encoding(self.head)
+
+    @cached_property
     def opening(self) -> str:
         """The start of the text, from its first character that is not white space."""
         return self.head.decode(self.encoding, "replace").lstrip("\ufeff").lstrip()
@@ -128,69 +135,72 @@ class Stream(io.BufferedReader):
     def seekable_file(self) -> Iterator[IO[bytes]]:
         """The bytes as a file on disk: itself if they lie there as they are, else a copy."""
         file = self.file
-        if type(file.tree) is Tree and file.path != "-" and os.path.isfile(file.path):
+        is_on_disk = type(file.tree) is Tree and file.path != "-" and os.path.isfile(file.path)
+        if is_on_disk and self._packed is None:
             with open(file.path, "rb") as raw:
-                if raw.read(len(self.head)) == self.head:
-                    raw.seek(0)
-                    yield raw
-                    return
+                yield raw
+            return
         with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(self, copy)
+            while block := self.read(_BLOCK_SIZE):
+                copy.write(block)
+                if copy.tell() > max(MAX_RECORD_SIZE, MAX_EXPANSION * self._packed_size()):
+                    raise InputError(f"{file}: unpacks to over {MAX_EXPANSION:,} times its size")
             copy.seek(0)
             yield copy
 
-    @cached_property
-    def _text(self) -> IO[str]:
-        """The text, with its line ends as they are. Refuses a binary file."""
-        if self.opening.startswith("%PDF-"):
-            raise InputError(f"{self.file}: is a PDF; get its text out with `pdftotext FILE`")
-        if self.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")):
-            raise InputError(
-                f"{self.file}: is a word-processor, spreadsheet or zip file; save it as plain text"
-                " or CSV, or get the text of a DOCX out with `pandoc FILE -t plain`"
-            )
-        if self._is_binary():
-            raise InputError(f"{self.file}: is a binary file, not text")
-        errors = "surrogateescape" if self._is_guessed else "strict"
-        return io.TextIOWrapper(self, self.encoding, errors, newline="")
+    def _packed_size(self) -> int:
+        size = self.file.tree.packed_size(self.file.path)
+        return size or (self._packed or self)._replay.position
 
-    def _is_binary(self) -> bool:
+    def refuse_binary(self) -> None:
+        """Raises unless the file is text."""
+        if self.opening.startswith("%PDF-"):
+            raise InputError(f'{self.file}: is a PDF, not text; read it with `format="pdf"`')
+        if self.head.startswith((ZIP_MAGIC, OLE_MAGIC, b"{\\rtf")):
+            raise InputError(
+                f"{self.file}: is a word-processor, spreadsheet or zip file that is not read;"
+                " save it as DOCX, XLSX, plain text or CSV"
+            )
         opening = self.opening
         if not self.file.encoding and self.encoding.endswith(("-le", "-be")):
-            # Wide text with no mark is guessed from a zero byte, which binary files also have.
-            return sum(" " <= c <= "~" or c.isspace() for c in opening) < 0.8 * len(opening)
-        return len(_CONTROL.findall(opening)) > 1 + len(opening) // 100
+            # Wide text with no mark is told by its zero bytes, which binary files also have.
+            plain = sum(" " <= character <= "~" or character.isspace() for character in opening)
+            is_binary = plain < _LEAST_ASCII_IN_UNMARKED_WIDE_TEXT * len(opening)
+        else:
+            is_binary = encodings.has_many_control_codes(opening)
+        if is_binary:
+            raise InputError(f"{self.file}: is a binary file, not text")
 
-    def _finished(self, text: str) -> str:
-        text = without_padding(text)
-        return with_legacy_bytes(text, self.legacy_encoding) if self._is_guessed else text
+    @cached_property
+    def _text(self) -> IO[str]:
+        """The text, with its line ends as they are."""
+        self.refuse_binary()
+        errors = "strict" if self.encoding == self.file.encoding else encodings.STRAY_BYTES
+        return io.TextIOWrapper(self, self.encoding, errors, newline="")
 
-    def declare(self, encoding: str) -> None:
-        """Takes the encoding that a file states for itself, for the bytes that are not UTF-8."""
-        with suppress(LookupError):
-            "".encode(encoding)
-            # Files that claim one of these are in Windows-1252, as browsers also assume.
-            if not re.match(r"utf|ascii|iso8859-1$", codecs.lookup(encoding).name):
-                self.legacy_encoding = encoding
-
-    def read_part(self, size: int) -> str:
-        """The next characters, about `size` of them."""
-        return self._finished(self._text.read(size))
-
-    def read_text(self) -> str:
-        """All the text, as one record."""
+    def read_text(self, declared: str | None = None) -> str:
+        """All the text, as one record. `declared` is the encoding that the file states."""
+        if declared and not self.file.encoding and not encodings.is_wide(self.encoding):
+            self.refuse_binary()
+            data = self.read(MAX_RECORD_SIZE + 1)
+            check_size(len(data), self.file)
+            return encodings.without_padding(encodings.decode(data, declared))
         text = self._text.read(MAX_RECORD_SIZE + 1)
         check_size(len(text), self.file)
-        return self._finished(text)
+        return encodings.without_padding(text)
+
+    def read_line(self, most: int) -> str:
+        """The next line, or its next `most` characters."""
+        return encodings.without_padding(self._text.readline(most))
 
     def lines(self) -> Iterator[str]:
         """Each line, with its line end."""
-        text, number = self._text, 0
-        while line := text.readline(MAX_RECORD_SIZE + 1):
+        number = 0
+        while line := self.read_line(MAX_RECORD_SIZE + 1):
             number += 1
             if len(line) > MAX_RECORD_SIZE:
                 check_size(len(line), f"{self.file}:{number}")
-            yield self._finished(line.removeprefix("\ufeff"))  # Joined files keep their marks.
+            yield line.removeprefix("\ufeff")  # Joined files keep their marks.
 
 
 def check_size(size: int, place: object) -> None:
@@ -201,6 +211,11 @@ def check_size(size: int, place: object) -> None:
         )
 
 
+def first_line(error: BaseException) -> str:
+    """A library's error, for a message of one line."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 @contextmanager
 def reading(place: object) -> Iterator[None]:
     """Reports a failure to read, decompress or decode as one line about `place`."""
@@ -209,8 +224,8 @@ def reading(place: object) -> Iterator[None]:
     except UnicodeError as error:
         encoding = getattr(error, "encoding", "text in that encoding")
         raise InputError(
-            f"{place}: is not valid {encoding}; name its encoding with --encoding"
+            f"{place}: is not valid {encoding}; name its encoding with `encoding=`"
         ) from error
     except _READ_ERRORS as error:
-        cause = getattr(error, "strerror", None) or f"truncated or damaged ({error})"
+        cause = getattr(error, "strerror", None) or f"truncated or damaged ({first_line(error)})"
         raise InputError(f"{place}: cannot read: {cause}") from error

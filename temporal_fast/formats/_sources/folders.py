@@ -5,7 +5,6 @@ import os
 import posixpath
 import re
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -14,10 +13,7 @@ from typing import IO, Any
 
 from ..._errors import InputError
 from ..._io.atomic import PathLike
-from .files import MAX_RECORD_SIZE, File, Tree, reading
-
-MAX_EXPANSION = 1000
-"""How many times its own size an archive may unpack to, once past `MAX_RECORD_SIZE`."""
+from .files import File, Tree, reading
 
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|txz|tbz2|tar\.(gz|xz|bz2))$", re.I)
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
@@ -31,7 +27,7 @@ class _Archive(Tree):
     def __init__(self, location: Path, stack: ExitStack) -> None:
         self._location = location.as_posix()
         self._open: Callable[[Any], Any]
-        limit = max(MAX_RECORD_SIZE, MAX_EXPANSION * location.stat().st_size)
+        self._size = location.stat().st_size
         members: dict[str, Any]
         if location.suffix.lower() == ".zip":
             zipped = stack.enter_context(zipfile.ZipFile(location))
@@ -43,15 +39,8 @@ class _Archive(Tree):
             self._open = zipped.open
         else:
             # Every step backwards in a compressed stream would decompress it again from the start.
-            plain = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            with File(self._location).open() as source:
-                while block := source.read(2**20):
-                    plain.write(block)
-                    if plain.tell() > limit:
-                        raise InputError(
-                            f"{location}: unpacks to over {MAX_EXPANSION:,} times its size"
-                        )
-            plain.seek(0)
+            source = stack.enter_context(File(self._location).open())
+            plain = stack.enter_context(source.seekable_file())
             tar = stack.enter_context(tarfile.TarFile(fileobj=plain))
             members = {m.name: m for m in tar if m.isfile()}
             self._open = tar.extractfile
@@ -62,6 +51,9 @@ class _Archive(Tree):
 
     def has(self, path: str) -> bool:
         return path in self.members
+
+    def packed_size(self, path: str) -> int:
+        return self._size
 
     def name(self, path: str) -> str:
         return f"{self._location}/{path}"

@@ -2,10 +2,11 @@
 
 import re
 
+from ..._collections.corpus_file import MAGIC
 from .._catalogues.header import is_catalogue
-from .._corpus import MAGIC
+from .._documents.mail import mail_format
 from .._documents.timeml import LINK_ROW
-from .files import Stream
+from .files import ZIP_MAGIC, Stream
 
 _FORMAT_OF_SUFFIX = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
@@ -13,7 +14,10 @@ _FORMAT_OF_SUFFIX = {
     **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet"},
     **{".tml": "xml", ".xml": "xml", ".pkl": "neuraldater", ".pickle": "neuraldater"},
     **{".conllu": "conllu", ".tfc": "corpus"},
+    **{".eml": "eml", ".mbox": "mbox", ".mbx": "mbox", ".pdf": "pdf", ".docx": "docx"},
+    **{".xlsx": "xlsx", ".xlsm": "xlsx"},
 }
+_FORMAT_OF_PACKAGE_FOLDER = {b"word/": "docx", b"xl/": "xlsx"}
 _GIGAWORD = r"<DOC[\s>]"
 _FORMAT_OF_OPENING = {
     _GIGAWORD: "gigaword",
@@ -34,7 +38,16 @@ def detect_format(stream: Stream) -> str:
         return "corpus"
     if stream.head.startswith(b"PAR1\x15"):
         return "parquet"
+    if stream.head.lstrip().startswith(b"%PDF-"):
+        return "pdf"
     opening, suffix = stream.opening, stream.file.base.suffix.lower()
+    if stream.head.startswith(ZIP_MAGIC) and suffix not in (".docx", ".xlsx", ".xlsm"):
+        found = (
+            name for folder, name in _FORMAT_OF_PACKAGE_FOLDER.items() if folder in stream.head
+        )
+        return next(found, "text")
+    if suffix in (".eml", ".mbox", ".mbx"):  # Mail programs give either name to either layout.
+        return mail_format(opening, named_as_text=False) or _FORMAT_OF_SUFFIX[suffix]
     if _FORMAT_OF_SUFFIX.get(suffix) == "json":
         return _json_format(opening, default="json" if suffix == ".json" else "jsonl")
     if suffix in _FORMAT_OF_SUFFIX and not (suffix == ".xml" and re.match(_GIGAWORD, opening)):
@@ -42,6 +55,8 @@ def detect_format(stream: Stream) -> str:
     for pattern, name in _FORMAT_OF_OPENING.items():
         if re.match(pattern, opening):
             return name
+    if mail := mail_format(opening, named_as_text=suffix == ".txt"):
+        return mail
     if LINK_ROW.match(opening):
         return "links"
     if re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:', opening):

@@ -1,0 +1,192 @@
+"""The text of a web page, and of HTML mail."""
+
+import re
+import warnings
+from collections import Counter
+from typing import Any
+
+from ..._errors import InputError
+from ..._typography import normal_form
+from ...text import Document
+from .._options import Options, Records
+from .._sources.files import Stream
+from .page_date import page_date
+from .xml import limit_reached
+
+_BLOCKS = {
+    *("html", "body", "main", "article", "section", "header", "footer", "nav", "aside", "div"),
+    *("p", "h1", "h2", "h3", "h4", "h5", "h6", "hgroup", "blockquote", "pre", "address", "center"),
+    *("ul", "ol", "li", "dl", "dt", "dd", "menu", "dir", "details", "summary", "dialog", "hr"),
+    *("table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th", "colgroup", "col"),
+    *("figure", "figcaption", "form", "fieldset", "legend"),
+}
+_NOT_TEXT = {
+    *("head", "title", "meta", "link", "base", "script", "style", "template", "noscript"),
+    *("img", "picture", "source", "track", "svg", "math", "canvas", "audio", "video", "map"),
+    *("area", "iframe", "frame", "frameset", "object", "param", "embed", "applet"),
+    *("input", "select", "option", "optgroup", "datalist", "textarea"),
+}
+_NOT_INLINE = _BLOCKS | _NOT_TEXT | {"br"}
+_TEXT_BLOCKS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "li", "dt", "dd", "td", "th", "pre"}
+_ALWAYS_TEXT = {"time", "blink", "marquee"}
+"""The extractor would delete these wherever they stand."""
+_HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
+_TAG = re.compile(r"<(/?)([a-z][a-z0-9:-]*)(?:\s[^<>]*)?>", re.I)
+_MOST_LEFT_OPEN = 16
+_SOFT_BREAK = "\N{SYMBOL FOR LINE FEED}"
+"""Marks, on its way through the extractor, a line end that does not end a paragraph."""
+
+
+def read_html(stream: Stream, options: Options) -> Records:
+    declared = re.search(r"<meta[^<>]*charset=[\"']?([\w-]+)", stream.opening, re.I)
+    page = _parse(stream.read_text(declared[1] if declared else None), stream.file)
+    stated = page_date(page)
+    text = _article(page)
+    if not text:
+        raise InputError(f"{stream.file}: has no article text")
+    yield Document(text, id=str(stream.file), stated=stated)
+
+
+def visible_text(markup: str, place: object) -> str:
+    """All that a browser would show, in paragraphs. A mail has no menus to leave out."""
+    from lxml import etree
+
+    page = _parse(markup, place)
+    for element in [element for element in page.iterdescendants() if _is_hidden(element)]:
+        element.drop_tree()
+    etree.strip_elements(page, *_NOT_TEXT, with_tail=False)
+    _mark_soft_breaks(page)
+    for element in page.iter("br", *_BLOCKS):
+        element.text = "\n" + (element.text or "")
+        element.tail = "\n" + (element.tail or "")
+    return _paragraphs(page.text_content())
+
+
+def _parse(markup: str, place: object) -> Any:
+    import lxml.html
+
+    markup = _without_unclosed_tags(re.sub(r"^\s*<\?xml[^>]*>", "", markup))
+    # The parser would leave out what follows these, which a browser shows.
+    markup = re.sub(r"</(body|html)\s*>", "", markup, flags=re.I)
+    if not re.search(r"<html[\s>]", markup, re.I):
+        markup = f"<html><body>{markup}"
+    # lxml takes these from a file, but refuses them in any text that is then changed.
+    markup = re.sub(
+        r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#0*([0-8]|1[124-9]|2\d|3[01]|6553[45]);"
+        r"|&#[xX]0*(?i:[0-8bcef]|1[\da-f]|fff[ef]);",
+        " ",
+        markup,
+    )
+    parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
+    page = lxml.etree.fromstring(markup.encode(errors="replace"), parser)
+    # At a limit the parser keeps what it has read so far, and raises nothing.
+    for error in parser.error_log.filter_from_fatals():
+        if cause := limit_reached(error.message):
+            raise InputError(f"{place}:{error.line}: {cause}")
+    return lxml.html.Element("html") if page is None else page
+
+
+def _without_unclosed_tags(markup: str) -> str:
+    """Old pages open `<font>` on every line and never close it, which nests without end."""
+    left_open: Counter[str] = Counter()
+    for closes, name in _TAG.findall(markup):
+        left_open[name.lower()] += -1 if closes else 1
+    unclosed = {name for name, count in left_open.items() if count > _MOST_LEFT_OPEN} - _NOT_INLINE
+    if not unclosed:
+        return markup
+    return _TAG.sub(lambda tag: "" if tag[2].lower() in unclosed else tag[0], markup)
+
+
+def _article(page: Any) -> str:
+    """The article without the page round it: no menus, comments, address or metadata."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Its download machinery, unused here, warns on import.
+        from trafilatura import bare_extraction
+        from trafilatura.xml import xmltotxt
+
+    _unwrap_inline_elements(page)
+    _mark_soft_breaks(page)
+    # On a short page the extractor falls back to all the text, so menus are cut out first.
+    article: Any = bare_extraction(page, include_comments=False, prune_xpath=["//nav", "//footer"])
+    if article is None:
+        return ""
+    # As paragraphs, these are written without bullets and bars.
+    for element in article.body.iter("list", "item", "table", "row", "cell"):
+        element.tag = "p"
+    return _paragraphs(xmltotxt(article.body, False))
+
+
+def _unwrap_inline_elements(page: Any) -> None:
+    """The extractor deletes inline elements by tag or by class, even from inside a sentence.
+
+    Links stay, since it tells a menu by how many there are.
+    """
+    from lxml import etree
+
+    unwrapped = "unwrapped-inline"
+    in_running_text = set()
+    for element in list(page.iter(etree.Element)):
+        parent = element.getparent()
+        is_inline = element.tag not in _NOT_INLINE
+        if parent in in_running_text and is_inline:
+            in_running_text.add(element)
+            if element.tag != "a" and not _is_hidden(element):
+                element.tag = unwrapped
+        elif element.tag in _TEXT_BLOCKS or _has_own_text(element):
+            in_running_text.add(element)
+    etree.strip_tags(page, unwrapped, *_ALWAYS_TEXT)
+
+
+def _has_own_text(element: Any) -> bool:
+    pieces = [element.text, *(child.tail for child in element)]
+    return any(piece and not piece.isspace() for piece in pieces)
+
+
+def _is_hidden(element: Any) -> bool:
+    return "hidden" in element.attrib or _HIDDEN_STYLE.search(element.get("style", "")) is not None
+
+
+def _mark_soft_breaks(page: Any) -> None:
+    """Drops the wrapping of the source, and marks a lone `<br>` and a lone line end in `<pre>`."""
+    preformatted = {element for block in page.iter("pre") for element in block.iter()}
+    for block in page.iter("pre"):  # Its last line end is the end of a paragraph.
+        if len(block):
+            block[-1].tail = (block[-1].tail or "").rstrip()
+        else:
+            block.text = (block.text or "").rstrip()
+    for element in page.iter():
+        element.text = _rewrapped(element.text, element in preformatted)
+        element.tail = _rewrapped(element.tail, element.getparent() in preformatted)
+    for line_break in page.iter("br"):
+        before = line_break.getprevious()
+        after = line_break.getnext()
+        ends_run = before is not None and before.tag == "br" and not (before.tail or "").strip()
+        text_follows = (line_break.tail or "").strip() or (
+            after is not None and after.tag not in _NOT_INLINE
+        )
+        if text_follows and not ends_run:
+            _append_before(line_break, _SOFT_BREAK)
+
+
+def _append_before(element: Any, text: str) -> None:
+    if (before := element.getprevious()) is not None:
+        before.tail = (before.tail or "") + text
+    else:
+        parent = element.getparent()
+        parent.text = (parent.text or "") + text
+
+
+def _rewrapped(text: str | None, is_preformatted: bool) -> str | None:
+    if not text:
+        return text
+    if not is_preformatted:
+        return re.sub(r"[ \t\r\n]+", " ", text)
+    paragraphs = re.split(r"\n\s*\n", re.sub(r"\r\n?", "\n", text))
+    return "\n\n".join(paragraph.replace("\n", f"{_SOFT_BREAK}\n") for paragraph in paragraphs)
+
+
+def _paragraphs(text: str) -> str:
+    """Here one line end ends a paragraph, but in a document it is a wrapped line."""
+    lines = re.sub(rf"{_SOFT_BREAK}[^\S\n]*\n?[^\S\n]*", _SOFT_BREAK, text).split("\n")
+    paragraphs = (line.replace(_SOFT_BREAK, "\n").strip() for line in lines)
+    return normal_form("NFC", "\n\n".join(filter(None, paragraphs)))

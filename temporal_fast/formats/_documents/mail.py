@@ -1,0 +1,196 @@
+"""Mail: one message in an EML file, and a mailbox of many."""
+
+import email
+import email.errors
+import email.parser
+import email.policy
+import itertools
+import re
+from collections.abc import Iterator
+from email.message import Message
+
+from ..._errors import InputError
+from ...text import Document, StatedDate
+from .._catalogues.columns import fold
+from .._catalogues.dates import parse_date, set_date, stated_date
+from .._options import Options, Records, quoted
+from .._sources import encodings, files
+from .._sources.files import File, Stream, check_size
+from .html import visible_text
+
+_SOURCE = "mail header"
+_HEADER = r"[!-9;-~]+:"
+_HEADER_BLOCK = re.compile(rf"(?:{_HEADER}.*\n(?:[ \t]+\S.*\n)*)+")
+_SEPARATOR = r"From (?:\S*\s*$|.*\d:\d\d)"
+"""The line before each message of a mailbox. A sentence that starts with "From" is not one."""
+_ESCAPED_FROM = re.compile(rb">+From ")
+_ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+
+
+def read_eml(stream: Stream, options: Options) -> Records:
+    content = bytearray()
+    for line in _lines(stream):
+        content += line
+        check_size(len(content), stream.file)
+    yield _record(bytes(content).lstrip(), str(stream.file), stream.file, options)
+
+
+def read_mbox(stream: Stream, options: Options) -> Records:
+    file = stream.file
+    if stream.opening and not stream.opening.startswith("From "):
+        raise InputError(f'{file}:1: is not a mailbox, whose messages each follow a "From " line')
+    for number, content in _messages(stream):
+        place = f"{file}:{number}"
+        if content is None:
+            yield InputError(
+                f"{place}: a message is over the limit of {files.MAX_RECORD_SIZE:,} bytes"
+            )
+        else:
+            yield _record(content, place, file, options)
+
+
+def mail_format(opening: str, *, named_as_text: bool) -> str | None:
+    """Whether a file opens as a "mbox" or an "eml" does."""
+    first, _, rest = opening.partition("\n")
+    if re.match(_SEPARATOR, first) and len(_opening_headers(rest)) > 1:
+        return "mbox"
+    headers = _opening_headers(opening)
+    is_encoded = "MIME-Version" in headers or "Content-Transfer-Encoding" in headers
+    is_delivered = "Received" in headers or "Message-ID" in headers
+    # A memo also opens with From and Date, and offsets into a text file should count its header.
+    if is_encoded or (not named_as_text and (is_delivered or _has_sender_and_date(headers))):
+        return "eml"
+    return None
+
+
+def opening_mail_date(opening: str) -> StatedDate | None:
+    """The date in the mail headers that a text opens with, if it does."""
+    headers = _opening_headers(opening)
+    return stated_date(_header(headers, "Date"), _SOURCE) if _has_sender_and_date(headers) else None
+
+
+def _opening_headers(opening: str) -> Message:
+    block = _HEADER_BLOCK.match(opening)
+    return email.parser.HeaderParser().parsestr(block[0]) if block else Message()
+
+
+def _has_sender_and_date(headers: Message) -> bool:
+    return "@" in str(headers.get("From", "")) and "Date" in headers
+
+
+def _lines(stream: Stream) -> Iterator[bytes]:
+    """Each part of a message names its own encoding, so lines stay bytes."""
+    stream.refuse_binary()
+    if stream.file.encoding or encodings.is_wide(stream.encoding):  # Saved again by an editor.
+        lines: Iterator[bytes] = (line.encode() for line in stream.lines())
+    else:
+        lines = iter(lambda: stream.readline(files.MAX_RECORD_SIZE + 1), b"")
+    return (line.removeprefix("\ufeff".encode()) for line in lines)
+
+
+def _messages(stream: Stream) -> Iterator[tuple[int, bytes | None]]:
+    """The line and the bytes of each message, or `None` for one over the limit."""
+    separator, header = re.compile(_SEPARATOR.encode()), re.compile(_HEADER.encode())
+    start, size = 0, 0
+    kept: list[bytes] = []
+
+    def finished() -> bytes | None:
+        if kept and kept[-1] in (b"\n", b"\r\n"):  # It belongs to the mailbox.
+            kept.pop()
+        return None if size > files.MAX_RECORD_SIZE else b"".join(kept)
+
+    pairs = itertools.pairwise(itertools.chain(_lines(stream), [b""]))
+    for number, (line, following) in enumerate(pairs, 1):
+        is_first = not start and line.startswith(b"From ")
+        if is_first or (separator.match(line) and header.match(following)):
+            if start:
+                yield start, finished()
+            start, size = number, 0
+            kept.clear()
+        elif (size := size + len(line)) <= files.MAX_RECORD_SIZE:
+            kept.append(line[1:] if _ESCAPED_FROM.match(line) else line)
+    if start:
+        yield start, finished()
+
+
+def _record(content: bytes, place: str, file: File, options: Options) -> Document | InputError:
+    try:
+        message = email.message_from_bytes(content)
+        if not message.keys():
+            raise InputError('has no mail headers; read it with `format="text"`')
+        if message.get_content_type() in _ENCRYPTED:
+            raise InputError("is encrypted; save it from a mail program that can open it")
+        document = Document("\n\n".join(_texts(message, place, file)), id=place)
+        written = _header(message, "Date")
+        document.stated = stated_date(written, _SOURCE)
+        if written and not document.stated:
+            file.losses.add("Date headers that are no date", f"{quoted(written)} in {place}")
+        _read_chosen_headers(message, document, options)
+    except InputError as error:
+        return InputError(f"{place}: {error}")
+    except RecursionError:
+        return InputError(f"{place}: its parts are nested too deeply")
+    return document
+
+
+def _read_chosen_headers(message: Message, document: Document, options: Options) -> None:
+    """Headers are a message's columns, but only where the caller names them."""
+    if options.id_column:
+        document.id = _header(message, options.id_column) or document.id
+    if options.group_column:
+        document.group = _header(message, options.group_column) or None
+    if options.date_column and options.dates != "ignore":
+        set_date(document, parse_date(_header(message, options.date_column)))
+    document.metadata = {name: _header(message, name) or None for name in options.keep_columns}
+
+
+def _header(message: Message, name: str) -> str:
+    """A header's value, decoded and on one line; empty if there is none."""
+    value = next((value for key, value in message.raw_items() if fold(key) == fold(name)), "")
+    text = encodings.decode(" ".join(value.split()).encode("utf-8", "surrogateescape"))
+    return str(email.policy.default.header_factory("Subject", text))
+
+
+def _texts(part: Message, place: str, file: File) -> list[str]:
+    """The texts that a mail program shows, in order. Attachments are counted as losses."""
+    kind = part.get_content_type()
+    is_attached = part.get_content_disposition() == "attachment"
+    if part.get_content_maintype() == "multipart" and not is_attached:
+        return _texts_of_multipart(part, place, file)
+    if is_attached or kind not in ("text/plain", "text/html"):
+        file.losses.add("attachments", f"{quoted(part.get_filename() or kind)} in {place}")
+        return []
+    text = _decoded(part)
+    text = visible_text(text, "its HTML") if kind == "text/html" else text
+    return [text] if text.strip() else []
+
+
+def _texts_of_multipart(part: Message, place: str, file: File) -> list[str]:
+    parts = part.get_payload()
+    if not part.is_multipart():
+        raise InputError("its parts cannot be told apart, for their boundary is missing")
+    if any(isinstance(d, email.errors.CloseBoundaryNotFoundDefect) for d in part.defects):
+        file.losses.add("ends of messages that are cut short", place)
+    if part.get_content_subtype() != "alternative":
+        return [text for inner in parts for text in _texts(inner, place, file)]
+    for inner in sorted(parts, key=lambda inner: inner.get_content_type() != "text/plain"):
+        if texts := _texts(inner, place, file):
+            return texts
+    return []
+
+
+def _decoded(part: Message) -> str:
+    data = part.get_payload(decode=True)
+    if any(isinstance(d, email.errors.InvalidBase64LengthDefect) for d in part.defects):
+        raise InputError("its base64 text is truncated or damaged")
+    try:
+        text = encodings.decode(data, part.get_content_charset())
+    except UnicodeError:
+        raise InputError("its text is truncated or damaged") from None
+    # Mail has CRLF on the wire and LF on most disks; the same message gives the same text.
+    text = encodings.without_padding(text).replace("\r\n", "\n")
+    if str(part.get_param("format")).lower() == "flowed":
+        deletes_space = str(part.get_param("delsp")).lower() == "yes"
+        text = re.sub(r"(?m)^ ", "", text)
+        text = re.sub(r"(?<!\n--) \n(?=[^>\n])", "" if deletes_space else " ", text)
+    return text

@@ -1,0 +1,93 @@
+"""The date of publication that a page states for itself, never one that its prose mentions."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from ...text import StatedDate
+from .._catalogues.dates import stated_date
+
+_SOURCE = "page metadata"
+_NOT_OF_PUBLICATION = {"meta", "timestamp", "gentime", "release_date", "video:release_date"}
+_DATE_KEYS = ("datePublished", "dateCreated")
+_TYPE_OF_A_PAGE = re.compile(r"Article|Posting|Page|Report|Blog|Review")
+_CLASSES = {"published", "dt-published", "entry-date", "date-published"}
+_OTHER_ITEM = re.compile(r"\bcomments?\b|related|teaser|sidebar|schema\.org/(Book|Movie)", re.I)
+
+
+def page_date(page: Any) -> StatedDate | None:
+    """The first date in the page's `<meta>` elements, its JSON-LD, or the byline of its article."""
+    for search in (_in_meta_elements, _in_json_ld, _in_byline):
+        for written in search(page):
+            if stated := stated_date(written, _SOURCE):
+                return stated
+    return None
+
+
+def _in_meta_elements(page: Any) -> Iterator[str]:
+    # htmldate's own search also takes dates from prose, addresses and copyright lines, and makes
+    # 1 January of a bare year. Only its list of the names that publishers use is wanted.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        from htmldate.core import DATE_ATTRIBUTES
+
+    for element in page.iter("meta"):
+        names = {element.get(key, "").lower() for key in ("name", "property", "itemprop")}
+        if (names & DATE_ATTRIBUTES) - _NOT_OF_PUBLICATION and not _is_of_another_item(element):
+            yield element.get("content", "")
+
+
+def _in_json_ld(page: Any) -> Iterator[str]:
+    for script in page.iterfind('.//script[@type="application/ld+json"]'):
+        try:
+            content = json.loads(script.text or "", strict=False)
+        except (ValueError, RecursionError):
+            continue
+        # Deeper objects are other things: comments, a reviewed book, related stories.
+        for top in _objects(content):
+            for item in [top, *_objects(top.get("@graph")), *_objects(top.get("mainEntity"))]:
+                if _TYPE_OF_A_PAGE.search(str(item.get("@type", "Page"))):
+                    yield from (str(item[key]) for key in _DATE_KEYS if key in item)
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    values = value if isinstance(value, list) else [value]
+    return [item for item in values if isinstance(item, dict)]
+
+
+def _in_byline(page: Any) -> Iterator[str]:
+    marked = page.xpath("//body//*[@itemprop or @pubdate] | //time | //abbr")
+    dates = [
+        element.get("datetime") or element.get("content") or element.get("title") or element.text
+        for element in marked
+        if _marks_publication(element) and not _is_of_another_item(element)
+    ]
+    # A page that lists stories has a date for each, and none of its own.
+    if len(set(dates)) == 1 and dates[0]:
+        yield dates[0]
+
+
+def _marks_publication(element: Any) -> bool:
+    classes = set(element.get("class", "").lower().split())
+    properties = element.get("itemprop", "").split()
+    if "pubdate" in element.attrib or classes & _CLASSES or set(properties) & set(_DATE_KEYS):
+        return True
+    if element.tag != "time" or properties or classes & {"updated", "modified"}:
+        return False
+    # The header of an article holds its byline, and also headings that may name any date.
+    bylines = element.xpath("ancestor::header[ancestor::article]")
+    in_heading = element.xpath("ancestor::h1 | ancestor::h2 | ancestor::h3")
+    line = element.getparent().text_content()
+    return bool(bylines) and not in_heading and not re.search(r"(?i)updated|[a-z\d]\.\s*$", line)
+
+
+def _is_of_another_item(element: Any) -> bool:
+    for ancestor in element.iterancestors():
+        if ancestor.tag == "body":
+            break
+        marks = " ".join(ancestor.get(key, "") for key in ("class", "id", "itemprop", "itemtype"))
+        if ancestor.tag in ("nav", "aside") or _OTHER_ITEM.search(marks):
+            return True
+    return False
