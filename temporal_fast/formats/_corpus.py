@@ -15,7 +15,6 @@ from .._collections.corpus_file import (
     MAGIC,
     decode,
     encode,
-    partial_folder,  # noqa: F401
     refuse_unfinished,
     write_records,
 )
