@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,9 @@ import torch
 from hypothesis import HealthCheck, settings
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+# What the tests learn of a GPU must neither come from the user's cache nor stay in it.
+_CACHE = tempfile.TemporaryDirectory()
+os.environ.setdefault("TEMPORAL_FAST_CACHE", _CACHE.name)
 if not torch.cuda.is_available():
     # Triton and temporal_fast.ops read this once, when they are imported.
     os.environ["TRITON_INTERPRET"] = "1"
