@@ -5,21 +5,18 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import torch
 
 from ._errors import InputError, TemporalFastWarning
+from ._inputs.documents import Parser
 from ._io.model_folder import read_manifest
 from ._io.model_location import SHIPPED, resolve_model, shipped_names
 from .annotator import Annotator
 from .text import Document
 
-if TYPE_CHECKING:
-    import stanza
-
 AnnotatorSource: TypeAlias = Annotator | str | os.PathLike[str] | None
-Parser: TypeAlias = "str | stanza.Pipeline | None"
 _DEFAULT = "annotator"
 
 

@@ -1,7 +1,6 @@
 import copy
 import itertools
 import textwrap
-import warnings
 from dataclasses import replace
 
 import pandas
@@ -10,11 +9,22 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast import Annotator, Document, InputError, TemporalFastWarning
-from temporal_fast.annotator import PENN_TAGS
-from temporal_fast.annotator._annotator import warn_if_different
-from temporal_fast.text import DCT, STATUSES, Event, Link, Time
+from temporal_fast import Annotator, Document, InputError
+from temporal_fast._learning import settings
+from temporal_fast.annotator import LAYERS, PENN_TAGS
+from temporal_fast.annotator._network import segments
+from temporal_fast.text import (
+    DCT,
+    LINK_LABELS,
+    STATUSES,
+    Event,
+    Link,
+    Time,
+    normalized_words,
+    token_ranges,
+)
 
+from ..learning.torch_settings import TORCH_SETTINGS
 from .checks import STORY, assert_well_formed, marked, without_offsets
 
 
@@ -156,13 +166,85 @@ def test_an_unknown_parser():
         Annotator.from_pretrained(parser="corenlp")
 
 
-def test_a_model_warns_of_another_parser_or_annotator():
-    documents = [Document("", parser="builtin", annotator="abc"), Document("")]
-    with pytest.warns(TemporalFastWarning, match="parser stanza, and is given that of builtin"):
-        warn_if_different("dater", "stanza", "abc", documents)
-    with pytest.warns(TemporalFastWarning, match="annotator xyz, and is given that of abc"):
-        warn_if_different("dater", "builtin", "xyz", documents)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        warn_if_different("dater", "builtin", "abc", documents)
-        warn_if_different("dater", None, None, documents)
+def test_only_the_layers_asked_for_are_filled(annotator):
+    whole = annotator(STORY)
+    for layers in ([], ["tags"], ["heads"], ["events"], ["times"], ["links"]):
+        (document,) = annotator.stream([STORY], layers=layers)
+        filled = ["links", "events", "times"] if layers == ["links"] else layers
+        assert document == replace(whole, **{name: None for name in LAYERS if name not in filled})
+    with pytest.raises(InputError, match="unknown layer 'lemmas'; choose among tags, heads"):
+        next(annotator.stream([STORY], layers=["lemmas"]))
+
+
+def test_arrays_hold_what_the_document_does(annotator):
+    document = annotator(STORY)
+    for arrays in annotator.stream_arrays([STORY, document]):
+        assert arrays.to_document() == document and arrays.states_of is None
+        assert arrays.words == normalized_words(document) and arrays.tags == document.tags
+        assert arrays.heads.tolist() == document.heads
+        assert arrays.sentence_starts.tolist() == document.sentence_starts
+        assert arrays.events.tolist() == [[event.start, event.end] for event in document.events]
+        links = [(source, target, LINK_LABELS[label]) for source, target, label in arrays.links]
+        assert links == document.links
+
+
+@pytest.mark.parametrize("supplied", [False, True])
+def test_a_long_document_keeps_only_the_states_above_its_events(annotator, monkeypatch, supplied):
+    document = Document("\n\n".join([STORY] * 4))
+    if supplied:  # One sentence, whose arcs all lead back to earlier pieces.
+        spans = annotator(document).spans
+        heads = [-1, *(token // 3 for token in range(1, len(spans)))]
+        document = replace(document, spans=spans, heads=heads)
+        monkeypatch.setattr(segments, "MAX_SEGMENT", 30)
+    ((whole, encoding),) = annotator.stream_encoded([document])
+    monkeypatch.setattr(annotator, "batch_tokens", 20)
+    (arrays,) = annotator.stream_arrays([document], states=True)
+    assert arrays.to_document() == whole
+    tokens = token_ranges(whole.spans, whole.events)[:, 0]
+    while len(tokens):
+        torch.testing.assert_close(
+            arrays.states_of(tokens), encoding.states[tokens], atol=1e-4, rtol=0
+        )
+        tokens = arrays.heads[tokens][arrays.heads[tokens] >= 0]
+    with pytest.raises(LookupError, match="was not kept"):
+        arrays.states_of(range(len(whole.spans)))
+
+
+def test_a_spacy_document_keeps_what_it_has(annotator):
+    import spacy
+    from spacy.tokens import Doc
+
+    blank = spacy.blank("en")
+    text = "The council  closed the bridge.\n\nIt opens on Monday."
+    assert annotator(blank(text)) == annotator(text)
+    assert annotator([blank(""), blank(" ")]) == annotator(["", " "])
+    parsed = Doc(
+        blank.vocab,
+        ["It", " ", "fell", "\n", "Go"],
+        [True, False, False, False, False],
+        tags=["PRP", "_SP", "VBD", "_SP", "VB"],
+        heads=[1, 2, 2, 2, 4],
+        deps=["nsubj", "dep", "ROOT", "dep", "ROOT"],
+    )
+    document = annotator(parsed)
+    assert (document.tokens, document.tags) == (["It", "fell", "Go"], ["PRP", "VBD", "VB"])
+    assert (document.heads, document.sentence_starts) == ([1, -1, -1], [0, 2])
+    assert document.parser == "spacy" and "fell" in marked(document, document.events)
+
+
+@pytest.mark.parametrize("name", TORCH_SETTINGS)
+def test_the_callers_torch_settings_change_nothing(annotator, name):
+    ((expected, encoding),) = annotator.stream_encoded([STORY])
+    with TORCH_SETTINGS[name]():
+        loaded = Annotator.from_pretrained(device="cpu")
+        ((document, inside),) = loaded.stream_encoded([STORY])
+    assert document == expected == loaded(STORY)
+    assert all(map(torch.equal, inside, encoding))
+
+
+def test_half_precision_as_on_a_gpu_gives_the_same_layers(annotator, monkeypatch):
+    ((expected, encoding),) = annotator.stream_encoded([STORY])
+    monkeypatch.setattr(settings, "prediction_dtype", lambda device: torch.float16)
+    ((document, halved),) = annotator.stream_encoded([STORY])
+    assert document == expected and halved.states.dtype == torch.float32
+    assert 0 < (halved.states - encoding.states).abs().max() < 0.1

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from temporal_fast._ragged import span_array
 from temporal_fast.annotator._decoding.links import EARLIER_EVENTS, choose_pairs, find_candidates
 from temporal_fast.annotator._decoding.mentions import find_times
+from temporal_fast.annotator._decoding.time_patterns import match_times
 from temporal_fast.annotator._decoding.trees import decode_trees
-from temporal_fast.annotator._network.segments import read_passages
+from temporal_fast.annotator._network.segments import segment_text
 from temporal_fast.text import Document
 
 from .checks import assert_tree
@@ -30,25 +31,27 @@ def test_a_cycle_is_broken_where_it_costs_least():
 
 
 def test_a_long_paragraph_is_cut_at_a_full_stop_if_it_has_one():
-    assert read_passages(Document("One two . " * 700)).starts.tolist() == [0, 999, 1998]
-    assert read_passages(Document("word " * 2100)).starts.tolist() == [0, 1000, 2000]
+    assert segment_text(Document("One two . " * 700)).starts.tolist() == [0, 999, 1998]
+    assert segment_text(Document("word " * 2100)).starts.tolist() == [0, 1000, 2000]
 
 
 @pytest.mark.parametrize("word", ["1789", "2008", "1990s", "3/4/2008", "FY2011", "1.5.2008"])
 def test_a_year_is_a_time_whatever_the_network_says(word):
     nothing = np.zeros(2, bool)
-    assert find_times(["in", word], nothing, nothing, np.array([0])).tolist() == [[1, 2]]
+    assert find_times(match_times(["in", word]), nothing, nothing, np.array([0])).tolist() == [
+        [1, 2]
+    ]
 
 
 @pytest.mark.parametrize("words", ["$ 2000", "of 12008", "of 2008.5", "of 0.2008", "of 1,2008"])
 def test_an_amount_is_not_a_year(words):
     nothing = np.zeros(2, bool)
-    assert len(find_times(words.split(), nothing, nothing, np.array([0]))) == 0
+    assert len(find_times(match_times(words.split()), nothing, nothing, np.array([0]))) == 0
 
 
 def test_times_end_at_a_new_beginning_or_sentence():
     inside, begins = np.array([1, 1, 1, 0, 1, 1], bool), np.array([0, 0, 1, 0, 0, 0], bool)
-    found = find_times(list("abcdef"), inside, begins, np.array([0, 5]))
+    found = find_times(span_array([]), inside, begins, np.array([0, 5]))
     assert found.tolist() == [[0, 2], [2, 3], [4, 5], [5, 6]]
 
 

@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from temporal_fast.formats import write_conllu, write_timeml
 from temporal_fast.text import DCT, Event, Link, Time
 
 from ..cli.running import run
+from ..learning.torch_settings import TORCH_SETTINGS
 from . import corpus
 from .checks import assert_well_formed
 
@@ -46,6 +48,14 @@ def test_format_version_1_still_loads():
 def test_the_seed_decides_the_weights():
     runs = [train_annotator(corpus.documents(), epochs=1, seed=seed, **QUIET) for seed in (0, 0, 1)]
     assert runs[0].fingerprint == runs[1].fingerprint != runs[2].fingerprint
+
+
+def test_the_callers_torch_settings_do_not_reach_training():
+    with ExitStack() as stack:
+        for setting in TORCH_SETTINGS.values():
+            stack.enter_context(setting())
+        inside = train_annotator(corpus.documents(), epochs=1, **QUIET)
+    assert inside.fingerprint == train_annotator(corpus.documents(), epochs=1, **QUIET).fingerprint
 
 
 def test_going_on_from_a_model_leaves_it_unchanged(trained):

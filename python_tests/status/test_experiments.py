@@ -10,8 +10,8 @@ from sklearn.metrics import f1_score
 
 from temporal_fast import InputError
 from temporal_fast.status import Experiments
-from temporal_fast.status._classifiers.joint import JointNetwork
-from temporal_fast.status._event_document import Passage
+from temporal_fast.status._classifiers.joint import JointClassifier
+from temporal_fast.status._event_document import EventDocument
 from temporal_fast.status._splits import Stories
 from temporal_fast.status._studies.transfer import _counts
 from temporal_fast.training import load_experiment
@@ -33,9 +33,9 @@ def experiments(annotator):
 
 @given(st.integers(2, 6), st.integers(0, 99))
 def test_folds_hold_each_document_once_and_share_out_each_domain(count, seed):
-    passages = [Passage(document) for document in TWO_DOMAINS]
-    folds = Stories(passages).folds(passages, count, seed)
-    assert Counter(p for fold in folds for p in fold) == Counter(passages)
+    documents = [EventDocument.of(document) for document in TWO_DOMAINS]
+    folds = Stories(documents).folds(documents, count, seed)
+    assert Counter(p for fold in folds for p in fold) == Counter(documents)
     for domain in ("news", "forum"):
         sizes = [sum(p.domain == domain for p in fold) for fold in folds]
         assert max(sizes) - min(sizes) <= 1
@@ -44,8 +44,8 @@ def test_folds_hold_each_document_once_and_share_out_each_domain(count, seed):
 def test_a_story_is_known_by_its_id_its_group_or_its_text():
     a, b, c, d, e = by_tense(5)
     copies = [replace(a, id="copy", group="g"), replace(b, group="g"), replace(c, id=b.id)]
-    first, *others = passages = [Passage(document) for document in (a, *copies, d, e)]
-    assert Stories(passages).apart_from(others, [first]) == others[3:]
+    first, *others = documents = [EventDocument.of(document) for document in (a, *copies, d, e)]
+    assert Stories(documents).apart_from(others, [first]) == others[3:]
 
 
 def test_cross_validation_saves_what_its_scores_come_from(experiments, tmp_path):
@@ -67,13 +67,13 @@ def test_cross_validation_saves_what_its_scores_come_from(experiments, tmp_path)
 
 
 def test_other_corpora_never_show_a_held_out_story(experiments, monkeypatch):
-    corpus, seen, original = by_tense(6), [], JointNetwork._fit
+    corpus, seen, original = by_tense(6), [], JointClassifier._fit
 
     def spy(model, data, options):
-        seen.append({passage.document.text for passage in data.pooled})
+        seen.append({document.source.text for document in data.pooled})
         original(model, data, options)
 
-    monkeypatch.setattr(JointNetwork, "_fit", spy)
+    monkeypatch.setattr(JointClassifier, "_fit", spy)
     other = [replace(d, id=f"edition {d.id}") for d in corpus] + by_tense(2, 1)
     study = experiments(corpus, extra=[other]).ablation(folds=2)
     texts = {document.id: document.text for document in corpus}

@@ -2,14 +2,23 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from temporal_fast.status._classifiers.syntax_cues import MAX_PATH
+from temporal_fast.status._classifiers.syntax import MAX_PATH, Syntax
+from temporal_fast.status._classifiers.syntax_cues import CUE_KINDS, event_cues
 from temporal_fast.status._config import JOINT_PARTS
-from temporal_fast.status._event_document import Passage
+from temporal_fast.status._event_document import EventDocument
 from temporal_fast.text import Event
 
 from .corpus import by_neighbours, by_tense, parsed, small
+
+
+def cues_of(*documents):
+    """The sorted cues of each event."""
+    syntax = Syntax([EventDocument.of(document) for document in documents])
+    events, codes, names = event_cues(syntax, np.arange(len(syntax.anchors)), CUE_KINDS)
+    return [sorted(names[code] for code in codes[events == e]) for e in range(len(syntax.anchors))]
 
 
 def accuracy(model, documents):
@@ -30,19 +39,24 @@ def accuracy(model, documents):
     ],
 )
 def test_tense_and_aspect_come_from_words_and_tags(sentence, form):
-    passage = Passage(parsed([sentence]))
-    assert passage.syntax.form(passage.anchors[0]) == form
+    assert "form=" + "/".join(form) in cues_of(parsed([sentence]))[0]
 
 
 def test_the_path_runs_from_a_span_s_head_to_the_root():
     document = parsed(["they/PRP/2 will/MD/3 plan/VB/0 the/DT/6 big/JJ/6 sale/NN/3"])
-    passage = Passage(replace(document, events=[Event(15, 27)]))
-    assert passage.syntax.paths == [[5, 2]]
-    assert "clause tense,nonfinite=will" in passage.syntax.cues["path"][0]
+    document = replace(document, events=[Event(15, 27)])
+    assert Syntax([EventDocument.of(document)]).paths.tolist() == [[5, 2] + [-1] * (MAX_PATH - 2)]
+    assert "clause tense,nonfinite=will" in cues_of(document)[0]
 
 
 def test_a_cycle_of_heads_ends():
-    assert len(Passage(parsed(["a/NN/2/? b/NN/1"])).syntax.paths[0]) == MAX_PATH
+    syntax = Syntax([EventDocument.of(parsed(["a/NN/2/? b/NN/1"]))])
+    assert syntax.paths.tolist() == [[0, 1] * (MAX_PATH // 2)]
+
+
+def test_no_cue_reaches_into_a_neighbouring_document():
+    documents = [parsed(["go/VB/0/? they/PRP/1 will/MD/1"]), parsed(["open/VB/0/?"])] * 2
+    assert cues_of(*documents) == [cues_of(document)[0] for document in documents]
 
 
 def test_only_the_document_layer_learns_from_the_other_events(train):

@@ -5,12 +5,17 @@ from itertools import islice, repeat
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml.html import fromstring
 
-from temporal_fast import Document, InputError
+from temporal_fast import Document, EventStatus, InputError
+from temporal_fast._learning import settings
+from temporal_fast.status._classifiers import joint_batches
 from temporal_fast.text import STATUSES, Link
+
+from ..learning.torch_settings import TORCH_SETTINGS
 
 TEXT = (
     "🌉 The council approved the bridge last year. Engineers are testing the cables now. "
@@ -122,7 +127,40 @@ def test_each_text_needs_its_own_list_of_spans(shipped):
         shipped.predict([TEXT, TEXT], [[(0, 1)]])
 
 
-def test_the_shipped_model_meets_its_target_on_timebank(shipped, data_folder):
-    scores = shipped.evaluate(data_folder / "timeml/tbaq.tar.xz/TimeBank")["overall"]
-    assert [scores[status]["support"] for status in STATUSES] == [643, 402, 121]
-    assert scores["macro"]["f1"] >= 0.73
+def test_a_long_document_is_read_in_pieces_with_the_same_result(shipped, monkeypatch):
+    text = "\n\n".join([TEXT] * 5)
+    whole = probabilities(shipped.predict(text))
+    monkeypatch.setattr(shipped.annotator, "batch_tokens", 20)
+    monkeypatch.setattr(type(shipped.classifier), "events_per_batch", 4)
+    monkeypatch.setattr(joint_batches, "_EVENTS_AT_ONCE", 3)
+    np.testing.assert_allclose(probabilities(shipped.predict(text)), whole, atol=1e-4)
+
+
+def test_the_stream_fills_the_layers_asked_for(shipped, annotator):
+    ((document, events),) = shipped.predict_stream([TEXT])
+    assert document == annotator(TEXT) and events == shipped.predict(TEXT)
+    ((bare, _),) = shipped.predict_stream([TEXT], layers=[])
+    assert bare == replace(document, times=None, links=None)
+
+
+@pytest.mark.parametrize("name", TORCH_SETTINGS)
+def test_the_callers_torch_settings_change_nothing(shipped, annotator, name):
+    with TORCH_SETTINGS[name]():
+        loaded = EventStatus.from_pretrained(annotator=annotator, device="cpu")
+        inside = loaded.predict(TEXT)
+    assert inside == loaded.predict(TEXT) == shipped.predict(TEXT)
+
+
+def test_half_precision_as_on_a_gpu_moves_a_probability_little(shipped, monkeypatch):
+    expected = probabilities(shipped.predict(TEXT))
+    monkeypatch.setattr(settings, "prediction_dtype", lambda device: torch.float16)
+    assert 0 < abs(probabilities(shipped.predict(TEXT)) - expected).max() < 0.005
+
+
+@pytest.mark.parametrize(
+    ("corpus", "events", "macro_f1"), [("TimeBank", 1166, 0.786), ("AQUAINT", 1502, 0.578)]
+)
+def test_the_shipped_model_scores_as_its_card_says(shipped, data_folder, corpus, events, macro_f1):
+    scores = shipped.evaluate(data_folder / "timeml/tbaq.tar.xz" / corpus)["overall"]
+    assert scores["micro"]["support"] == events
+    assert scores["macro"]["f1"] == pytest.approx(macro_f1, abs=0.005)

@@ -78,8 +78,11 @@ def test_a_lost_copy_is_named(folder):
         EventStatus.from_pretrained(folder)
 
 
-def test_only_the_shipped_model_has_no_copy(shipped, tmp_path):
-    for name, has_copy in (("temporal_fast/pretrained/status", False), ("status", True)):
-        shipped.save_pretrained(tmp_path / name, half=True)
-        assert (tmp_path / name / "annotator").exists() == has_copy
-    assert not (SHIPPED / "status/annotator").exists()
+def test_without_a_copy_it_opens_only_with_a_shipped_or_named_annotator(shipped, model, tmp_path):
+    shipped.save_pretrained(tmp_path / "shipped", copy_annotator=False)
+    model.save_pretrained(tmp_path / "own", copy_annotator=False)
+    assert not list(tmp_path.glob("*/annotator")) and not (SHIPPED / "status/annotator").exists()
+    assert EventStatus.from_pretrained(tmp_path / "shipped").predict(TEXT) == shipped.predict(TEXT)
+    assert EventStatus.from_pretrained(tmp_path / "own", annotator=model.annotator).predict(TEXT)
+    with pytest.raises(InputError, match="reads the hidden states of annotator"):
+        EventStatus.from_pretrained(tmp_path / "own")

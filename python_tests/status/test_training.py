@@ -1,5 +1,6 @@
 """Training, saving and loading, for every kind of model."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,12 +8,12 @@ import pytest
 import torch
 
 from temporal_fast import Document, EventStatus, InputError, TemporalFastWarning
-from temporal_fast.cli._status_options import MODELS as OFFERED
+from temporal_fast._learning.status_models import MODELS
 from temporal_fast.status import StatusConfig
-from temporal_fast.status._classifiers.joint import JointNetwork
-from temporal_fast.status._config import MODELS
+from temporal_fast.status._classifiers.joint import JointClassifier
 from temporal_fast.text import STATUSES, Event
 
+from ..learning.torch_settings import TORCH_SETTINGS
 from .corpus import by_tense, small
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -21,7 +22,6 @@ FIXTURES = Path(__file__).parent / "fixtures"
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_learns_and_survives_saving(train, annotator, tmp_path, name):
     model, test = train(by_tense(28), small(name, epochs=6, learning_rate=0.02)), by_tense(5, 1)
-    assert name in OFFERED
     assert model.evaluate(test)["overall"]["macro"]["f1"] > 0.95
     model.save_pretrained(tmp_path / name)
     loaded = EventStatus.from_pretrained(tmp_path / name, annotator=annotator, device="cpu")
@@ -37,16 +37,32 @@ def test_the_seed_fixes_the_weights_and_spares_the_caller_s_generator(train, nam
     assert torch.equal(torch.get_rng_state(), state)
 
 
+@pytest.mark.parametrize("name", ["joint", "enriched", "linear"])
+def test_the_callers_torch_settings_do_not_reach_training(train, name):
+    arguments = by_tense(6), small(name, epochs=1)
+    with ExitStack() as stack:
+        for setting in TORCH_SETTINGS.values():
+            stack.enter_context(setting())
+        model = train(*arguments)
+    assert model.fingerprint == train(*arguments).fingerprint
+
+
+@pytest.mark.filterwarnings("error::temporal_fast.TemporalFastWarning")
+def test_documents_without_ids_are_not_taken_for_one_story(train):
+    corpus = [replace(document, id=None) for document in by_tense(4)]
+    assert train(corpus[:2], small("normal", epochs=1), corpus[2:]).predict(corpus[0])
+
+
 def test_an_interrupted_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     arguments, steps = (by_tense(6), small("joint", epochs=3)), iter(range(8, -99, -1))
-    unbroken, original = train(*arguments), JointNetwork.forward
+    unbroken, original = train(*arguments), JointClassifier.forward
 
     def forward(*inputs):
         if next(steps) == 0:
             raise KeyboardInterrupt
         return original(*inputs)
 
-    monkeypatch.setattr(JointNetwork, "forward", forward)
+    monkeypatch.setattr(JointClassifier, "forward", forward)
     with pytest.raises(KeyboardInterrupt):
         train(*arguments, checkpoints=tmp_path)
     assert train(*arguments, checkpoints=tmp_path, resume=True).fingerprint == unbroken.fingerprint

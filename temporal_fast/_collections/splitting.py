@@ -46,7 +46,7 @@ def split_documents(
     if (count := len(np.unique(stories))) < needed:
         raise InputError(f"too few groups to split: {count}, of {len(documents):,} documents")
     years = [document.year or 0 for document in documents]
-    parts = _deal(stories, years, fractions, seed, first_to_train=True)
+    parts = _assign_parts(stories, years, fractions, seed)
     train_part, valid_part, test_part = (
         View(documents, np.flatnonzero(parts == part).tolist()) for part in range(len(fractions))
     )
@@ -71,27 +71,31 @@ def assign_folds(
 
     With fewer stories than folds, the last folds are empty.
     """
-    return _deal(stories, strata, [1 / count] * count, seed, first_to_train=False)
+    _, firsts, story_of = np.unique(stories, return_index=True, return_inverse=True)
+    members = np.split(np.argsort(story_of, kind="stable"), np.cumsum(np.bincount(story_of))[:-1])
+    folds, sizes = np.zeros(len(stories), np.int64), [0] * count
+    by_stratum: dict[int | str, list[int]] = defaultdict(lambda: [0] * count)
+    for story in np.argsort(firsts)[np.random.default_rng(seed).permutation(len(firsts))]:
+        fold = min(zip(by_stratum[strata[firsts[story]]], sizes, range(count), strict=True))[-1]
+        folds[members[story]] = fold
+        sizes[fold] += len(members[story])
+        for index in members[story]:
+            by_stratum[strata[index]][fold] += 1
+    return folds
 
 
-def _deal(
-    stories: np.ndarray,
-    strata: Sequence[int] | Sequence[str],
-    fractions: Sequence[float],
-    seed: int,
-    first_to_train: bool,
+def _assign_parts(
+    stories: np.ndarray, years: Sequence[int], fractions: Sequence[float], seed: int
 ) -> np.ndarray:
-    """Gives the shuffled stories of each stratum in turn to the part that is furthest behind."""
-    _, firsts, story_of, story_sizes = np.unique(
-        stories, return_index=True, return_inverse=True, return_counts=True
-    )
-    by_stratum: dict[int | str, list[int]] = defaultdict(list)
+    """Gives the shuffled stories of each year in turn to the part that is furthest behind."""
+    _, firsts, story_sizes = np.unique(stories, return_index=True, return_counts=True)
+    by_year: dict[int, list[int]] = defaultdict(list)
     for story, first in enumerate(firsts.tolist()):
-        by_stratum[strata[first]].append(story)
+        by_year[years[first]].append(story)
     generator = random.Random(seed)
     parts: list[list[int]] = [[] for _ in fractions]
     sizes = [0] * len(fractions)
-    for _, members in sorted(by_stratum.items()):
+    for _, members in sorted(by_year.items()):
         generator.shuffle(members)
         for number, story in enumerate(members):
             size = int(story_sizes[story])
@@ -102,18 +106,17 @@ def _deal(
             ]
             part = owed.index(max(owed))
             # With one story a year, as in a run of annual reports, some years must be held out.
-            if first_to_train and number == 0 and len(members) > 1:
+            if number == 0 and len(members) > 1:
                 part = 0
             parts[part].append(story)
             sizes[part] += size
     for members, fraction in zip(parts, fractions, strict=True):
-        fullest = max(parts, key=len)
-        if fraction and not members and len(fullest) > 1:
-            members.append(fullest.pop())
+        if fraction and not members:
+            members.append(max(parts, key=len).pop())
     part_of = np.zeros(len(firsts), np.int64)
     for part, members in enumerate(parts):
         part_of[members] = part
-    return part_of[story_of]
+    return part_of[stories]
 
 
 def dated_only(documents: Sequence[Document]) -> Sequence[Document]:

@@ -25,7 +25,7 @@ class FrozenCache(torch.nn.Module, Generic[Value]):
         entry = self._entry
         if entry is not None and entry[1] == _stamps(weights):
             return entry[0]
-        self._entry = None
+        self.clear()
         return None
 
     def put(self, weights: Iterable[Tensor], value: Value) -> Value:
@@ -35,9 +35,12 @@ class FrozenCache(torch.nn.Module, Generic[Value]):
         self._entry = value, _stamps(held), held
         return value
 
+    def clear(self) -> None:
+        self._entry = None
+
     def train(self, mode: bool = True) -> "FrozenCache[Value]":
         if mode:
-            self._entry = None
+            self.clear()
         return super().train(mode)
 
 

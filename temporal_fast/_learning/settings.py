@@ -60,7 +60,7 @@ def prediction_dtype(device: torch.device) -> torch.dtype:
 def predicting(device: torch.device, dtype: torch.dtype | None = None) -> Iterator[None]:
     """For prediction: `standard_settings` without gradients, computing in `dtype`.
 
-    `dtype` is `prediction_dtype` by default. Results may come in it, so call `float` on them.
+    By default that is float16 on a GPU. Results may come in it, so call `float` on them.
     """
     dtype = dtype or prediction_dtype(device)
     with standard_settings(), torch.no_grad(), ExitStack() as stack:

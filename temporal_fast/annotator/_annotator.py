@@ -2,20 +2,31 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, overload
 
+import numpy as np
 import torch
 
 from .._errors import InputError, TemporalFastWarning
-from .._inputs.documents import documents_of, is_single
+from .._inputs.documents import Parser, Text, documents_of, is_single
+from .._learning.seeding import seeded
+from .._learning.settings import standard_settings
 from .._ragged import batched
 from ..text import Document, Vocabulary, validate
 from ..training import ModelFormat, choose_device
-from ._network.network import Network, Sizes
-from ._network.segments import Passages, read_passages
-from ._predict import Encoding, Predictor, Reading
+from ._annotation import (
+    LAYERS,
+    Annotation,
+    Encoding,
+    chosen_layers,
+    missing_layers,
+)
+from ._forward_pass import ForwardPass, Keep, Predictor
+from ._network.network import Sizes
+from ._network.recurrent import RecurrentNetwork
+from ._network.segments import SegmentedText, segment_text
 from ._stanza import StanzaParser
 
 FORMAT = ModelFormat("annotator", version=1)
@@ -41,7 +52,7 @@ class Annotator:
     def __init__(
         self,
         predictor: Predictor,
-        parser: Any = BUILTIN,
+        parser: Parser = BUILTIN,
         device: str | torch.device | None = None,
         fingerprint: str | None = None,
     ) -> None:
@@ -57,14 +68,16 @@ class Annotator:
         self._stanza = None
         if self.parser == STANZA:
             self._stanza = StanzaParser(None if parser == STANZA else parser, self.device)
-        predictor.network.to(self.device).eval()
+        with standard_settings():
+            predictor.network.to(self.device).eval()
 
     @classmethod
+    @standard_settings()
     def from_pretrained(
         cls,
         source: str | os.PathLike[str] | None = None,
         *,
-        parser: Any = BUILTIN,
+        parser: Parser = BUILTIN,
         device: str | torch.device | None = None,
     ) -> "Annotator":
         """Loads the shipped annotator, or one from a folder or a Hugging Face id.
@@ -75,11 +88,11 @@ class Annotator:
             device: Where to run; a GPU if there is one, by default.
         """
         saved = FORMAT.load(source or "annotator")
-        with saved.reading(), torch.random.fork_rng([]):
+        with saved.reading(), seeded():
             vocabulary, tags = Vocabulary(saved.extras["vocabulary"]), saved.config["tags"]
-            network = Network(Sizes(**saved.config["sizes"]), len(vocabulary), len(tags))
+            network = RecurrentNetwork(Sizes(**saved.config["sizes"]), vocabulary, len(tags))
             network.load_state_dict(saved.tensors)
-            predictor = Predictor(network, vocabulary, tags, saved.config["styles"])
+            predictor = Predictor(network, tags, saved.config["styles"])
         return cls(predictor, parser, device, saved.fingerprint)
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -90,74 +103,97 @@ class Annotator:
         predictor = self._predictor
         sizes = asdict(predictor.network.sizes)
         config = {"sizes": sizes, "tags": predictor.tags, "styles": predictor.styles}
-        return config, predictor.network.state_dict(), {"vocabulary": predictor.vocabulary.words}
+        return config, predictor.network.state_dict(), predictor.network.extras()
 
     @overload
-    def __call__(self, text: str | Document) -> Document: ...  # type: ignore[overload-overlap]
+    def __call__(self, text: Text) -> Document: ...  # type: ignore[overload-overlap]
 
     @overload
-    def __call__(self, text: Iterable[Any]) -> list[Document]: ...
+    def __call__(self, text: Iterable[object]) -> list[Document]: ...
 
-    def __call__(self, text: Any) -> Document | list[Document]:
-        """Annotates a text, `Document` or `stanza.Document`; any iterable of them gives a list.
+    def __call__(self, text: "Text | Iterable[object]") -> Document | list[Document]:
+        """Annotates a text, or a document of ours, stanza's or spaCy's; many give a list.
 
         A data frame is read by rows, and a missing cell gives an empty document.
         """
         return next(self.stream([text])) if is_single(text) else list(self.stream(text))
 
-    def stream(self, texts: Iterable[Any]) -> Iterator[Document]:
-        """Annotates texts as they come, in order, holding one batch at a time."""
-        for batch in self._batches(texts, skip_annotated=True):
-            unread = [(document, text) for document, text in batch if text is not None]
-            results = iter(self._annotate(unread)[0] if unread else ())
-            yield from (document if text is None else next(results) for document, text in batch)
+    def stream(
+        self, texts: Iterable[object], *, layers: Collection[str] = LAYERS
+    ) -> Iterator[Document]:
+        """Annotates texts as they come, in order, holding one batch at a time.
 
-    def stream_encoded(self, texts: Iterable[Any]) -> Iterator[tuple[Document, Encoding]]:
+        Only `layers` are filled, with the tokens and sentences. Links bring events and times.
+        """
+        for result in self._results(texts, chosen_layers(layers), Keep.MENTIONS):
+            yield result if isinstance(result, Document) else result.to_document()
+
+    def stream_arrays(
+        self, texts: Iterable[object], *, layers: Collection[str] = LAYERS, states: bool = False
+    ) -> Iterator[Annotation]:
+        """As `stream`, with each document's layers as arrays. `states` sets their `states_of`."""
+        chosen = chosen_layers(layers)
+        if states:
+            chosen |= {"heads", "events"}
+        for result in self._results(texts, chosen, Keep.ANCESTORS if states else Keep.MENTIONS):
+            yield Annotation.of(result, chosen) if isinstance(result, Document) else result
+
+    def stream_encoded(self, texts: Iterable[object]) -> Iterator[tuple[Document, Encoding]]:
         """As `stream`, with what the frozen network made of each document in the same pass."""
-        for batch in self._batches(texts, skip_annotated=False):
-            documents, reading = self._annotate(batch)
-            yield from zip(documents, reading.encodings(), strict=True)
+        pairs = ((document, segment_text(document)) for document in _valid_documents(texts))
+        for batch in batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS):
+            forward = self._forward(batch, frozenset(LAYERS), Keep.ALL)
+            links, statuses = forward.link()
+            for index, annotation in enumerate(forward.annotations(links)):
+                with standard_settings():
+                    states = forward.states.of(np.arange(*forward.offsets[index : index + 2]))
+                    encoding = Encoding(states, torch.from_numpy(statuses[index]).log_softmax(1))
+                yield annotation.to_document(), encoding
 
     def encode(self, documents: Iterable[Document]) -> list[Encoding]:
         """The frozen network's states for each document's tokens, and scores for its events."""
         return [encoding for _, encoding in self.stream_encoded(documents)]
 
-    def _batches(self, texts: Iterable[Any], skip_annotated: bool) -> Iterator[list[Any]]:
-        """Lists of pairs of a document and its passages, or `None` if there is nothing to do."""
-        documents = map(_validated, documents_of(texts))
-        pairs = (
-            (one, None if skip_annotated and one.is_annotated else read_passages(one))
-            for one in documents
-        )
-        return batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS)
+    def _results(
+        self, texts: Iterable[object], layers: frozenset[str], keep: Keep
+    ) -> Iterator[Annotation | Document]:
+        """A document that has `layers` is passed on as it is, unless its states are needed."""
 
-    def _annotate(
-        self, batch: list[tuple[Document, Passages]], every_candidate: bool = False
-    ) -> tuple[list[Document], Reading]:
+        def segmented(document: Document) -> tuple[Document, SegmentedText | None]:
+            is_needed = keep != Keep.MENTIONS or missing_layers(document, layers)
+            return document, segment_text(document) if is_needed else None
+
+        pairs = map(segmented, _valid_documents(texts))
+        for batch in batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS):
+            unread = [(document, text) for document, text in batch if text is not None]
+            results = iter(self._forward(unread, layers, keep).annotations() if unread else ())
+            yield from (document if text is None else next(results) for document, text in batch)
+
+    def _forward(
+        self, batch: list[tuple[Document, SegmentedText]], layers: frozenset[str], keep: Keep
+    ) -> ForwardPass:
         for document, text in batch:
             if not len(text) and (document.events or document.times):
                 raise InputError(f"{document.id or 'document'}: has events or times but no tokens")
-        given = [document for document, _ in batch]
+        batch = [(self._signed(document, layers), text) for document, text in batch]
         if self._stanza:
-            batch = self._stanza.parse(batch)
-        parse = any(not _is_parsed(document) for document, _ in batch)
-        reading = Reading(self._predictor, [text for _, text in batch], self.batch_tokens, parse)
-        filled = [reading.fill_words(document, index) for index, (document, _) in enumerate(batch)]
-        links = reading.link(filled, every_candidate)
-        for document, original, own_links in zip(filled, given, links, strict=True):
-            document.metadata = dict(original.metadata)
-            if original.links is None:
-                document.links = own_links
-            if not _is_parsed(original):
-                document.parser = self.parser
-            if not original.is_annotated:
-                document.annotator = self.fingerprint
-        return filled, reading
+            with standard_settings():
+                batch = self._stanza.parse(batch)
+        return ForwardPass(self._predictor, batch, layers, keep, self.batch_tokens)
+
+    def _signed(self, document: Document, layers: frozenset[str]) -> Document:
+        """The document with the names of what will fill its layers."""
+        missing = missing_layers(document, layers)
+        if missing & {"spans", "tags", "heads"}:
+            return replace(document, parser=self.parser, annotator=self.fingerprint)
+        return replace(document, annotator=self.fingerprint) if missing else document
 
     def _label_candidates(self, document: Document) -> Document:
         """The document with a link for every pair that the network considers, for evaluation."""
         unlinked = replace(document, links=None)
-        return self._annotate([(unlinked, read_passages(unlinked))], every_candidate=True)[0][0]
+        layers = chosen_layers(["links"])
+        forward = self._forward([(unlinked, segment_text(unlinked))], layers, Keep.MENTIONS)
+        return forward.annotations(forward.link(every_candidate=True)[0])[0].to_document()
 
 
 def warn_if_different(
@@ -179,14 +215,12 @@ def warn_if_different(
             return
 
 
-def _count_tokens(pair: tuple[Document, Passages | None]) -> int:
-    return len(pair[1] or pair[0].spans or ())
+def _count_tokens(pair: tuple[Document, SegmentedText | None]) -> int:
+    document, text = pair
+    return len(document.spans or ()) if text is None else len(text)
 
 
-def _is_parsed(document: Document) -> bool:
-    return document.tags is not None and document.heads is not None
-
-
-def _validated(document: Document) -> Document:
-    validate(document)
-    return document
+def _valid_documents(texts: Iterable[object]) -> Iterator[Document]:
+    for document in documents_of(texts):
+        validate(document)
+        yield document

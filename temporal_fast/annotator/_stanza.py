@@ -11,8 +11,8 @@ import torch
 from .._errors import InputError
 from .._inputs.stanza_documents import from_stanza
 from ..text import Document
-from ._network.segments import Passages, likely_sentence_starts, read_passages
-from ._predict import one_root_each
+from ._decoding.trees import one_root_each
+from ._network.segments import SegmentedText, likely_sentence_starts, segment_text
 
 _HOW_TO_GET_MODELS = (
     "stanza's English models are missing; get them with: "
@@ -21,7 +21,7 @@ _HOW_TO_GET_MODELS = (
 
 
 class StanzaParser:
-    """Runs a pipeline on whole batches, a passage at a time so that no sentence is too long."""
+    """Runs a pipeline on whole batches, a segment at a time so that no sentence is too long."""
 
     def __init__(self, pipeline: Any, device: torch.device) -> None:
         import stanza
@@ -45,14 +45,16 @@ class StanzaParser:
             raise InputError(f"the stanza pipeline lacks the processors {', '.join(missing)}")
         self.pipeline = pipeline
 
-    def parse(self, batch: Sequence[tuple[Document, Passages]]) -> list[tuple[Document, Passages]]:
+    def parse(
+        self, batch: Sequence[tuple[Document, SegmentedText]]
+    ) -> list[tuple[Document, SegmentedText]]:
         """Gives tokens, sentences, tags and heads to the documents that lack them."""
         results = list(batch)
         raw = [
             i for i, (document, text) in enumerate(batch) if document.spans is None and len(text)
         ]
         for index, document in zip(raw, self._tokenize([batch[i] for i in raw]), strict=True):
-            results[index] = document, read_passages(document)
+            results[index] = document, segment_text(document)
         unparsed = [
             index
             for index, (document, text) in enumerate(results)
@@ -61,10 +63,10 @@ class StanzaParser:
         for index, document in zip(
             unparsed, self._tag([results[i] for i in unparsed]), strict=True
         ):
-            results[index] = document, read_passages(document)
+            results[index] = document, segment_text(document)
         return results
 
-    def _tokenize(self, batch: list[tuple[Document, Passages]]) -> Iterator[Document]:
+    def _tokenize(self, batch: list[tuple[Document, SegmentedText]]) -> Iterator[Document]:
         import stanza
 
         plain = [_PlainText(text) for _, text in batch]
@@ -81,7 +83,7 @@ class StanzaParser:
                 sentence_starts=starts[starts < len(spans)].tolist(),
             )
 
-    def _tag(self, batch: list[tuple[Document, Passages]]) -> Iterator[Document]:
+    def _tag(self, batch: list[tuple[Document, SegmentedText]]) -> Iterator[Document]:
         import stanza
 
         breaks, sentences = [], []
@@ -120,7 +122,7 @@ class StanzaParser:
 class _PlainText:
     """A text as a clean file would hold it, so that typography cannot sway stanza either."""
 
-    def __init__(self, text: Passages) -> None:
+    def __init__(self, text: SegmentedText) -> None:
         self.spans = text.spans
         gaps = np.where(text.spans[:, 0] > np.roll(text.spans[:, 1], 1), " ", "").astype(object)
         gaps[text.starts[1:]] = "\n\n"

@@ -11,11 +11,11 @@ from . import _job, _options
 if TYPE_CHECKING:
     from ..status import EventPrediction
 
-_EVENT_COLUMNS = ["start", "end", "text", "status"]
-_COLUMNS = {
-    "jsonl": ["id", "events"],
-    "csv": ["id", *_EVENT_COLUMNS, *(f"p_{status.lower()}" for status in STATUSES)],
-    "table": ["id", *_EVENT_COLUMNS, "confidence"],
+_EVENT_COLUMNS: dict[str, type] = {"start": int, "end": int, "text": str, "status": str}
+_COLUMNS: dict[str, dict[str, type]] = {
+    "jsonl": {"id": str, "events": str},
+    "csv": {"id": str, **_EVENT_COLUMNS, **{f"p_{status.lower()}": float for status in STATUSES}},
+    "table": {"id": str, **_EVENT_COLUMNS, "confidence": str},
 }
 
 
@@ -26,35 +26,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _job.add_arguments(parser, RESULT_FORMATS, "table")
 
 
-def _rows(events: "list[EventPrediction]", format: str) -> Iterator[_job.Row]:
-    if format == "jsonl":
+def _rows(events: "list[EventPrediction]", layout: str) -> Iterator[_job.Row]:
+    if layout == "jsonl":
         yield {"events": [event.to_dict() for event in events]}
         return
     if not events:  # Every document has a row, so that a join loses none.
-        yield {"text": "(no events)"} if format == "table" else {}
+        yield {"text": "(no events)"} if layout == "table" else {}
     for event in events:
         row = {name: getattr(event, name) for name in _EVENT_COLUMNS}
-        if format == "table":
+        if layout == "table":
             yield {**row, "confidence": f"{event.probabilities[event.status]:4.0%}"}
         else:
             yield row | {f"p_{s.lower()}": round(event.probabilities[s], 6) for s in STATUSES}
 
 
-def run(args: argparse.Namespace) -> None:
+def _prepare(args: argparse.Namespace, layout: str) -> _job.Task:
     from ..status import EventStatus
-    from ..training import run_job
 
-    format, documents = _job.result_format(args), _job.read(args, dates="ignore")
     model = EventStatus.from_pretrained(args.model, **_options.annotation_options(args))
-    model.predict([], domain=args.domain)  # An unknown domain is no document's fault.
-    kept = _job.kept_columns(args, _COLUMNS[format])
+    # Refuses an unknown domain now, or `--on-error skip` would skip every document for it.
+    model.predict([], domain=args.domain)
+    kept = _job.kept_columns(args, list(_COLUMNS[layout]))
 
     def process(chunk: list[Document]) -> Iterator[_job.Row]:
-        for document, events in model.predict_stream(chunk, domain=args.domain):
-            for row in _rows(events, format):
+        for document, events in zip(chunk, model.predict(chunk, domain=args.domain), strict=True):
+            for row in _rows(events, layout):
                 yield {"id": document.id, **row, **_job.kept_values(document, kept)}
 
     models = {"model": model.fingerprint, "annotator": model.annotator.fingerprint}
-    identity = {**models, "format": format, "domain": args.domain}
-    render = _job.renderer(format, [*_COLUMNS[format], *kept.values()])
-    _job.run(run_job, args, documents, process, identity, render=render)
+    columns = {**_COLUMNS[layout], **dict.fromkeys(kept.values(), str)}
+    return _job.Task(process, {**models, "domain": args.domain}, columns)
+
+
+def run(args: argparse.Namespace) -> None:
+    _job.write_rows(args, _job.read(args, dates="ignore"), _prepare)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .._errors import InputError
+from .._inputs.labels import require_labels
 from ..formats import read_documents
 from ..text import Document
 from . import _options
@@ -13,8 +14,6 @@ from . import _options
 if TYPE_CHECKING:
     from ..annotator import Annotator
     from ..status import StatusConfig
-
-MODELS = ("joint", "normal", "enriched", "cnn", "linear")
 
 
 def _bins(text: str) -> tuple[str, int]:
@@ -69,7 +68,7 @@ def add_settings(parser: _options.Parser) -> None:
         "--vectors", metavar="FILE", help="GloVe or word2vec, for the thesis's models"
     )
     group.add_argument("--epochs", type=_options.positive_int, help="the most passes over the data")
-    group.add_argument("--learning-rate", type=float, metavar="RATE", help="Adam's step size")
+    group.add_argument("--learning-rate", type=float, metavar="RATE", help="Adam's learning rate")
 
 
 def read(
@@ -79,8 +78,6 @@ def read(
     labelled: bool = True,
 ) -> list[Document]:
     """The documents of `files`, and of each `(domain, file)`. An error names the files."""
-    from ..status._event_document import require_labels
-
     if not files and not domains:
         raise InputError("no documents are named; give files, or --domain NAME FILE")
     options = {**_options.input_options(args), "dates": "ignore"}
@@ -104,6 +101,6 @@ def config(args: argparse.Namespace) -> "StatusConfig":
 
 
 def annotator(args: argparse.Namespace) -> "Annotator":
-    from ..annotator import Annotator
+    from .._annotating import AnnotatorChoice
 
-    return Annotator.from_pretrained(args.annotator, parser=args.parser, device=args.device)
+    return AnnotatorChoice(args.annotator, args.parser).load(args.device)

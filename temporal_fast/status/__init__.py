@@ -1,5 +1,6 @@
 """Whether an event is before, during or after the time of writing."""
 
+from ._classifiers.rhythm_network import RhythmClassifier, Windows, collate
 from ._config import StatusConfig
 from ._model import EventStatus
 from ._prediction import EventPrediction
@@ -7,4 +8,14 @@ from ._rhythm import Rhythm
 from ._studies.experiments import Experiments
 from ._studies.study import Study
 
-__all__ = ["EventPrediction", "EventStatus", "Experiments", "Rhythm", "StatusConfig", "Study"]
+__all__ = [
+    "EventPrediction",
+    "EventStatus",
+    "Experiments",
+    "Rhythm",
+    "RhythmClassifier",
+    "StatusConfig",
+    "Study",
+    "Windows",
+    "collate",
+]

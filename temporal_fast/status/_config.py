@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._errors import InputError
+from .._learning.status_models import JOINT, MODELS
 
-MODELS = ("joint", "normal", "enriched", "cnn", "linear")
 THESIS_BINS = {"news": 15, "forum": 30}
 DEFAULT_DOMAIN = "news"
 JOINT_PARTS = ("encoder", "path", "grammar", "words", "document")
@@ -18,7 +18,7 @@ class StatusConfig:
     Attributes:
         model: "joint", the thesis's "normal", "enriched" or "cnn", or "linear".
         epochs: The most passes over the data; `None` takes the model's own.
-        learning_rate: Adam's step size; `None` takes the model's own.
+        learning_rate: Adam's learning rate; `None` takes the model's own.
         bins: Enriched: position bins by domain, added to 15 for "news" and 30 for "forum".
         vectors: Window networks: a GloVe or word2vec file. Its vectors stay frozen.
         window: Window networks: how many tokens are read, centred on the event.
@@ -26,14 +26,14 @@ class StatusConfig:
         tag_size: The width of tag embeddings.
         hidden_size: The BiLSTM's width in each direction; the CNN has twice as many filters.
         hops: How many attention vectors pool the window.
-        context_dropout: The share of the context network's activations that is dropped.
-        classifier_dropout: The share of the classifier's input that is dropped.
+        context_dropout: The fraction of the context network's activations that is dropped.
+        classifier_dropout: The fraction of the classifier's input that is dropped.
         width: Joint: the width of an event's vector.
         neutral: Joint: predict with only what all corpora share, and none's own conventions.
         without: Joint: parts to leave out, from `JOINT_PARTS`.
     """
 
-    model: str = "joint"
+    model: str = JOINT
     epochs: int | None = None
     learning_rate: float | None = None
     bins: Mapping[str, int] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class StatusConfig:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "without", tuple(self.without))
-        object.__setattr__(self, "vectors", self.vectors and str(self.vectors))
+        object.__setattr__(self, "vectors", str(self.vectors) if self.vectors else None)
         sizes = ("word_size", "tag_size", "hidden_size", "hops")
         dropouts = ("context_dropout", "classifier_dropout")
         rules = {
@@ -72,4 +72,4 @@ class StatusConfig:
     @property
     def reads_encoder(self) -> bool:
         """Whether the model takes the annotator's hidden states as input."""
-        return self.model == "joint" and "encoder" not in self.without
+        return self.model == JOINT and "encoder" not in self.without

@@ -1,64 +1,68 @@
 """Annotated documents in the form that the status models read."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from .._errors import InputError
+from .._inputs.labels import has_labels, require_labels
 from .._io.progress import progress_bar
-from ..annotator import Annotator
+from ..annotator import Annotation, Annotator
 from ..formats import read_documents
-from ..text import STATUSES, Document, normalized_words, token_ranges
-from ._classifiers.syntax_cues import Syntax
+from ..text import STATUSES, Document, token_ranges
 from ._config import DEFAULT_DOMAIN
 
 Source = Iterable[Document] | str | os.PathLike[str]
 UNLABELLED = -1
+READ_LAYERS = ("tags", "heads", "events")
+"""Times and links are never read: a corpus's links hold the answer."""
 _LABELS = {status: label for label, status in enumerate((None, *STATUSES), UNLABELLED)}
 
 
-class Passage:
-    """A document's events, with what is worth working out only once for all folds and seeds.
-
-    A model's input comes from words, tags, heads and event spans alone. Times and links are never
-    read: a corpus's links hold the answer.
+class EventDocument:
+    """A document's tokens and events, as arrays.
 
     Attributes:
-        words: The normalised, lower-case tokens.
+        length: The number of tokens.
+        spans: The character span of each event.
         anchors: The token that heads each event.
         labels: Each event's index in `STATUSES`, or `UNLABELLED`.
-        states: If given the encoder's states, those of the tokens in `syntax.paths`, end to end.
     """
 
-    def __init__(self, document: Document, states: Tensor | None = None) -> None:
-        events = document.events or []
-        self.document = document
-        self.name = document.id or "document"
-        self.domain = document.domain or DEFAULT_DOMAIN
-        self.tags, self.heads = document.tags or [], document.heads or []
-        if events and not self.tags:
+    def __init__(self, annotation: Annotation) -> None:
+        self.annotation, self.source = annotation, annotation.source
+        self.name = self.source.id or "document"
+        self.domain = self.source.domain or DEFAULT_DOMAIN
+        if annotation.tags is None or annotation.heads is None or annotation.events is None:
+            raise InputError(f"{self.name}: needs tags, heads and events; annotate it first")
+        self.tags, self.heads, self.spans = annotation.tags, annotation.heads, annotation.events
+        self.length = len(annotation.words)
+        if len(self.spans) and not self.length:
             raise InputError(f"{self.name}: events are given, but the text has no words")
-        self.words = [word.lower() for word in normalized_words(document)]
-        self.labels = np.array([_LABELS[event.status] for event in events], np.int64)
-        ranges = token_ranges(document.spans, events).tolist()
-        self.anchors = np.array([self._head_of(*tokens) for tokens in ranges], np.int64)
-        self.states = None
-        if states is not None:
-            self.states = states[[token for path in self.syntax.paths for token in path]]
+        self.labels = np.full(len(self.spans), UNLABELLED)
+        if self.source.events:
+            self.labels[:] = [_LABELS[event.status] for event in self.source.events]
+        self.anchors, ends = token_ranges(annotation.spans, self.spans).T.copy()
+        for event in np.flatnonzero(ends - self.anchors > 1):
+            first, heads = self.anchors[event], self.heads[self.anchors[event] : ends[event]]
+            self.anchors[event] += np.argmax((heads < first) | (heads >= ends[event]))
 
-    def _head_of(self, first: int, last: int) -> int:
-        if last - first == 1:
-            return first
-        return next((t for t in range(first, last) if not first <= self.heads[t] < last), first)
+    @classmethod
+    def of(cls, document: Document) -> "EventDocument":
+        return cls(Annotation.of(document, READ_LAYERS))
 
     @cached_property
-    def syntax(self) -> Syntax:
-        return Syntax(self.words, self.tags, self.heads, self.anchors.tolist())
+    def words(self) -> list[str]:
+        """The normalised, lower-case tokens."""
+        return list(map(str.lower, self.annotation.words))
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """`[events, 3]` to learn: the labels, or a teacher's answers. Zero where there is none."""
+        return (self.labels[:, None] == np.arange(len(STATUSES))).astype(np.float32)
 
     @property
     def labelled(self) -> int:
@@ -67,54 +71,47 @@ class Passage:
 
     def position_bins(self, bins: int) -> np.ndarray:
         """Which of `bins` equal parts of the document's tokens holds each event (section 2.2)."""
-        return self.anchors * bins // max(len(self.words), 1)
+        return self.anchors * bins // max(self.length, 1)
 
 
-def stream_passages(items: Iterable[Any], annotator: Annotator, encode: bool) -> Iterator[Passage]:
+def stream_documents(
+    items: Iterable[object],
+    annotator: Annotator,
+    states: bool,
+    layers: Collection[str] = READ_LAYERS,
+) -> Iterator[EventDocument]:
     """Annotates texts or documents lazily, in order."""
-    if not encode:
-        return map(Passage, annotator.stream(items))
-    pairs = annotator.stream_encoded(items)
-    return (Passage(document, encoding.states) for document, encoding in pairs)
+    return map(EventDocument, annotator.stream_arrays(items, layers=layers, states=states))
 
 
-def has_labels(document: Document) -> bool:
-    # What is no Event at all passes here, and is refused by name when it is validated.
-    return any(getattr(event, "status", "") is not None for event in document.events or ())
-
-
-def require_labels(documents: Sequence[Document], place: str | None = None) -> None:
-    """Raises an error that names `place`, or else the documents, if no event has a status."""
-    if not any(map(has_labels, documents)):
-        ends = dict.fromkeys(d.id or "document" for d in (*documents[:1], *documents[-1:]))
-        place = place or " to ".join(ends) or "the empty corpus"
-        raise InputError(f"{place}: no event has a status ({', '.join(STATUSES)})")
-
-
-def labelled_passages(
-    documents: Source, annotator: Annotator, encode: bool, progress: bool = False
-) -> list[Passage]:
+def labelled_documents(
+    documents: Source, annotator: Annotator, states: bool, progress: bool = False
+) -> list[EventDocument]:
     """The documents that have a labelled event, annotated. It is an error if none has."""
-    named, place = [], None
+    named, ids, place = [], [], None
     if isinstance(documents, str | os.PathLike):
         documents, place = read_documents(documents, dates="ignore"), str(documents)
     for number, document in enumerate(documents, 1):
         if not isinstance(document, Document):
             kind = type(document).__name__
             raise InputError(f"document {number}: a {kind}, where a labelled Document is needed")
-        # Empty layers spare the annotator from predicting what no status model reads.
-        named.append(replace(document, id=document.id or f"document {number}", times=[], links=[]))
+        named.append(replace(document, id=document.id or f"document {number}", links=None))
+        if has_labels(document):
+            ids.append(document.id)
     require_labels(named, place)
-    kept = [*filter(has_labels, named)]
-    passages = stream_passages(kept, annotator, encode)
-    return list(progress_bar(passages, "annotating", total=len(kept), enabled=progress))
+    stream = stream_documents(filter(has_labels, named), annotator, states)
+    corpus = list(progress_bar(stream, "annotating", total=len(ids), enabled=progress))
+    # Equal ids join a story, and the numbers that stand in for them here are equal across corpora.
+    for event_document, own_id in zip(corpus, ids, strict=True):
+        event_document.source.id = own_id
+    return corpus
 
 
-def all_labels(passages: Sequence[Passage]) -> np.ndarray:
+def all_labels(documents: Sequence[EventDocument]) -> np.ndarray:
     """The label of every event, in order."""
-    return np.concatenate([passage.labels for passage in passages])
+    return np.concatenate([np.zeros(0, np.int64), *(document.labels for document in documents)])
 
 
-def domains_of(passages: Iterable[Passage]) -> list[str]:
+def domains_of(documents: Iterable[EventDocument]) -> list[str]:
     """The domains that occur, in order of first occurrence."""
-    return list(dict.fromkeys(passage.domain for passage in passages))
+    return list(dict.fromkeys(document.domain for document in documents))

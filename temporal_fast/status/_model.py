@@ -1,46 +1,56 @@
 """EventStatus: from text to each event's status, with any of the classifiers inside."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, overload
 
 import torch
 
+from .._annotating import AnnotatorChoice, AnnotatorSource, Provenance
 from .._errors import InputError
-from .._inputs.documents import documents_of, is_single
+from .._inputs.documents import Parser, Text, documents_of, is_single
+from .._learning.seeding import seeded
+from .._learning.settings import standard_settings
+from .._learning.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
 from .._ragged import batched
-from ..annotator import Annotator
-from ..annotator._annotator import warn_if_different
+from ..annotator import LAYERS, Annotator
 from ..text import STATUSES, Document, Event
 from ..training import ModelFormat, TrainingOptions, choose_device
-from ._classifiers.base import Classifier, TrainingData, WordVectors
-from ._classifiers.joint import JointNetwork
+from ._classifiers.base import Classifier, Corpora, WordVectors
+from ._classifiers.joint import JointClassifier
 from ._classifiers.linear import LinearClassifier
 from ._classifiers.window import (
-    AttentiveNetwork,
-    ConvolutionalNetwork,
-    WindowNetwork,
+    AttentiveClassifier,
+    ConvolutionalClassifier,
+    WindowClassifier,
     unknown_domain,
 )
 from ._config import StatusConfig
-from ._event_document import Passage, Source, all_labels, labelled_passages, stream_passages
+from ._event_document import (
+    READ_LAYERS,
+    EventDocument,
+    Source,
+    all_labels,
+    labelled_documents,
+    stream_documents,
+)
 from ._prediction import EventPrediction, EventPredictions
 from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
 
 FORMAT = ModelFormat("status", version=1)
 CLASSIFIERS: dict[str, type[Classifier]] = {
-    "joint": JointNetwork,
-    "normal": AttentiveNetwork,
-    "enriched": AttentiveNetwork,
-    "cnn": ConvolutionalNetwork,
-    "linear": LinearClassifier,
+    JOINT: JointClassifier,
+    NORMAL: AttentiveClassifier,
+    ENRICHED: AttentiveClassifier,
+    CNN: ConvolutionalClassifier,
+    LINEAR: LinearClassifier,
 }
+Spans: TypeAlias = Iterable[Sequence[int] | Event]
 _TOKENS_PER_EVENT = 7
 _DOCUMENTS_PER_BATCH = 1024
-_SHIPPED_FOLDER = "temporal_fast/pretrained/status"
 
 
 class EventStatus(torch.nn.Module):
@@ -58,14 +68,15 @@ class EventStatus(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.classifier, self.trained_with = classifier, trained_with
-        # In a tuple, so that the frozen annotator is no submodule and stays out of the state dict.
-        self._annotator = (annotator,)
-        self._checked: set[tuple[str | None, str | None]] = set()
+        self._annotator = annotator
+        self._provenance = Provenance(
+            "the status model", trained_with["parser"], trained_with["fingerprint"]
+        )
         self.eval()
 
     @property
     def annotator(self) -> Annotator:
-        return self._annotator[0]
+        return self._annotator
 
     @property
     def config(self) -> StatusConfig:
@@ -77,33 +88,33 @@ class EventStatus(torch.nn.Module):
         return self.classifier.domains
 
     @classmethod
+    @standard_settings()
     def from_pretrained(
         cls,
         source: str | os.PathLike[str] | None = None,
         *,
         device: str | torch.device | None = None,
-        annotator: Annotator | str | os.PathLike[str] | None = None,
-        parser: Any = None,
+        annotator: AnnotatorSource = None,
+        parser: Parser = None,
     ) -> "EventStatus":
         """Loads the shipped model, or one from a folder or a Hugging Face id.
 
-        `annotator`, or its folder, replaces the one saved with the model, or else the shipped one.
+        `annotator`, or its folder, replaces the one that the model was trained with.
         `parser` is as for `Annotator.from_pretrained`.
         """
+        choice = AnnotatorChoice(annotator, parser)
         saved = FORMAT.load("status" if source is None else source)
-        with saved.reading():
+        with saved.reading(), seeded():
             config = StatusConfig(**saved.config["model"])
             classifier = CLASSIFIERS[config.model](config, saved.extras["tables"])
             classifier.load_state_dict(saved.tensors)
             trained_with = {
                 key: saved.config["annotator"][key] for key in ("fingerprint", "parser")
             }
-        if not isinstance(annotator, Annotator):
-            annotator = Annotator.from_pretrained(
-                annotator or saved.parts.get("annotator"), parser=parser or "builtin", device=device
-            )
-        elif parser is not None:
-            raise InputError("give an annotator or a parser, not both")
+        copy = saved.parts.get("annotator")
+        annotator = replace(choice, trained_with=trained_with["fingerprint"], saved=copy).load(
+            device
+        )
         if config.reads_encoder and annotator.fingerprint != trained_with["fingerprint"]:
             raise InputError(
                 f"{saved.folder}: reads the hidden states of annotator "
@@ -113,16 +124,20 @@ class EventStatus(torch.nn.Module):
         return cls(classifier.to(choose_device(device)), annotator, trained_with)
 
     def save_pretrained(
-        self, folder: str | os.PathLike[str], *, half: bool = False, overwrite: bool = False
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        half: bool = False,
+        overwrite: bool = False,
+        copy_annotator: bool = True,
     ) -> None:
         """Writes a folder of JSON and safetensors; `half` stores the weights in float16.
 
-        A model that reads the annotator's hidden states keeps a copy of it in `annotator/`, so
-        that it still opens after a release has changed the shipped annotator.
+        A model that reads the annotator's hidden states keeps a copy of it in `annotator/`. Without
+        `copy_annotator`, it opens only where that annotator is shipped or is named by the caller.
         """
         parts = {}
-        # The shipped model is always released with the annotator that it was trained on.
-        if self.config.reads_encoder and not Path(folder).resolve().match(_SHIPPED_FOLDER):
+        if self.config.reads_encoder and copy_annotator:
             parts["annotator"] = self.annotator.save_pretrained
         FORMAT.save(folder, *self._contents(), parts=parts, half=half, overwrite=overwrite)
 
@@ -132,12 +147,13 @@ class EventStatus(torch.nn.Module):
         return FORMAT.fingerprint(*self._contents())
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        vectors = self.config.vectors and Path(self.config.vectors).name
+        vectors = Path(self.config.vectors).name if self.config.vectors else None
         model = asdict(replace(self.config, vectors=vectors))
         config = {"model": model, "annotator": self.trained_with}
         return config, self.classifier.state_dict(), {"tables": self.classifier.tables}
 
     @classmethod
+    @standard_settings()
     def train_on(
         cls,
         train: Source,
@@ -170,20 +186,20 @@ class EventStatus(torch.nn.Module):
         """
         config = config or StatusConfig()
         kind = CLASSIFIERS[config.model]
-        if config.vectors and not issubclass(kind, WindowNetwork):
+        if config.vectors and not issubclass(kind, WindowClassifier):
             raise InputError(f"the {config.model} model takes no vectors; the thesis's three do")
         annotator = annotator or Annotator.from_pretrained(device=device)
 
-        def prepare(documents: Source) -> list[Passage]:
-            return labelled_passages(documents, annotator, config.reads_encoder, progress)
+        def prepare(documents: Source) -> list[EventDocument]:
+            return labelled_documents(documents, annotator, config.reads_encoder, progress)
 
         own, others = prepare(train), [prepare(corpus) for corpus in extra]
         held = [] if valid is None else prepare(valid)
-        everything = [*own, *held, *(passage for corpus in others for passage in corpus)]
+        everything = [*own, *held, *(document for corpus in others for document in corpus)]
         stories = Stories(everything)
         if valid is None and kind.needs_validation:
             own, held = stories.hold_out(own, VALID_ONE_IN, seed)
-        data = TrainingData(
+        data = Corpora(
             stories.training_part(own, held),
             held,
             [kept for corpus in others if (kept := stories.apart_from(corpus, held))],
@@ -197,19 +213,38 @@ class EventStatus(torch.nn.Module):
         return cls(classifier, annotator, trained_with)
 
     def freeze(self) -> "EventStatus":
-        """Speeds up a Normal or Enriched model by caching each word's LSTM projection.
+        """Caches each word's LSTM projection now, as a Normal or Enriched model does on first use.
 
-        Training, moving the model or loading weights drops the cache. Writing to a weight directly
-        does not, so freeze again after that.
+        Training, moving the model or changing its weights drops the cache.
         """
         self.classifier.freeze()
         return self.eval()
 
-    def predict(self, text: Any, events: Any = None, *, domain: str | None = None) -> Any:
-        """The `EventPrediction` of each event in a text or `Document`; many give a list of lists.
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self, text: Text, events: Spans | None = None, *, domain: str | None = None
+    ) -> list[EventPrediction]: ...
+
+    @overload
+    def predict(
+        self,
+        text: Iterable[object],
+        events: Iterable[Spans | None] | None = None,
+        *,
+        domain: str | None = None,
+    ) -> list[list[EventPrediction]]: ...
+
+    def predict(
+        self,
+        text: "Text | Iterable[object]",
+        events: Iterable[Any] | None = None,
+        *,
+        domain: str | None = None,
+    ) -> list[EventPrediction] | list[list[EventPrediction]]:
+        """The `EventPrediction` of each event in a text or document; many give a list of lists.
 
         Args:
-            text: A text or `Document`, or any iterable of them, such as a pandas column.
+            text: A text or document, or any iterable of them, such as a pandas column.
             events: The `(start, end)` of each event, to skip detection; for many texts, one such
                 list (or `None`) a text. Results follow their order.
             domain: One of `domains`, for documents that name none.
@@ -224,66 +259,74 @@ class EventStatus(torch.nn.Module):
             if own is not None:
                 name = "text" if len(items) == 1 else f"text {number + 1}"
                 items[number] = _with_events(items[number], own, name)
-        return [predictions for _, predictions in self.predict_stream(items, domain=domain)]
+        return [predictions for _, predictions in self._stream(items, domain, READ_LAYERS)]
 
     def predict_stream(
-        self, items: Iterable[Any], *, domain: str | None = None
+        self,
+        items: Iterable[object],
+        *,
+        domain: str | None = None,
+        layers: Collection[str] = LAYERS,
     ) -> Iterator[tuple[Document, list[EventPrediction]]]:
-        """Each text or `Document`, annotated, with its predictions: lazily and in order."""
+        """Each text or document, annotated, with its predictions: lazily and in order.
+
+        The documents get `layers`, beside the tags, heads and events that the model reads.
+        """
+        results = self._stream(items, domain, {*layers, *READ_LAYERS})
+        return ((document.annotation.to_document(), events) for document, events in results)
+
+    def _stream(
+        self, items: Iterable[object], domain: str | None, layers: Collection[str]
+    ) -> Iterator[tuple[EventDocument, list[EventPrediction]]]:
         self._check_domain(domain)
-        passages = stream_passages(items, self.annotator, self.config.reads_encoder)
+        documents = stream_documents(items, self.annotator, self.config.reads_encoder, layers)
         tokens = _TOKENS_PER_EVENT * self.classifier.events_per_batch
-        groups = batched(passages, lambda p: len(p.words), tokens, _DOCUMENTS_PER_BATCH)
+        groups = batched(documents, lambda document: document.length, tokens, _DOCUMENTS_PER_BATCH)
         return (result for group in groups for result in self._predict_group(group, domain))
 
     def _predict_group(
-        self, passages: list[Passage], domain: str | None
-    ) -> Iterator[tuple[Document, list[EventPrediction]]]:
-        logits = self._logits(passages, domain)
+        self, documents: list[EventDocument], domain: str | None
+    ) -> Iterator[tuple[EventDocument, list[EventPrediction]]]:
+        logits = self._logits(documents, domain)
         rows = zip(logits.argmax(1).tolist(), logits.double().softmax(1).tolist(), strict=True)
-        for passage in passages:
-            document, predictions = passage.document, EventPredictions()
-            for event in document.events or ():
-                (best, row), start, end = next(rows), int(event.start), int(event.end)
+        for document in documents:
+            text, predictions = document.source.text, EventPredictions()
+            for start, end in document.spans.tolist():
+                best, row = next(rows)
                 probabilities = dict(zip(STATUSES, row, strict=True))
-                words = document.text[start:end]
                 predictions.append(
-                    EventPrediction(start, end, words, STATUSES[best], probabilities)
+                    EventPrediction(start, end, text[start:end], STATUSES[best], probabilities)
                 )
             yield document, predictions
 
-    def label(self, items: Iterable[Any], *, domain: str | None = None) -> Iterator[Document]:
+    def label(self, items: Iterable[object], *, domain: str | None = None) -> Iterator[Document]:
         """Each text or `Document`, annotated, with its events' `status` set by the model."""
         for document, predictions in self.predict_stream(items, domain=domain):
             yield replace(document, events=[Event(p.start, p.end, p.status) for p in predictions])
 
     def evaluate(
         self, documents: Source, *, domain: str | None = None, progress: bool = False
-    ) -> dict[str, Any]:
+    ) -> dict[str, dict[str, Any]]:
         """Scores on the events that have a status, as `{"overall": ..., "domains": {name: ...}}`.
 
         Each holds recall, precision, F1 and support for each status, "macro" and "micro".
         """
         self._check_domain(domain)
-        passages = labelled_passages(documents, self.annotator, self.config.reads_encoder, progress)
-        predicted = self._logits(passages, domain).argmax(1).numpy()
-        overall = score(all_labels(passages), predicted)
-        return {"overall": overall, "domains": score_by_domain(passages, predicted)}
+        corpus = labelled_documents(documents, self.annotator, self.config.reads_encoder, progress)
+        predicted = self._logits(corpus, domain).argmax(1).numpy()
+        overall = score(all_labels(corpus), predicted)
+        return {"overall": overall, "domains": score_by_domain(corpus, predicted)}
 
     def _check_domain(self, domain: str | None) -> None:
         if domain is not None and self.domains and domain not in self.domains:
             raise unknown_domain("the model", domain, self.domains)
 
-    def _logits(self, passages: list[Passage], domain: str | None) -> torch.Tensor:
+    def _logits(self, documents: list[EventDocument], domain: str | None) -> torch.Tensor:
         fallback = domain or (self.domains[0] if len(self.domains) == 1 else None)
-        for passage in passages:
-            document = passage.document
-            passage.domain = document.domain or fallback or passage.domain
-            if (document.parser, document.annotator) not in self._checked:
-                self._checked.add((document.parser, document.annotator))
-                parser, fingerprint = self.trained_with["parser"], self.trained_with["fingerprint"]
-                warn_if_different("the status model", parser, fingerprint, [document])
-        return self.classifier.logits(passages)
+        for document in documents:
+            document.domain = document.source.domain or fallback or document.domain
+        self._provenance.check(document.source for document in documents)
+        return self.classifier.logits(documents)
 
 
 def _with_events(document: Document, spans: Iterable[Any], name: str) -> Document:
@@ -293,4 +336,4 @@ def _with_events(document: Document, spans: Iterable[Any], name: str) -> Documen
     except TypeError:
         raise InputError(f"{name}: events must be (start, end) pairs") from None
     # Links number the events that these replace.
-    return replace(document, id=name, events=events, links=[], times=document.times or [])
+    return replace(document, id=name, events=events, links=None)

@@ -1,7 +1,7 @@
 """A status model's answer for one event, and for one text."""
 
 import html
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ..text import STATUSES
@@ -18,7 +18,7 @@ class EventPrediction:
     probabilities: dict[str, float]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {**vars(self), "probabilities": dict(self.probabilities)}
 
     def _repr_html_(self) -> str:
         return EventPredictions([self])._repr_html_()

@@ -1,4 +1,4 @@
-"""Temporal rhythms: how the statuses' shares change along a document (section 1.4)."""
+"""Temporal rhythms: how the statuses' fractions change along a document (section 1.4)."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._errors import InputError
+from .._inputs.labels import has_labels, require_labels
 from ..text import STATUSES, Document, token_ranges, tokenize, validate
 from ._config import DEFAULT_DOMAIN, THESIS_BINS
-from ._event_document import has_labels, require_labels
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..text import STATUSES
 from ..training import metrics
-from ._event_document import UNLABELLED, Passage, all_labels, domains_of
+from ._event_document import UNLABELLED, EventDocument, all_labels, domains_of
 
 Scores = dict[str, dict[str, float]]
 
@@ -17,11 +17,11 @@ def score(gold: np.ndarray, predicted: np.ndarray) -> Scores:
     return metrics.class_scores(names[gold[known]], names[predicted[known]], STATUSES)
 
 
-def score_by_domain(passages: Sequence[Passage], predicted: np.ndarray) -> dict[str, Scores]:
-    """The scores of each domain, from a prediction for every event of `passages`."""
-    gold = all_labels(passages)
-    domains = np.repeat([p.domain for p in passages], [len(p.labels) for p in passages])
+def score_by_domain(documents: Sequence[EventDocument], predicted: np.ndarray) -> dict[str, Scores]:
+    """The scores of each domain, from a prediction for every event of `documents`."""
+    gold = all_labels(documents)
+    domains = np.repeat([p.domain for p in documents], [len(p.labels) for p in documents])
     return {
         name: score(gold[domains == name], predicted[domains == name])
-        for name in domains_of(passages)
+        for name in domains_of(documents)
     }

@@ -1,24 +1,23 @@
-"""Folds and splits that keep a story whole and give each part its share of every domain."""
+"""Folds and splits of event documents, which keep a story whole across corpora and editions."""
 
 import warnings
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from .._collections.splitting import assign_folds
+from .._collections.stories import find_stories
 from .._errors import InputError, TemporalFastWarning
-from ._event_document import Passage
+from ._event_document import EventDocument
 
 VALID_ONE_IN = 7
-_SHINGLE = 8
-_SHARED = 0.5
 
 
 class Split(NamedTuple):
-    train: list[Passage]
-    valid: list[Passage]
-    test: list[Passage]
+    train: list[EventDocument]
+    valid: list[EventDocument]
+    test: list[EventDocument]
 
     def of_domain(self, domain: str) -> "Split":
         split = Split(*([p for p in part if p.domain == domain] for part in self))
@@ -27,47 +26,26 @@ class Split(NamedTuple):
         return split
 
     def names(self) -> dict[str, list[str]]:
-        return {part: [p.name for p in passages] for part, passages in self._asdict().items()}
+        return {part: [p.name for p in documents] for part, documents in self._asdict().items()}
 
 
 class Stories:
-    """Which passages tell the same story, across corpora and editions.
+    """Which of some documents tell the same story, by their ids, groups and texts."""
 
-    Two do if they have the same id or group, or if they share half the shorter one's runs of
-    eight words.
-    """
+    def __init__(self, documents: Sequence[EventDocument]) -> None:
+        numbers = find_stories((document.source for document in documents), by_id=True)
+        self._story = dict(zip(documents, numbers.tolist(), strict=True))
 
-    def __init__(self, passages: Sequence[Passage]) -> None:
-        self._parents = {passage: passage for passage in passages}
-        first_with: dict[Hashable, Passage] = {}
-        sizes = {}
-        for passage in passages:
-            for kind in ("id", "group"):
-                if (name := getattr(passage.document, kind)) is not None:
-                    self._join(passage, first_with.setdefault((kind, name), passage))
-            words = [word for word in passage.words if word.isalpha()] or passage.words
-            starts = range(max(len(words) - _SHINGLE + 1, 1))
-            runs = {hash(tuple(words[start : start + _SHINGLE])) for start in starts}
-            sizes[passage] = len(runs)
-            holders = Counter(first_with.setdefault(run, passage) for run in runs)
-            for other, shared in holders.items():
-                if shared >= _SHARED * min(sizes[passage], sizes[other]):
-                    self._join(passage, other)
+    def apart_from(
+        self, documents: Sequence[EventDocument], held: Sequence[EventDocument]
+    ) -> list[EventDocument]:
+        """`documents` without those that tell a story of `held`."""
+        stories = {self._story[document] for document in held}
+        return [document for document in documents if self._story[document] not in stories]
 
-    def _story(self, passage: Passage) -> Passage:
-        while self._parents[passage] is not passage:
-            self._parents[passage] = passage = self._parents[self._parents[passage]]
-        return passage
-
-    def _join(self, first: Passage, second: Passage) -> None:
-        self._parents[self._story(first)] = self._story(second)
-
-    def apart_from(self, passages: Sequence[Passage], held: Sequence[Passage]) -> list[Passage]:
-        """`passages` without those that tell a story of `held`."""
-        stories = set(map(self._story, held))
-        return [passage for passage in passages if self._story(passage) not in stories]
-
-    def training_part(self, train: Sequence[Passage], held: Sequence[Passage]) -> list[Passage]:
+    def training_part(
+        self, train: Sequence[EventDocument], held: Sequence[EventDocument]
+    ) -> list[EventDocument]:
         """`apart_from` for a split that the user gave, who is told of what is left out."""
         kept = self.apart_from(train, held)
         if not kept:
@@ -77,36 +55,28 @@ class Stories:
             warnings.warn(message, TemporalFastWarning, stacklevel=3)
         return kept
 
-    def folds(self, passages: Sequence[Passage], count: int, seed: int) -> list[list[Passage]]:
+    def folds(
+        self, documents: Sequence[EventDocument], count: int, seed: int
+    ) -> list[list[EventDocument]]:
         """`count` parts with about as many documents of each domain. Some may be empty."""
-        stories: dict[Passage, list[Passage]] = {}
-        for passage in passages:
-            stories.setdefault(self._story(passage), []).append(passage)
-        groups = list(stories.values())
-        shuffled = [groups[index] for index in np.random.default_rng(seed).permutation(len(groups))]
-        folds: list[list[Passage]] = [[] for _ in range(count)]
-        sizes: Counter[tuple[int, str]] = Counter()
-        for story in shuffled:
-            domain = story[0].domain
-            smallest = min((sizes[k, domain], len(fold), k) for k, fold in enumerate(folds))[-1]
-            folds[smallest] += story
-            sizes.update((smallest, passage.domain) for passage in story)
-        return folds
+        stories = np.array([self._story[document] for document in documents], np.int64)
+        folds = assign_folds(stories, [document.domain for document in documents], count, seed)
+        return [[documents[index] for index in np.flatnonzero(folds == k)] for k in range(count)]
 
     def hold_out(
-        self, passages: Sequence[Passage], one_in: int, seed: int
-    ) -> tuple[list[Passage], list[Passage]]:
+        self, documents: Sequence[EventDocument], one_in: int, seed: int
+    ) -> tuple[list[EventDocument], list[EventDocument]]:
         """The rest, and about one in `one_in` of each domain's documents (at least one story)."""
-        held: list[Passage] = []
-        for domain in dict.fromkeys(passage.domain for passage in passages):
-            held += self.folds([p for p in passages if p.domain == domain], one_in, seed)[0]
-        rest = self.apart_from(passages, held)
+        held: list[EventDocument] = []
+        for domain in dict.fromkeys(document.domain for document in documents):
+            held += self.folds([p for p in documents if p.domain == domain], one_in, seed)[0]
+        rest = self.apart_from(documents, held)
         if not rest:
-            raise too_few_stories(passages, "hold some out")
+            raise too_few_stories(documents, "hold some out")
         kept = set(rest)
-        return rest, [passage for passage in passages if passage not in kept]
+        return rest, [document for document in documents if document not in kept]
 
 
-def too_few_stories(passages: Sequence[Passage], purpose: str) -> InputError:
-    found = f"{len(passages)} labelled document{'s' * (len(passages) != 1)}"
-    return InputError(f"{passages[0].name}: too few separate stories in {found} to {purpose}")
+def too_few_stories(documents: Sequence[EventDocument], purpose: str) -> InputError:
+    found = "1 labelled document" if len(documents) == 1 else f"{len(documents)} labelled documents"
+    return InputError(f"{documents[0].name}: too few separate stories in {found} to {purpose}")

@@ -39,6 +39,19 @@ class Candidates(NamedTuple):
     valid: torch.Tensor
     features: torch.Tensor
 
+    def of_events(self, start: int, end: int) -> "Candidates":
+        """Those of the events `start:end` alone, with only the nodes that they need."""
+        events = torch.arange(len(self.targets))[start:end]
+        used, targets = self.targets[start:end].unique(return_inverse=True)
+        nodes = torch.cat([events, used])
+        return Candidates(
+            self.first[nodes],
+            self.last[nodes],
+            len(events) + targets,
+            self.valid[start:end],
+            self.features[start:end],
+        )
+
 
 class Nodes(NamedTuple):
     """For each node of `Candidates`, its document in the batch and its number in that document."""
@@ -110,12 +123,12 @@ def choose_pairs(unlinked: np.ndarray, linked: np.ndarray, targets: np.ndarray) 
     return chosen
 
 
-def place_events(logits: np.ndarray, tags: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def place_events(logits: np.ndarray, is_past_tense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From logits of each event's link to the creation time, those of `STATUSES`, and its label."""
     members = np.arange(len(STATUSES))[:, None] == _STATUS_OF_LABEL
     by_status = np.where(members, logits[:, None], -np.inf)
     statuses = np.logaddexp.reduce(by_status, axis=2)
-    statuses[np.array(tags, str) != "VBD"] += _STATUS_BIAS
+    statuses[~is_past_tense] += _STATUS_BIAS
     return statuses, by_status[np.arange(len(logits)), statuses.argmax(axis=1)].argmax(axis=1)
 
 
@@ -126,12 +139,12 @@ def list_links(
     labels: np.ndarray,
     dct_labels: np.ndarray,
     num_documents: int,
-) -> list[list[Link]]:
-    """Each document's links: every event with the creation time, and the `chosen` pairs."""
+) -> list[np.ndarray]:
+    """Each document's links `[n, 3]`: every event with the creation time, and `chosen` pairs."""
     rows, slots = np.nonzero(np.column_stack([np.ones(len(chosen), bool), chosen]))
     ends = np.column_stack([np.full(len(chosen), DCT), nodes.numbers[targets]])[rows, slots]
-    names = np.array(LINK_LABELS, object)[np.column_stack([dct_labels, labels])[rows, slots]]
-    links = list(map(Link, nodes.numbers[rows].tolist(), ends.tolist(), names))
+    label_ids = np.column_stack([dct_labels, labels])[rows, slots]
+    links = np.column_stack([nodes.numbers[rows], ends, label_ids])
     borders = np.searchsorted(nodes.documents[rows], np.arange(num_documents + 1))
     return [links[borders[index] : borders[index + 1]] for index in range(num_documents)]
 

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from .._network.network import BEGINS, INSIDE, OUTSIDE
 from .._network.segments import covered
-from .time_patterns import match_times
 
 _EVENT_THRESHOLD = 0.45
 _TIME_THRESHOLD = 0.8
@@ -27,11 +26,10 @@ def mention_flags(events: Tensor, times: Tensor, styles: Sequence[int]) -> Tenso
 
 
 def find_times(
-    words: list[str], in_time: np.ndarray, begins: np.ndarray, sentences: np.ndarray
+    matches: np.ndarray, in_time: np.ndarray, begins: np.ndarray, sentences: np.ndarray
 ) -> np.ndarray:
-    """The token ranges `[n, 2]` of the network's times, joined with the regular ones."""
-    matches = match_times(words)
-    matched = covered(matches, len(words))
+    """The token ranges `[n, 2]` of the network's times, joined with those of `match_times`."""
+    matched = covered(matches, len(in_time))
     # A match is never split, and starts an expression unless one of the network's leads into it.
     first = matches[:, 0]
     opens = ~(in_time & ~matched)[first - 1]

@@ -8,12 +8,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..._calendar import AMBIGUOUS_MONTHS, LIKELY_YEAR, MONTH_ABBREVIATIONS, MONTHS, WEEKDAYS
 from ..._ragged import span_array
 
+_MAX_NUMBER_LENGTH = 32
 _CAPITALISED = {
-    "M": "january february april june july august september october november december",
-    "m": "march may jan feb mar apr jun jul aug sep sept oct nov dec",  # these need a context
-    "W": "monday tuesday wednesday thursday friday saturday sunday",
+    "M": " ".join(month for month in MONTHS if month not in AMBIGUOUS_MONTHS),
+    "m": " ".join(AMBIGUOUS_MONTHS + MONTH_ABBREVIATIONS),  # these need a context
+    "W": " ".join(WEEKDAYS),
 }
 _ANY_CASE = {
     "T": "today yesterday tomorrow tonight",
@@ -47,7 +49,7 @@ _CLASSES = {
     for spell in spellings
 }
 _NUMBER_CLASSES = re.compile(
-    r"(?P<Y>(?:.*[^\d,.]|\d+\.\d+\.)?(?:1[5-9]|20)\d\d(?![.,]?\d).*)"
+    rf"(?P<Y>(?:.*[^\d,.]|\d+\.\d+\.)?{LIKELY_YEAR}(?![.,]?\d).*)"
     r"|(?P<d>[0-3]?\d)|(?P<e>[0-3]?\d(?:st|nd|rd|th))|(?P<n>\d[\d,.]*)"
 )
 _EXPRESSION = re.compile(
@@ -68,8 +70,9 @@ _EXPRESSION = re.compile(
 def _word_class(word: str) -> str:
     if letter := _CLASSES.get(word.removesuffix(".")):
         return letter
-    number = len(word) <= 32 and _NUMBER_CLASSES.fullmatch(word)
-    return (number and number.lastgroup) or " "
+    if len(word) <= _MAX_NUMBER_LENGTH and (number := _NUMBER_CLASSES.fullmatch(word)):
+        return str(number.lastgroup)
+    return " "
 
 
 def match_times(words: list[str]) -> np.ndarray:

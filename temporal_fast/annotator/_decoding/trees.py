@@ -65,6 +65,19 @@ def decode_trees(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:
         sentences = np.unique(owners)
 
 
+def one_root_each(heads: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+    """Marks roots, given as their own heads, with -1.
+
+    A supplied sentence over the length limit is parsed in segments, whose roots join the first's.
+    """
+    heads = heads.copy()
+    roots = np.flatnonzero(heads == np.arange(len(heads)))
+    starts = sentences[np.searchsorted(sentences, roots, side="right") - 1]
+    first_roots = roots[np.searchsorted(roots, starts)]
+    heads[roots] = np.where(roots == first_roots, -1, first_roots)
+    return heads
+
+
 def _components(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least token of the cycle (or the root) that each token leads to, and who is on one."""
     rows = np.arange(len(heads))[:, None]

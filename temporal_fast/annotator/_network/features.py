@@ -12,9 +12,10 @@ import numpy as np
 import torch
 
 from ...text import Vocabulary
-from .segments import Passages
+from .segments import SegmentedText
 
 AFFIXES = 8
+_SHAPE_LENGTH = 24
 _DIGITS = str.maketrans("123456789", "000000000")
 _LONG_RUN = re.compile(r"(.)\1{4,}")
 # Spacing tells an opening quote from a closing one and a hyphen from a dash. Only the space before
@@ -23,7 +24,7 @@ _SPACED_MARKS = frozenset("\"'-")
 
 
 class TokenBatch(NamedTuple):
-    """Passages end to end. Token `t` is the distinct word `rows[t]`."""
+    """Segments end to end. Token `t` is the distinct word `rows[t]`."""
 
     forms: torch.Tensor
     affixes: torch.Tensor
@@ -37,20 +38,18 @@ def form_of(word: str) -> str:
     return word.lower().translate(_DIGITS)
 
 
+def _letter_class(letter: str) -> str:
+    if letter.isupper():
+        return "X"
+    if letter.isalpha():
+        return "x"
+    return "0" if letter.isdigit() else letter
+
+
 @lru_cache(maxsize=1 << 15)
 def _affix_hashes(word: str) -> bytes:
     form = form_of(word)
-    classes = (
-        "X"
-        if letter.isupper()
-        else "x"
-        if letter.isalpha()
-        else "0"
-        if letter.isdigit()
-        else letter
-        for letter in word[:24]
-    )
-    shape = _LONG_RUN.sub(r"\1\1\1\1", "".join(classes))
+    shape = _LONG_RUN.sub(r"\1\1\1\1", "".join(map(_letter_class, word[:_SHAPE_LENGTH])))
     # The first two characters keep their digits, which tell a year from other numbers.
     parts = (shape, word[:1], word[:2].lower(), form[:3], *(form[-n:] for n in (1, 2, 3, 4)))
     return array(
@@ -58,14 +57,14 @@ def _affix_hashes(word: str) -> bytes:
     ).tobytes()
 
 
-def spaced_words(passages: Passages) -> list[str]:
+def spaced_words(text: SegmentedText) -> list[str]:
     """The words, with `<` before each quote or hyphen that touches the previous token."""
-    words = passages.words.copy()
+    words = text.words.copy()
     marks = np.fromiter(compress(count(), map(_SPACED_MARKS.__contains__, words)), np.int64)
-    starts = passages.spans[marks, 0]
-    touches = starts == passages.spans[marks - 1, 1]
+    starts = text.spans[marks, 0]
+    touches = starts == text.spans[marks - 1, 1]
     for mark, start, touching in zip(marks.tolist(), starts.tolist(), touches, strict=True):
-        if touching or passages.text.startswith("''", start):
+        if touching or text.text.startswith("''", start):
             words[mark] = "<" + words[mark]
     return words
 

@@ -1,17 +1,19 @@
-"""The annotator's one network: three BiLSTM layers, and a small head for each task."""
+"""What the annotator's networks share: a small head for each task over one state a token."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ... import nn
+from ..._errors import InputError
+from ..._learning.dropout import dropout
 from ...text import LINK_LABELS
 from .._decoding.links import PAIR_FEATURES, Candidates
 from .._decoding.trees import SentenceGroups
-from .._training.word_vectors import VECTOR_SCALE
-from .features import TokenBatch
 
 PENN_TAGS = (
     *("$", "''", ",", "-LRB-", "-RRB-", ".", ":", "ADD", "AFX", "CC", "CD", "DT", "EX", "FW"),
@@ -23,7 +25,6 @@ ALL_EVENTS, MAIN_EVENTS = STYLES = range(2)
 """Corpora differ in which events they mark, so each style of corpus has outputs of its own."""
 OUTSIDE, BEGINS, INSIDE = range(3)
 _MAX_DISTANCE = 15
-_COMMON_WORDS = 200
 
 
 @dataclass(frozen=True)
@@ -40,23 +41,28 @@ class Sizes:
     arc: int = 128
     link: int = 64
 
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if (size := getattr(self, field.name)) < 0:
+                raise InputError(f"the size {field.name} must not be negative, as {size} is")
 
-class Network(torch.nn.Module):
-    """Two layers read a passage and find its sentences; the third reads each sentence alone."""
 
-    vectors: Tensor
+class TaskNetwork(torch.nn.Module):
+    """A subclass reads each segment, and finds its sentences. A last BiLSTM reads each sentence."""
 
-    def __init__(self, sizes: Sizes, num_words: int, num_tags: int, dropout: float = 0.0) -> None:
+    layers: torch.nn.ModuleList
+    norms: torch.nn.ModuleList
+
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.sizes, self.dropout = sizes, dropout
-        width = 2 * sizes.hidden
-        self.register_buffer("vectors", torch.zeros(num_words, sizes.vector, dtype=torch.int8))
-        self.words = torch.nn.Parameter(0.1 * torch.randn(sizes.learned_words + 1, sizes.word))
-        self.affixes = torch.nn.Parameter(0.1 * torch.randn(sizes.affix_buckets, sizes.affix))
-        inputs = (sizes.vector + sizes.word + sizes.affix, width, width)
-        self.layers = torch.nn.ModuleList(nn.BiLSTM(size, sizes.hidden) for size in inputs)
-        self.norms = torch.nn.ModuleList(torch.nn.LayerNorm(width) for _ in inputs)
+        self.sizes, self.dropout = sizes, 0.0
 
+    @property
+    def device(self) -> torch.device:
+        return self.link_features.device
+
+    def _add_heads(self, num_tags: int) -> None:
+        sizes, width = self.sizes, 2 * self.sizes.hidden
         self.breaks = torch.nn.Linear(width, 2)
         self.tags = torch.nn.Linear(width, num_tags)
         self.arc_ends = torch.nn.Linear(width, 2 * sizes.arc)
@@ -69,16 +75,26 @@ class Network(torch.nn.Module):
         self.link_features = torch.nn.Parameter(0.1 * torch.randn(PAIR_FEATURES, sizes.link))
         self.link = torch.nn.Linear(sizes.link, 1 + len(LINK_LABELS))
 
-    def read_passages(self, batch: TokenBatch) -> tuple[Tensor, Tensor]:
+    def prepare(self, words: Sequence[str], offsets: np.ndarray) -> Any:
+        """The input of `read_segments`, on the CPU, for `spaced_words` in segments."""
+        raise NotImplementedError
+
+    def _encode(self, batch: Any) -> Tensor:
+        raise NotImplementedError
+
+    def extras(self) -> dict[str, Any]:
+        """What must be saved beside the sizes and the weights, as plain JSON."""
+        raise NotImplementedError
+
+    def read_segments(self, batch: Any) -> tuple[Tensor, Tensor]:
         """States `[T, 2H]`, and the logit of each token's starting a sentence."""
-        states = self.norms[0](self.layers[0](self._embed(batch), batch.offsets, rows=batch.rows))
-        states = states + self.norms[1](self.layers[1](self._drop(states), batch.offsets))
+        states = self._encode(batch)
         starts, ends = self.breaks(self._drop(states)).unbind(1)
         return states, starts + ends.roll(1)
 
     def read_sentences(self, states: Tensor, offsets: Tensor) -> Tensor:
         """The final states, which every other head reads."""
-        return self._drop(states + self.norms[2](self.layers[2](self._drop(states), offsets)))
+        return self._drop(states + self.norms[-1](self.layers[-1](self._drop(states), offsets)))
 
     def score_arcs(self, states: Tensor, groups: SentenceGroups) -> list[Tensor]:
         """For each group, logits `[sentences, dependent, head]`; the diagonal is for the root."""
@@ -125,30 +141,8 @@ class Network(torch.nn.Module):
         linked = pairs[..., 0].masked_fill(~candidates.valid, -torch.inf)
         return own[:, 2:], own[:, :2], linked, pairs[..., 1:]
 
-    def _embed(self, batch: TokenBatch) -> Tensor:
-        forms = batch.forms
-        learned = forms * (forms < len(self.words))
-        if self.training:
-            # Hiding rarer words teaches the network to read unknown ones from affixes and context.
-            chance = torch.rand(2, len(forms), device=forms.device)
-            rare = forms > _COMMON_WORDS
-            learned = learned * (chance[0] > self.dropout * rare)
-            forms = forms * (chance[1] > self.dropout / 3 * rare)
-        affixes = F.embedding_bag(batch.affixes % len(self.affixes), self.affixes, mode="sum")
-        vectors = self.vectors[forms].to(affixes.dtype) / VECTOR_SCALE
-        # The factors let the trained tables move as fast as the layers above them.
-        return self._drop(
-            torch.cat([vectors, 4 * F.embedding(learned, self.words), 2 * affixes], 1)
-        )
-
     def _drop(self, x: Tensor) -> Tensor:
-        """Dropout that draws eight mask entries a random number; torch's is slow on a CPU."""
-        if not self.training or not self.dropout:
-            return x
-        bits = torch.randint(-(2**63), 2**63 - 1, (x.numel() // 8 + 1,), device=x.device)
-        threshold = round(256 * self.dropout)
-        kept = bits.view(torch.uint8)[: x.numel()].view(x.shape) >= threshold
-        return x * kept.to(x.dtype).mul_(256 / (256 - threshold))
+        return dropout(x, self.dropout, self.training)
 
 
 def _two_layers(inputs: int, hidden: int, outputs: int) -> torch.nn.Module:

@@ -1,4 +1,4 @@
-"""A document's tokens, cut into the passages that the encoder reads one at a time."""
+"""A document's tokens, cut into the segments that the encoder reads one at a time."""
 
 from dataclasses import dataclass
 from itertools import compress, count
@@ -10,13 +10,13 @@ from ..._ragged import span_array
 from ..._typography import paragraph_starts
 from ...text import Document, normalized_words, tokenize
 
-MAX_SENTENCE = 1000
+MAX_SEGMENT = 1000
 _FULL_STOPS = frozenset(".!?")
 
 
 @dataclass
-class Passages:
-    """Tokens in runs of at most `MAX_SENTENCE`, none of which crosses a blank line.
+class SegmentedText:
+    """Tokens in runs of at most `MAX_SEGMENT`, none of which crosses a blank line.
 
     `sentence_starts` holds the sentences that the document supplied, if it did.
     """
@@ -31,7 +31,7 @@ class Passages:
         return len(self.words)
 
 
-def read_passages(document: Document) -> Passages:
+def segment_text(document: Document) -> SegmentedText:
     """Takes the document's own tokens and sentences where it has them."""
     if document.spans is None:
         try:
@@ -40,33 +40,37 @@ def read_passages(document: Document) -> Passages:
             raise InputError(f"{document.id or 'text'}: {error}") from None
     else:
         spans, words = span_array(document.spans), normalized_words(document)
-    sentences = None
+    return cut_segments(document.text, spans, words, given_sentences(document))
+
+
+def given_sentences(document: Document) -> np.ndarray | None:
+    """The document's own sentence starts, or those that its heads imply."""
     if document.sentence_starts is not None:
-        sentences = np.array(document.sentence_starts, np.int64)
-    elif document.heads is not None:
-        sentences = _sentences_of_trees(np.array(document.heads, np.int64))
-    return cut_passages(document.text, spans, words, sentences)
+        return np.array(document.sentence_starts, np.int64)
+    if document.heads is not None:
+        return _sentences_of_trees(np.array(document.heads, np.int64))
+    return None
 
 
-def cut_passages(
+def cut_segments(
     text: str, spans: np.ndarray, words: list[str], sentence_starts: np.ndarray | None
-) -> Passages:
+) -> SegmentedText:
     """Cuts at blank lines, and a long paragraph at its last sentence break within the limit."""
     starts = paragraph_starts(text, spans)
     if sentence_starts is not None:
         starts = np.intersect1d(starts, sentence_starts)
     ends = np.append(starts, len(words))[1:]
-    too_long = ends - starts > MAX_SENTENCE
+    too_long = ends - starts > MAX_SEGMENT
     if too_long.any():
         breaks = likely_sentence_starts(words) if sentence_starts is None else sentence_starts
         cuts = []
         for start, end in zip(starts[too_long], ends[too_long], strict=True):
-            while end - start > MAX_SENTENCE:
-                last = breaks[np.searchsorted(breaks, start + MAX_SENTENCE, side="right") - 1]
-                start = last if last > start else start + MAX_SENTENCE
+            while end - start > MAX_SEGMENT:
+                last = breaks[np.searchsorted(breaks, start + MAX_SEGMENT, side="right") - 1]
+                start = last if last > start else start + MAX_SEGMENT
                 cuts.append(start)
         starts = np.union1d(starts, cuts)
-    return Passages(text, spans, words, starts, sentence_starts)
+    return SegmentedText(text, spans, words, starts, sentence_starts)
 
 
 def likely_sentence_starts(words: list[str]) -> np.ndarray:

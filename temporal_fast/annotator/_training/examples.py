@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,12 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._ragged import span_array
-from ...text import DCT, LINK_LABELS, Document, Vocabulary, offsets_of, token_ranges, tokenize
+from ...text import DCT, LINK_LABELS, Document, offsets_of, token_ranges, tokenize
 from .._decoding.links import EARLIER_EVENTS, Candidates, find_candidates, labels_by_pair
 from .._decoding.trees import SentenceGroups, group_sentences
-from .._network.features import TokenBatch, spaced_words, token_batch
-from .._network.network import ALL_EVENTS, BEGINS, INSIDE, OUTSIDE, Network
-from .._network.segments import covered, cut_passages, likely_sentence_starts, read_passages
+from .._network.features import spaced_words
+from .._network.network import ALL_EVENTS, BEGINS, INSIDE, OUTSIDE, TaskNetwork
+from .._network.segments import covered, cut_segments, likely_sentence_starts, segment_text
 
 UNLABELLED = -100
 BREAK, TAG, HEAD, EVENT, TIME, STYLE = range(6)
@@ -39,10 +39,10 @@ def _no_ranges() -> np.ndarray:
 
 @dataclass
 class Example:
-    """A passage of a treebank, or a whole document with events."""
+    """A segment of a treebank, or a whole document with events."""
 
     words: list[str]
-    passages: np.ndarray
+    segments: np.ndarray
     sentences: np.ndarray
     labels: np.ndarray
     events: np.ndarray = field(default_factory=_no_ranges)
@@ -50,10 +50,10 @@ class Example:
     links: dict[tuple[int, int], str] = field(default_factory=dict)
 
 
-class Batch(NamedTuple):
+class LabelledBatch(NamedTuple):
     """Examples end to end, with `UNLABELLED` wherever a corpus is silent."""
 
-    tokens: TokenBatch
+    tokens: Any
     sentence_offsets: Tensor
     labels: Tensor
     groups: SentenceGroups
@@ -63,22 +63,22 @@ class Batch(NamedTuple):
     has_links: Tensor
 
 
-def _blank_labels(count: int, passages: np.ndarray, sentences: np.ndarray | None) -> np.ndarray:
+def _blank_labels(count: int, segments: np.ndarray, sentences: np.ndarray | None) -> np.ndarray:
     labels = np.full((count, 6), UNLABELLED)
     labels[:, STYLE] = ALL_EVENTS
     if sentences is not None:
         labels[:, BREAK] = np.isin(np.arange(count), sentences)
-        labels[passages, BREAK] = UNLABELLED
+        labels[segments, BREAK] = UNLABELLED
     return labels
 
 
 def treebank_examples(document: Document, tags: Sequence[str]) -> Iterator[Example]:
-    """One example for each passage, on the treebank's own tokens."""
-    passages = read_passages(document)
-    assert passages.sentence_starts is not None and document.heads is not None
-    words, count = spaced_words(passages), len(passages)
-    sentences = np.union1d(passages.sentence_starts, passages.starts)
-    labels = _blank_labels(count, passages.starts, sentences)
+    """One example for each segment, on the treebank's own tokens."""
+    segments = segment_text(document)
+    assert segments.sentence_starts is not None and document.heads is not None
+    words, count = spaced_words(segments), len(segments)
+    sentences = np.union1d(segments.sentence_starts, segments.starts)
+    labels = _blank_labels(count, segments.starts, sentences)
     if document.tags:
         tag_ids = {tag: index for index, tag in enumerate(tags)}
         labels[:, TAG] = [tag_ids.get(tag, UNLABELLED) for tag in document.tags]
@@ -86,7 +86,7 @@ def treebank_examples(document: Document, tags: Sequence[str]) -> Iterator[Examp
     heads = np.where(heads < 0, np.arange(count), heads)
     start = np.repeat(sentences, np.diff(sentences, append=count))
     labels[:, HEAD] = np.where(start[heads] == start, heads - start, UNLABELLED)
-    for first, end in pairwise([*passages.starts, count]):
+    for first, end in pairwise([*segments.starts, count]):
         own = sentences[slice(*np.searchsorted(sentences, [first, end]))]
         yield Example(words[first:end], np.zeros(1, np.int64), own - first, labels[first:end])
 
@@ -98,12 +98,12 @@ def temporal_example(document: Document, style: int) -> Example:
     if document.sentence_starts:
         first_tokens = span_array(document.spans)[document.sentence_starts]
         given = np.union1d([0], token_ranges(spans, first_tokens)[:, 0])
-    passages = cut_passages(document.text, spans, words, given)
+    segments = cut_segments(document.text, spans, words, given)
     sentences = likely_sentence_starts(words) if given is None else given
-    sentences = np.union1d(sentences, passages.starts)
+    sentences = np.union1d(sentences, segments.starts)
     events, times = token_ranges(spans, document.events), token_ranges(spans, document.times)
 
-    labels = _blank_labels(len(words), passages.starts, given)
+    labels = _blank_labels(len(words), segments.starts, given)
     labels[:, STYLE], labels[:, EVENT] = style, 0
     # The annotator's events are single words, and a phrase does not say which of its words that is.
     labels[covered(events, len(words)), EVENT] = UNLABELLED
@@ -120,8 +120,8 @@ def temporal_example(document: Document, style: int) -> Example:
         last = np.concatenate([events, times, stretches])[:, 1].max()
         end = np.append(sentences, len(words))[np.searchsorted(sentences, last)]
     return Example(
-        spaced_words(passages)[:end],
-        passages.starts[passages.starts < end],
+        spaced_words(segments)[:end],
+        segments.starts[segments.starts < end],
         sentences[sentences < end],
         labels[:end],
         events,
@@ -130,11 +130,11 @@ def temporal_example(document: Document, style: int) -> Example:
     )
 
 
-def collate(examples: Sequence[Example], vocabulary: Vocabulary) -> Batch:
+def collate(examples: Sequence[Example], network: TaskNetwork) -> LabelledBatch:
     """Joins examples into one batch."""
     offsets = offsets_of([len(example.words) for example in examples])
     placed = list(zip(examples, offsets[:-1], strict=True))
-    passages = np.concatenate([*(one.passages + start for one, start in placed), offsets[-1:]])
+    segments = np.concatenate([*(one.segments + start for one, start in placed), offsets[-1:]])
     sentences = np.concatenate([*(one.sentences + start for one, start in placed), offsets[-1:]])
     labels = np.concatenate([example.labels for example in examples])
     parsed = np.maximum.reduceat(labels[:, HEAD], sentences[:-1]) >= 0
@@ -148,8 +148,8 @@ def collate(examples: Sequence[Example], vocabulary: Vocabulary) -> Batch:
         links, source = examples[nodes.documents[row]].links, int(nodes.numbers[row])
         link_labels[row] = [label_ids[links.get((source, end))] for end in (DCT, *ends)]
     has_links = np.array([bool(example.links) for example in examples])
-    return Batch(
-        token_batch(list(chain.from_iterable(one.words for one in examples)), passages, vocabulary),
+    return LabelledBatch(
+        network.prepare(list(chain.from_iterable(one.words for one in examples)), segments),
         torch.from_numpy(sentences),
         torch.from_numpy(labels),
         group_sentences(sentences[:-1][parsed], np.diff(sentences)[parsed]),
@@ -160,9 +160,11 @@ def collate(examples: Sequence[Example], vocabulary: Vocabulary) -> Batch:
     )
 
 
-def score_batch(network: Network, batch: Batch) -> dict[str, list[tuple[Tensor, Tensor]]]:
+def score_batch(
+    network: TaskNetwork, batch: LabelledBatch
+) -> dict[str, list[tuple[Tensor, Tensor]]]:
     """For each task, pairs of logits `[n, classes]` and the right classes `[n]`."""
-    states, breaks = network.read_passages(batch.tokens)
+    states, breaks = network.read_segments(batch.tokens)
     states = network.read_sentences(states, batch.sentence_offsets)
     labels = batch.labels
     arcs = zip(
@@ -204,7 +206,7 @@ def _any_right_end(
     return torch.stack(classes, dim=1), torch.where(labelled, 0, UNLABELLED)
 
 
-def batch_loss(network: Network, batch: Batch) -> tuple[Tensor, int]:
+def batch_loss(network: TaskNetwork, batch: LabelledBatch) -> tuple[Tensor, int]:
     """The weighted sum of every task's cross-entropy, per token, and the number of tokens."""
     losses = [
         _LOSS_WEIGHTS[task] * F.cross_entropy(logits, classes, reduction="sum")

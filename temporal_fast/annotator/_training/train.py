@@ -11,13 +11,16 @@ import numpy as np
 import torch
 
 from ..._errors import InputError
-from ...text import Document, Vocabulary, token_batches, validate
+from ..._learning.seeding import seeded
+from ..._learning.settings import standard_settings
+from ...text import Document, token_batches, validate
 from ...training import TrainingOptions, fit, to_device
 from .._annotator import Annotator
+from .._forward_pass import Predictor
 from .._network.features import spaced_words
-from .._network.network import ALL_EVENTS, MAIN_EVENTS, PENN_TAGS, Network, Sizes
-from .._network.segments import read_passages
-from .._predict import Predictor
+from .._network.network import ALL_EVENTS, MAIN_EVENTS, PENN_TAGS, Sizes, TaskNetwork
+from .._network.recurrent import RecurrentNetwork
+from .._network.segments import segment_text
 from .examples import Example, batch_loss, collate, score_batch, temporal_example, treebank_examples
 from .word_vectors import choose_vocabulary, count_vectors
 
@@ -39,6 +42,7 @@ _DROPOUT = 0.25
 _TEMPORAL_SHARE = 0.5
 
 
+@standard_settings()
 def train_annotator(
     documents: Iterable[Document],
     *,
@@ -82,16 +86,13 @@ def train_annotator(
         )
         raise InputError(f"no training document has {lacking}; add some, or start from a model")
 
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(options.seed)
+    with seeded(options.seed):
         if initial:
             predictor = copy.deepcopy(initial._predictor)
             predictor.styles = styles or predictor.styles
         else:
-            network, vocabulary = _new_network(
-                examples, unlabelled, sizes or Sizes(), tags, options
-            )
-            predictor = Predictor(network, vocabulary, tags, styles)
+            network = _new_network(examples, unlabelled, sizes or Sizes(), tags, options)
+            predictor = Predictor(network, tags, styles)
     predictor.network.dropout = _DROPOUT
     held_out = _treebank_examples(valid, tags) + _temporal_examples(valid, predictor.styles[-1])
     if valid and not held_out:
@@ -118,15 +119,15 @@ def _new_network(
     sizes: Sizes,
     tags: list[str],
     options: TrainingOptions,
-) -> tuple[Network, Vocabulary]:
+) -> TaskNetwork:
     labelled = [example.words for example in examples]
     texts = (Document(text) if isinstance(text, str) else text for text in unlabelled)
-    others = [list(map(sys.intern, spaced_words(read_passages(text)))) for text in texts]
+    others = [list(map(sys.intern, spaced_words(segment_text(text)))) for text in texts]
     vocabulary = choose_vocabulary(labelled, others, sizes.learned_words, sizes.words)
-    network = Network(sizes, len(vocabulary), len(tags))
+    network = RecurrentNetwork(sizes, vocabulary, len(tags))
     vectors = count_vectors(labelled + others, vocabulary, sizes.vector, options.seed)
     network.vectors.copy_(torch.from_numpy(vectors))
-    return network, vocabulary
+    return network
 
 
 def _fit(
@@ -150,7 +151,7 @@ def _fit(
         return [chosen[batch] for batch in token_batches(lengths[chosen], _BATCH_TOKENS, rng=rng)]
 
     valid_batches = [
-        collate([held_out[index] for index in batch], predictor.vocabulary)
+        collate([held_out[index] for index in batch], predictor.network)
         for batch in token_batches([len(example.words) for example in held_out], 4 * _BATCH_TOKENS)
     ]
     words = "\n".join(" ".join(example.words) for example in examples)
@@ -159,7 +160,7 @@ def _fit(
         name="annotator",
         options=options,
         batches=batches,
-        collate=lambda indices: collate([examples[i] for i in indices], predictor.vocabulary),
+        collate=lambda indices: collate([examples[i] for i in indices], predictor.network),
         loss=batch_loss,
         validate=(lambda network: _accuracies(network, valid_batches)) if held_out else None,
         optimizer=lambda network: torch.optim.AdamW(
@@ -173,11 +174,11 @@ def _fit(
     )
 
 
-def _accuracies(network: Network, batches: list[Any]) -> dict[str, float]:
+def _accuracies(network: TaskNetwork, batches: list[Any]) -> dict[str, float]:
     """The share of right decisions in each task, given gold tokens and sentences."""
     counts: dict[str, np.ndarray] = {}
     for batch in batches:
-        for task, pairs in score_batch(network, to_device(batch, network.vectors.device)).items():
+        for task, pairs in score_batch(network, to_device(batch, network.device)).items():
             for logits, classes in pairs:
                 found = [int((logits.argmax(dim=1) == classes).sum()), int((classes >= 0).sum())]
                 counts[task] = counts.get(task, 0) + np.array(found)

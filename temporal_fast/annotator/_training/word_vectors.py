@@ -8,11 +8,10 @@ import numpy as np
 
 from ...text import Vocabulary
 from .._network.features import form_of
+from .._network.recurrent import VECTOR_SCALE
 
 _NEIGHBOURS = (-2, -1, 1, 2)
 _CONTEXT_WORDS = 4000
-VECTOR_SCALE = 32
-"""Entries are of about unit size, and are stored as int8 in steps of `1 / VECTOR_SCALE`."""
 
 
 def choose_vocabulary(

@@ -15,8 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ...status import EventStatus
-    from ...status._studies.study import scores_table
+    from ...status import EventStatus, Study
 
     documents = _status_options.read(args, args.files, args.domain)
     model = EventStatus.from_pretrained(args.model, **_options.annotation_options(args))
@@ -24,5 +23,7 @@ def run(args: argparse.Namespace) -> None:
     if args.format == "json":
         print(json.dumps(scores))
         return
-    domains = scores["domains"].items() if len(scores["domains"]) > 1 else ()
-    print(scores_table({"overall": [scores["overall"]], **{f"on {d}": [s] for d, s in domains}}))
+    rows = {"overall": [scores["overall"]]}
+    if len(scores["domains"]) > 1:
+        rows |= {f"on {domain}": [own] for domain, own in scores["domains"].items()}
+    print(Study("evaluation", {}, rows).table())

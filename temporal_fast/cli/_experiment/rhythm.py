@@ -24,10 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..._errors import InputError
+    from ..._inputs.labels import has_labels
     from ..._io.atomic import refuse_overwrite
-    from ...report._plots.rhythms import picture_kind, plot_rhythms
+    from ..._io.pictures import picture_kind
+    from ...report import plot_rhythms
     from ...status import EventStatus, Rhythm
-    from ...status._event_document import has_labels
 
     shared = _status_options
     picture_kind(args.output)
@@ -41,5 +42,6 @@ def run(args: argparse.Namespace) -> None:
         model = EventStatus.from_pretrained(args.model, **_options.annotation_options(args))
         documents = list(model.label(documents))
     rhythms = Rhythm.by_domain(documents, args.bins)
-    titled = {name + " (predicted)" * predict: rhythm for name, rhythm in rhythms.items()}
-    plot_rhythms(titled, args.output, overwrite=args.overwrite)
+    if predict:
+        rhythms = {f"{name} (predicted)": rhythm for name, rhythm in rhythms.items()}
+    plot_rhythms(rhythms, args.output, overwrite=args.overwrite)

@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..._learning.status_models import MODELS, THESIS_MODELS
 from .. import _options, _status_options
 
 _STUDIES = {
@@ -25,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             study.add_argument(
                 "--models",
                 nargs="+",
-                choices=_status_options.MODELS,
-                default=["cnn", "normal", "enriched"],
-                help="(default: cnn normal enriched)",
+                choices=MODELS,
+                default=list(THESIS_MODELS),
+                help=f"(default: {' '.join(THESIS_MODELS)})",
             )
         if name in ("cross-validation", "ablation"):
             study.add_argument(

@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import replace
 
+from ..._learning.status_models import JOINT, MODELS
 from .. import _options, _status_options
 
 
@@ -19,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _status_options.add_domain(parser, "--valid-domain", "as --domain, for validation")
     parser.add_argument(
         "--model",
-        choices=_status_options.MODELS,
-        default="joint",
+        choices=MODELS,
+        default=JOINT,
         help="the joint document model (the default), one of the thesis's, or the linear baseline",
     )
     _status_options.add_settings(parser)

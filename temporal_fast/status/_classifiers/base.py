@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,14 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..._learning.settings import predicting
 from ..._ragged import batched
-from ...text import Vocabulary, load_vectors
+from ...text import STATUSES, Vocabulary, load_vectors
 from ...training import TrainingOptions, to_device
 from .._config import StatusConfig
-from .._event_document import Passage, all_labels
+from .._event_document import EventDocument, all_labels
 from .._scores import score
 
-Corpus = Sequence[Passage]
+Corpus = Sequence[EventDocument]
+_CPU_EVENTS, _GPU_EVENTS = 1024, 32_768
 
 
 class WordVectors(NamedTuple):
@@ -27,41 +28,50 @@ class WordVectors(NamedTuple):
     table: np.ndarray
 
     @classmethod
-    def read(cls, path: str | None, passages: Corpus) -> "WordVectors | None":
-        """Streams the file once, if there is one, and keeps only the words of `passages`."""
+    def read(cls, path: str | None, documents: Corpus) -> "WordVectors | None":
+        """Streams the file once, if there is one, and keeps only the words of `documents`."""
         if path is None:
             return None
-        vocabulary = Vocabulary.build(passage.words for passage in passages)
+        vocabulary = Vocabulary.build(document.words for document in documents)
         table, found = load_vectors(path, vocabulary)
         rows = np.flatnonzero(found)
         return cls([vocabulary.words[row - 1] for row in rows], table[[0, *rows]])
 
 
 @dataclass(frozen=True)
-class TrainingData:
-    """`extra` holds other corpora, which may be labelled by other conventions than `train`."""
+class Corpora:
+    """What a classifier trains on.
+
+    Attributes:
+        extra: Other corpora, which may be labelled by other conventions than `train`.
+        model_labelled: Documents with a teacher's `probabilities` in place of labels.
+    """
 
     train: Corpus
     valid: Corpus
     extra: Sequence[Corpus] = ()
     vectors: WordVectors | None = None
+    model_labelled: Corpus = ()
 
     @property
-    def pooled(self) -> list[Passage]:
-        """All that may be trained on, as one corpus."""
-        return [passage for corpus in (self.train, *self.extra) for passage in corpus]
+    def pooled(self) -> list[EventDocument]:
+        """`train` and `extra` as one corpus."""
+        return [document for corpus in (self.train, *self.extra) for document in corpus]
 
     @property
     def key(self) -> str:
         """Changes with the words or the labels, so that training never resumes on other data."""
         digest = hashlib.sha256()
-        for passage in (*self.pooled, *self.valid):
-            digest.update(" ".join(passage.words).encode() + passage.labels.tobytes())
+        for document in (*self.pooled, *self.valid):
+            digest.update(" ".join(document.words).encode() + document.labels.tobytes())
+        for document in self.model_labelled:
+            digest.update(document.source.text.encode(errors="replace"))
+            digest.update(document.probabilities.tobytes())
         return digest.hexdigest()
 
 
 class Classifier(torch.nn.Module):
-    """Scores each event of a passage for the three statuses.
+    """Scores each event of a document for the three statuses.
 
     Attributes:
         tables: The vocabularies and sizes that came from the training data, as plain JSON. With
@@ -70,19 +80,18 @@ class Classifier(torch.nn.Module):
 
     needs_validation = True
 
-    def __init__(self, config: StatusConfig, tables: dict[str, Any]) -> None:
-        super().__init__()
+    def __init__(self, config: StatusConfig, tables: dict[str, Any], **sizes: Any) -> None:
+        """`sizes` are for the network that a subclass also derives from."""
+        super().__init__(**sizes)
         self.config, self.tables = config, tables
 
     @classmethod
-    def trained(
-        cls, config: StatusConfig, data: TrainingData, options: TrainingOptions
-    ) -> "Classifier":
+    def trained(cls, config: StatusConfig, data: Corpora, options: TrainingOptions) -> "Classifier":
         """A new model. Of `options`, it keeps the seed, device, progress and checkpoints."""
         raise NotImplementedError
 
-    def collate(self, passages: Corpus) -> Any:
-        """The input of `forward` for all events of `passages`, of which each has some."""
+    def collate(self, documents: Corpus) -> Any:
+        """The input of `forward` for all events of `documents`, of which each has some."""
         raise NotImplementedError
 
     @property
@@ -90,44 +99,44 @@ class Classifier(torch.nn.Module):
         """The domains that the model tells apart, if it does."""
         return ()
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     def freeze(self) -> "Classifier":
         """Caches whatever makes prediction faster while the weights stay as they are."""
         return self.eval()
 
-    def groups(self, passages: Iterable[Passage]) -> Iterator[list[Passage]]:
-        """The passages that have events, in batches for `collate`."""
-        eventful = (passage for passage in passages if len(passage.anchors))
-        return batched(eventful, lambda passage: len(passage.anchors), self.events_per_batch)
+    def groups(self, documents: Iterable[EventDocument]) -> Iterator[list[EventDocument]]:
+        """The documents that have events, in batches for `collate`."""
+        eventful = (document for document in documents if len(document.anchors))
+        return batched(eventful, lambda document: len(document.anchors), self.events_per_batch)
 
     @property
     def events_per_batch(self) -> int:
         # A CPU is fastest when a batch stays in its cache, and a GPU when it has few to launch.
-        return 1024 if next(self.parameters()).is_cpu else 32_768
+        return _CPU_EVENTS if self.device.type == "cpu" else _GPU_EVENTS
 
-    def logits(self, passages: Corpus) -> Tensor:
-        """`[events, 3]` on the CPU, for every event of `passages` in order."""
-        device = next(self.parameters()).device
-        was_training, parts = self.training, [torch.zeros(0, 3, device=device)]
-        self.eval()
+    def logits(self, documents: Corpus) -> Tensor:
+        """`[events, 3]` on the CPU, for every event of `documents` in order."""
+        was_training = self.training
         try:
-            with torch.no_grad():
-                for group in self.groups(passages):
-                    parts.append(self(to_device(self.collate(group), device)).float())
+            if was_training:
+                self.eval()
+            with predicting(self.device):
+                parts = [self._predict(group).float() for group in self.groups(documents)]
+                return torch.cat([torch.zeros(0, len(STATUSES), device=self.device), *parts]).cpu()
         finally:
-            self.train(was_training)
-        return torch.cat(parts).cpu()
+            if was_training:
+                self.train()
 
-    def label(self, passages: Corpus) -> np.ndarray:
+    def _predict(self, group: Corpus) -> Tensor:
+        """The logits of one of `groups`, which may be one document of any length."""
+        return self(to_device(self.collate(group), self.device))
+
+    def label(self, documents: Corpus) -> np.ndarray:
         """The likeliest status of every event, as an index."""
-        return self.logits(passages).argmax(1).numpy()
+        return self.logits(documents).argmax(1).numpy()
 
-    def macro_f1(self, passages: Corpus) -> float:
-        return score(all_labels(passages), self.label(passages))["macro"]["f1"]
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Fixes the initial weights made inside, and gives the caller's random state back."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
-        yield
+    def macro_f1(self, documents: Corpus) -> float:
+        return score(all_labels(documents), self.label(documents))["macro"]["f1"]

@@ -7,15 +7,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..._learning.linear import fit_linear
 from ...text import STATUSES, Vocabulary, offsets_of
 from ...training import TrainingOptions, choose_device
 from .._config import StatusConfig
 from .._event_document import UNLABELLED, all_labels
-from .base import Classifier, Corpus, TrainingData
+from .base import Classifier, Corpora, Corpus
 
 RADIUS = 3
 STRENGTH = 0.3
-_NEVER = -1e4
+_MAX_ITERATIONS = 1000
 
 
 class LinearClassifier(Classifier):
@@ -31,19 +32,21 @@ class LinearClassifier(Classifier):
 
     @classmethod
     def trained(
-        cls, config: StatusConfig, data: TrainingData, options: TrainingOptions
+        cls, config: StatusConfig, data: Corpora, options: TrainingOptions
     ) -> "LinearClassifier":
         from scipy.sparse import csr_matrix
+        from sklearn.linear_model import LogisticRegression
 
-        passages = data.pooled
-        labels = all_labels(passages)
+        documents = data.pooled
+        labels = all_labels(documents)
         known = np.flatnonzero(labels != UNLABELLED)
-        events = _features(passages)
+        events = _features(documents)
         events, labels = [events[index] for index in known], labels[known]
         model = cls(config, {"features": Vocabulary.build(events).words})
         ids, offsets = model._bags(events)
         matrix = csr_matrix((np.ones(len(ids)), ids, offsets), (len(events), len(model.features)))
-        weight, bias = _regression(matrix, labels)
+        solver = LogisticRegression(C=STRENGTH, class_weight="balanced", max_iter=_MAX_ITERATIONS)
+        weight, bias = fit_linear(solver, matrix, labels, len(STATUSES))
         model.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
         return model.to(choose_device(options.device)).eval()
 
@@ -51,38 +54,22 @@ class LinearClassifier(Classifier):
         ids = self.features.encode(feature for event in events for feature in event)
         return ids, offsets_of([len(event) for event in events])
 
-    def collate(self, passages: Corpus) -> tuple[Tensor, ...]:
-        return tuple(map(torch.from_numpy, self._bags(_features(passages))))
+    def collate(self, documents: Corpus) -> tuple[Tensor, ...]:
+        return tuple(map(torch.from_numpy, self._bags(_features(documents))))
 
     def forward(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         ids, offsets = batch
         return F.embedding_bag(ids, self.weight, offsets[:-1], mode="sum") + self.bias
 
 
-def _features(passages: Corpus) -> list[list[str]]:
+def _features(documents: Corpus) -> list[list[str]]:
     events = []
-    for passage in passages:
-        words = passage.words
-        for anchor in passage.anchors.tolist():
+    for document in documents:
+        words = document.words
+        for anchor in document.anchors.tolist():
             tokens = range(max(anchor - RADIUS, 0), min(anchor + RADIUS + 1, len(words)))
             events.append([f"{token - anchor:+}={words[token]}" for token in tokens])
             # An adverb may stand between "will" and its verb.
             events[-1] += dict.fromkeys(f"before={word}" for word in words[tokens[0] : anchor])
             events[-1] += [f"suffix{size}={words[anchor][-size:]}" for size in (1, 2, 3)]
     return events
-
-
-def _regression(matrix: Any, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weights and biases for all three statuses, even if fewer occur."""
-    from sklearn.linear_model import LogisticRegression
-
-    weight, bias = np.zeros((matrix.shape[1], len(STATUSES))), np.full(len(STATUSES), _NEVER)
-    present = np.unique(labels)
-    bias[present] = 0
-    if len(present) > 1:
-        fitted = LogisticRegression(C=STRENGTH, class_weight="balanced", max_iter=1000)
-        fitted.fit(matrix, labels)
-        # Between two classes there is one row of weights, which is the second's.
-        columns = present[-len(fitted.intercept_) :]
-        weight[:, columns], bias[columns] = fitted.coef_.T, fitted.intercept_
-    return weight, bias

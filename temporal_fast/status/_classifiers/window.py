@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ... import nn
 from ..._errors import InputError
-from ...text import STATUSES, Vocabulary, offsets_of
+from ..._learning.dropout import dropout
+from ..._learning.seeding import seeded
+from ..._learning.status_models import ENRICHED
+from ...text import STATUSES, Vocabulary
 from ...training import DoubleBatch, History, TrainingOptions, fit, to_device
 from .._config import THESIS_BINS, StatusConfig
-from .._event_document import UNLABELLED, Passage, all_labels
+from .._event_document import UNLABELLED, EventDocument, all_labels
 from .._scores import score
-from .base import Classifier, Corpus, TrainingData, seeded
+from .base import Classifier, Corpora, Corpus
+from .rhythm_network import EventWindows, RhythmClassifier, WindowEmbeddings, Windows
 
 FIRST_BATCH = 32
 LEARNING_RATE = 0.005
@@ -25,37 +28,30 @@ MAX_EPOCHS = 50
 FILTER_WIDTH = 5
 
 
-class Windows(NamedTuple):
-    """A batch in which each distinct (word, tag) pair occurs once, however many windows hold it.
+class WindowClassifier(Classifier, WindowEmbeddings):
+    """The vocabularies, domains and training that the thesis's three networks share."""
 
-    Token `t` of window `b` is the word `words[rows[b, t]]` with the tag `tags[rows[b, t]]`.
-    """
-
-    words: Tensor
-    tags: Tensor
-    rows: Tensor
-    positions: Tensor
-
-
-class WindowNetwork(Classifier):
-    """The embeddings, windows and training that the thesis's three networks share."""
-
-    def __init__(self, config: StatusConfig, tables: dict[str, Any]) -> None:
-        super().__init__(config, tables)
-        self.words, self.tags = Vocabulary(tables["words"]), Vocabulary(tables["tags"])
+    def __init__(self, config: StatusConfig, tables: dict[str, Any], **sizes: Any) -> None:
+        words, tags = Vocabulary(tables["words"]), Vocabulary(tables["tags"])
+        super().__init__(
+            config,
+            tables,
+            num_words=len(words),
+            num_tags=len(tags),
+            word_size=tables["word_size"],
+            tag_size=config.tag_size,
+            **sizes,
+        )
+        self.words, self.tags = words, tags
         self.bins: dict[str, int] = dict(tables["bins"])
-        # The last row of each table is the zero vector that pads a window at a document's edge.
-        self.word_embedding = _embedding(len(self.words), tables["word_size"])
-        self.tag_embedding = _embedding(len(self.tags), config.tag_size)
         self.word_embedding.requires_grad_(config.vectors is None)
-        self.token_size = tables["word_size"] + config.tag_size
 
     @classmethod
     def trained(
-        cls, config: StatusConfig, data: TrainingData, options: TrainingOptions
-    ) -> "WindowNetwork":
+        cls, config: StatusConfig, data: Corpora, options: TrainingOptions
+    ) -> "WindowClassifier":
         train, vectors = data.pooled, data.vectors
-        domains = {p.domain: p.name for p in train} if config.model == "enriched" else {}
+        domains = {p.domain: p.name for p in train} if config.model == ENRICHED else {}
         tables = {
             "words": _words_for(data),
             "tags": Vocabulary.build(p.tags for p in train).words,
@@ -73,66 +69,47 @@ class WindowNetwork(Classifier):
     def domains(self) -> tuple[str, ...]:
         return tuple(self.bins)
 
-    def positions(self, passage: Passage) -> np.ndarray:
+    def positions(self, document: EventDocument) -> np.ndarray:
         """The index of the 1 in each event's position vector: its domains' bins, concatenated."""
         if not self.bins:
-            return np.zeros_like(passage.anchors)
-        domain = passage.domain
+            return np.zeros_like(document.anchors)
+        domain = document.domain
         if domain not in self.bins:
-            raise unknown_domain(passage.name, domain, self.bins)
+            raise unknown_domain(document.name, domain, self.bins)
         first = sum(list(self.bins.values())[: self.domains.index(domain)])
-        return first + passage.position_bins(self.bins[domain])
+        return first + document.position_bins(self.bins[domain])
 
-    def _encode(self, passages: Corpus) -> tuple[np.ndarray, np.ndarray]:
-        """Each event's window, with one number for a token's word and tag, and its position."""
-        radius, tag_count = self.config.window // 2, len(self.tags) + 1
-        padding = np.full(radius, len(self.words) * tag_count + len(self.tags))
-        pieces = [padding]
-        for passage in passages:
-            words, tags = self.words.encode(passage.words), self.tags.encode(passage.tags)
-            pieces += [words * tag_count + tags, padding]
-        starts = offsets_of([len(passage.words) + radius for passage in passages])[:-1]
-        firsts = np.concatenate([at + p.anchors for at, p in zip(starts, passages, strict=True)])
-        windows = np.concatenate(pieces)[firsts[:, None] + np.arange(self.config.window)]
-        return windows, np.concatenate([self.positions(passage) for passage in passages])
+    def _windows(self, documents: Corpus) -> EventWindows:
+        positions = [self.positions(document) for document in documents]
+        return EventWindows(documents, self.words, self.tags, self.config.window, positions)
 
-    def _batch(self, windows: np.ndarray, positions: np.ndarray) -> Windows:
-        pairs, rows = np.unique(windows.ravel(), return_inverse=True)
-        words, tags = np.divmod(pairs, len(self.tags) + 1)
-        arrays = (words, tags, rows.reshape(windows.shape), positions)
-        return Windows(*map(torch.from_numpy, arrays))
+    def collate(self, documents: Corpus) -> Windows:
+        return self._windows(documents).batch()
 
-    def collate(self, passages: Corpus) -> Windows:
-        return self._batch(*self._encode(passages))
+    def _predict(self, group: Corpus) -> Tensor:
+        windows = self._windows(group)
+        return self._in_pieces(windows, np.arange(len(windows.labels)))
 
-    def _examples(self, passages: Corpus) -> tuple[np.ndarray, ...]:
-        """The windows, positions and labels of the labelled events."""
-        labels = all_labels(passages)
-        return tuple(array[labels != UNLABELLED] for array in (*self._encode(passages), labels))
+    def _in_pieces(self, windows: EventWindows, events: np.ndarray) -> Tensor:
+        pieces = np.split(events, range(self.events_per_batch, len(events), self.events_per_batch))
+        return torch.cat([self(to_device(windows.batch(piece), self.device)) for piece in pieces])
 
-    def embed(self, batch: Windows) -> Tensor:
-        """The token embedding of each distinct pair."""
-        return torch.cat([self.word_embedding(batch.words), self.tag_embedding(batch.tags)], 1)
-
-    def fit(self, data: TrainingData, options: TrainingOptions) -> History:
+    def fit(self, data: Corpora, options: TrainingOptions) -> History:
         """Section 2.4: each fall in validation macro-F1 doubles the batch, and the fourth stops."""
-        windows, positions, labels = self._examples(data.pooled)
-        valid_windows, valid_positions, valid_labels = self._examples(data.valid)
+        train, valid = self._windows(data.pooled), self._windows(data.valid)
+        examples = np.flatnonzero(all_labels(data.pooled) != UNLABELLED)
+        tested = np.flatnonzero(all_labels(data.valid) != UNLABELLED)
 
         def batches(seed: int, epoch: int) -> list[np.ndarray]:
-            order = np.random.default_rng([seed, epoch]).permutation(len(labels))
+            order = np.random.default_rng([seed, epoch]).permutation(len(examples))
             return np.split(order, range(FIRST_BATCH, len(order), FIRST_BATCH))
 
-        def collate(events: Sequence[int]) -> tuple[Windows, Tensor]:
-            return self._batch(windows[events], positions[events]), torch.from_numpy(labels[events])
+        def collate(indices: Sequence[int]) -> Windows:
+            return train.batch(examples[indices])
 
-        def validate(model: WindowNetwork) -> dict[str, float]:
-            step, device = self.events_per_batch, self.tag_embedding.weight.device
-            parts = (slice(first, first + step) for first in range(0, len(valid_labels), step))
-            inputs = (self._batch(valid_windows[part], valid_positions[part]) for part in parts)
-            logits = torch.cat([model(to_device(batch, device)) for batch in inputs])
-            scores = score(valid_labels, logits.argmax(1).cpu().numpy())
-            return {"valid macro-F1": scores["macro"]["f1"]}
+        def validate(model: WindowClassifier) -> dict[str, float]:
+            predicted = model._in_pieces(valid, tested).argmax(1).cpu().numpy()
+            return {"valid macro-F1": score(valid.labels[tested], predicted)["macro"]["f1"]}
 
         options = replace(
             options,
@@ -144,7 +121,7 @@ class WindowNetwork(Classifier):
             self,
             batches=batches,
             collate=collate,
-            loss=lambda model, batch: F.cross_entropy(model(batch[0]), batch[1]),
+            loss=lambda model, batch: F.cross_entropy(model(batch), batch.labels),
             validate=validate,
             options=options,
             hooks=[DoubleBatch(FALLS)],
@@ -153,65 +130,34 @@ class WindowNetwork(Classifier):
         )
 
 
-class AttentiveNetwork(WindowNetwork):
-    """The Normal model, or with position bins the Enriched one (Figure 6)."""
+class AttentiveClassifier(WindowClassifier, RhythmClassifier):
+    """The Normal model, or with position bins the Enriched one."""
 
     def __init__(self, config: StatusConfig, tables: dict[str, Any]) -> None:
-        super().__init__(config, tables)
-        self.lstm = nn.BiLSTM(self.token_size, config.hidden_size)
-        width = 2 * config.hidden_size
-        self.head = nn.PositionAttentionHead(
-            width,
-            width,
-            config.hops,
-            sum(self.bins.values()),
-            len(STATUSES),
-            dropout=config.classifier_dropout,
+        super().__init__(
+            config,
+            tables,
+            positions=sum(dict(tables["bins"]).values()),
+            hidden_size=config.hidden_size,
+            hops=config.hops,
+            context_dropout=config.context_dropout,
+            classifier_dropout=config.classifier_dropout,
         )
-        self._projections: tuple[Tensor, Tensor] | None = None
 
-    def freeze(self) -> "AttentiveNetwork":
-        """Caches every word's and tag's share of the LSTM's gates; a token's is their sum."""
-        words, tags = self.word_embedding.weight, self.tag_embedding.weight
-        with torch.no_grad():
-            by_word = self.lstm.project(F.pad(words, (0, tags.shape[1])))
-            by_tag = self.lstm.project(F.pad(tags, (words.shape[1], 0)))
-        # Both hold the bias, which is all that the padding row holds.
-        self._projections = by_word, by_tag - by_tag[-1]
+    def freeze(self) -> "AttentiveClassifier":
+        self._cache_projections()
         return self.eval()
 
-    def train(self, mode: bool = True) -> "AttentiveNetwork":
-        if mode:
-            self._projections = None
-        return super().train(mode)
+    def _predict(self, group: Corpus) -> Tensor:
+        self._cache_projections()
+        return super()._predict(group)
 
-    def _apply(self, *arguments: Any, **options: Any) -> "AttentiveNetwork":
-        self._projections = None
-        return super()._apply(*arguments, **options)
-
-    def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
-        self._projections = None
-        super()._load_from_state_dict(*arguments, **options)
-
-    def _project(self, batch: Windows) -> Tensor:
-        if self._projections is None:
-            return self.lstm.project(self.embed(batch))
-        by_word, by_tag = self._projections
-        return F.embedding(batch.words, by_word).add_(F.embedding(batch.tags, by_tag))
-
-    def forward(self, batch: Windows) -> Tensor:
-        count, length = batch.rows.shape
-        offsets = torch.arange(0, (count + 1) * length, length, device=batch.rows.device)
-        hidden = self.lstm.recur(self._project(batch), offsets, batch.rows.flatten())
-        hidden = F.dropout(hidden, self.config.context_dropout, self.training)
-        return self.head(hidden.view(count, length, -1), batch.positions if self.bins else None)
-
-    def transferred(self, target: TrainingData, domain: str, seed: int) -> "AttentiveNetwork":
+    def transferred(self, target: Corpora, domain: str, seed: int) -> "AttentiveClassifier":
         """A copy for `domain`, with cleared position weights (section 3.5) and `target`'s words."""
         words = [*dict.fromkeys([*self.words, *_words_for(target)])]
         bins = [(domain, bins_of(self.config, domain, "the target"))]
         with seeded(seed):
-            model = AttentiveNetwork(self.config, {**self.tables, "words": words, "bins": bins})
+            model = AttentiveClassifier(self.config, {**self.tables, "words": words, "bins": bins})
         weights = {name: tensor.cpu() for name, tensor in self.state_dict().items()}
         embedding = model.word_embedding.weight.detach().clone()
         embedding[: len(self.words)] = weights["word_embedding.weight"][:-1]
@@ -222,7 +168,7 @@ class AttentiveNetwork(WindowNetwork):
         return model.eval()
 
 
-class ConvolutionalNetwork(WindowNetwork):
+class ConvolutionalClassifier(WindowClassifier):
     """The baseline of Tables 3 and 5: a convolution over the window, pooled by its maximum."""
 
     def __init__(self, config: StatusConfig, tables: dict[str, Any]) -> None:
@@ -232,9 +178,9 @@ class ConvolutionalNetwork(WindowNetwork):
         self.output = torch.nn.Linear(filters, len(STATUSES))
 
     def forward(self, batch: Windows) -> Tensor:
-        tokens = F.dropout(self.embed(batch), self.config.context_dropout, self.training)
+        tokens = dropout(self.embed(batch), self.config.context_dropout, self.training)
         pooled = self.convolution(F.embedding(batch.rows, tokens).transpose(1, 2)).amax(2).relu()
-        return self.output(F.dropout(pooled, self.config.classifier_dropout, self.training))
+        return self.output(dropout(pooled, self.config.classifier_dropout, self.training))
 
 
 def unknown_domain(place: str, domain: str, known: Iterable[str]) -> InputError:
@@ -245,16 +191,12 @@ def bins_of(config: StatusConfig, domain: str, place: str) -> int:
     known = {**THESIS_BINS, **config.bins}
     if domain not in known:
         error = unknown_domain(place, domain, known)
-        raise InputError(f"{error}; add it with --bins {domain}=15 (in Python, StatusConfig.bins)")
+        raise InputError(f"{error}; give its number of position bins in `bins=`")
     return known[domain]
 
 
-def _words_for(data: TrainingData) -> list[str]:
+def _words_for(data: Corpora) -> list[str]:
     if data.vectors:
         return data.vectors.words
     # Words seen once stay unknown, so that the row for unknown words is trained too.
-    return Vocabulary.build((passage.words for passage in data.pooled), min_count=2).words
-
-
-def _embedding(rows: int, width: int) -> torch.nn.Embedding:
-    return torch.nn.Embedding(rows + 1, width, padding_idx=rows)
+    return Vocabulary.build((document.words for document in data.pooled), min_count=2).words

@@ -10,18 +10,19 @@ import torch
 
 from ..._errors import InputError
 from ..._io.progress import progress_bar
+from ..._learning.settings import standard_settings
+from ..._learning.status_models import ENRICHED, JOINT, THESIS_MODELS
 from ...annotator import Annotator
 from ...training import TrainingOptions
-from .._classifiers.base import TrainingData, WordVectors
+from .._classifiers.base import Corpora, WordVectors
 from .._classifiers.window import bins_of
 from .._config import JOINT_PARTS, StatusConfig
-from .._event_document import Passage, Source, domains_of, labelled_passages
+from .._event_document import EventDocument, Source, domains_of, labelled_documents
 from .._model import CLASSIFIERS
 from .._splits import VALID_ONE_IN, Split, Stories, too_few_stories
 from .study import Study
 from .transfer import TransferStudy, run_transfer
 
-THESIS_MODELS = ("cnn", "normal", "enriched")
 _TEST_ONE_IN = 5
 
 
@@ -56,7 +57,7 @@ class Experiments:
         self._device, self._progress = device, progress
         self._annotator = annotator = annotator or Annotator.from_pretrained(device=device)
         self._corpus, *self._extra = (
-            labelled_passages(corpus, annotator, True, progress) for corpus in (documents, *extra)
+            labelled_documents(corpus, annotator, True, progress) for corpus in (documents, *extra)
         )
         self._stories = Stories([p for corpus in (self._corpus, *self._extra) for p in corpus])
 
@@ -67,13 +68,13 @@ class Experiments:
         own splits is cross-validated on its training documents.
         """
         self._check_bins(models)
-        rows = {name: (replace(self.config, model=name), name == "joint") for name in models}
+        rows = {name: (replace(self.config, model=name), name == JOINT) for name in models}
         return self._cross_validate("cross-validation", rows, folds)
 
     def ablation(self, folds: int = 5) -> Study:
         """The joint model in cross-validation: whole, then without each part in turn."""
-        whole = replace(self.config, model="joint", without=())
-        rows = {"joint": (whole, True)}
+        whole = replace(self.config, model=JOINT, without=())
+        rows = {JOINT: (whole, True)}
         rows |= {f"without {part}": (replace(whole, without=(part,)), True) for part in JOINT_PARTS}
         if self._extra:
             rows["without other corpora"] = (whole, False)
@@ -93,10 +94,11 @@ class Experiments:
                 alone = split.of_domain(domain)
                 runs += [(f"{c.model} trained on {domain}", c, alone) for c in configs]
             for row, config, part in self._bar(runs, seed):
-                model = self._train(config, part, seed, config.model == "joint")
+                model = self._train(config, part, seed, config.model == JOINT)
                 study.record(row, part.test, model.label(part.test))
         return study
 
+    @standard_settings()
     def transfer(self, growth: float = 1.5) -> TransferStudy:
         """Table 6: how much of one domain an Enriched model of another needs to catch up.
 
@@ -104,8 +106,8 @@ class Experiments:
         """
         if not growth >= 1:
             raise InputError(f"growth must be at least 1, not {growth}")
-        self._check_bins(["enriched"])
-        config = replace(self.config, model="enriched")
+        self._check_bins([ENRICHED])
+        config = replace(self.config, model=ENRICHED)
         study = TransferStudy("transfer", self._settings(growth=growth))
         names = self._two_or_more_domains()
         for seed in self.seeds:
@@ -116,7 +118,7 @@ class Experiments:
             pairs = [(source, target) for source in names for target in names if source != target]
             for source, target in self._bar(pairs, seed):
                 part = parts[target]
-                data = TrainingData(part.train, part.valid, vectors=self._vectors)
+                data = Corpora(part.train, part.valid, vectors=self._vectors)
                 run_transfer(
                     study,
                     f"{source} to {target}",
@@ -135,26 +137,26 @@ class Experiments:
         if count < 2:
             raise InputError(f"folds must be at least 2, not {count}")
         study = Study(name, self._settings(models=list(rows), folds=count))
-        passages = self._given_split().train
+        documents = self._given_split().train
         for seed in self.seeds:
-            folds = self._stories.folds(passages, count, seed)
+            folds = self._stories.folds(documents, count, seed)
             if not all(folds):
                 raise too_few_stories(self._corpus, f"fill {count} folds")
             splits = []
             for test in folds:
-                rest = self._stories.apart_from(passages, test)
+                rest = self._stories.apart_from(documents, test)
                 splits.append(Split(*self._stories.hold_out(rest, VALID_ONE_IN, seed), test))
             study.splits[str(seed)] = [split.names() for split in splits]
-            tested = [passage for fold in folds for passage in fold]
+            tested = [document for fold in folds for document in fold]
             for row, (config, extra) in self._bar(rows.items(), seed):
                 labels = [self._train(config, s, seed, extra).label(s.test) for s in splits]
                 study.record(row, tested, np.concatenate(labels))
         return study
 
     def _given_split(self) -> Split:
-        parts: dict[str, list[Passage]] = {name: [] for name in Split._fields}
-        for passage in self._corpus:
-            parts.get(str(passage.document.metadata.get("split")), parts["train"]).append(passage)
+        parts: dict[str, list[EventDocument]] = {name: [] for name in Split._fields}
+        for document in self._corpus:
+            parts.get(str(document.source.metadata.get("split")), parts["train"]).append(document)
         return Split(**parts)
 
     def _split(self, seed: int) -> Split:
@@ -175,8 +177,9 @@ class Experiments:
 
     def _check_bins(self, models: Sequence[str]) -> None:
         """Refuses a domain without bins before any model is trained."""
-        for passage in self._corpus if "enriched" in models else ():
-            bins_of(self.config, passage.domain, passage.name)
+        if ENRICHED in models:
+            for document in self._corpus:
+                bins_of(self.config, document.domain, document.name)
 
     def _two_or_more_domains(self) -> list[str]:
         names = domains_of(self._corpus)
@@ -189,13 +192,14 @@ class Experiments:
         # Frozen, so keeping the test documents' words too tells a model nothing about them.
         return WordVectors.read(self.config.vectors, self._corpus)
 
+    @standard_settings()
     def _train(self, config: StatusConfig, split: Split, seed: int, extra: bool = False) -> Any:
         kind = CLASSIFIERS[config.model]
         if not kind.needs_validation:
             split = Split(split.train + split.valid, [], split.test)
         held = split.valid + split.test
         others = [self._stories.apart_from(corpus, held) for corpus in self._extra if extra]
-        data = TrainingData(split.train, split.valid, [*filter(None, others)], self._vectors)
+        data = Corpora(split.train, split.valid, [*filter(None, others)], self._vectors)
         return kind.trained(config, data, self._options(seed))
 
     def _options(self, seed: int) -> TrainingOptions:
@@ -214,5 +218,5 @@ class Experiments:
                 "fingerprint": self._annotator.fingerprint,
                 "parser": self._annotator.parser,
             },
-            "extra": [[passage.name for passage in corpus] for corpus in self._extra],
+            "extra": [[document.name for document in corpus] for corpus in self._extra],
         }

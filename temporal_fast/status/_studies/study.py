@@ -10,7 +10,7 @@ import numpy as np
 from ..._io.terminal import format_table
 from ...text import STATUSES
 from ...training import metrics, save_experiment
-from .._event_document import Passage, all_labels
+from .._event_document import EventDocument, all_labels
 from .._scores import Scores, score, score_by_domain
 
 COLUMNS = (*STATUSES, "macro", "micro")
@@ -36,22 +36,22 @@ class Study:
     splits: dict[str, Any] = field(default_factory=dict)
     predictions: dict[str, list[Any]] = field(default_factory=dict)
 
-    def record(self, row: str, passages: Sequence[Passage], predicted: np.ndarray) -> None:
-        """Scores one seed's predictions for all events of `passages`, also domain by domain."""
-        self.keep_predictions(row, passages, predicted)
-        self.results.setdefault(row, []).append(score(all_labels(passages), predicted))
-        if len(domains := score_by_domain(passages, predicted)) > 1:
+    def record(self, row: str, documents: Sequence[EventDocument], predicted: np.ndarray) -> None:
+        """Scores one seed's predictions for all events of `documents`, also domain by domain."""
+        self.keep_predictions(row, documents, predicted)
+        self.results.setdefault(row, []).append(score(all_labels(documents), predicted))
+        if len(domains := score_by_domain(documents, predicted)) > 1:
             for domain, scores in domains.items():
                 self.results.setdefault(f"{row}, on {domain}", []).append(scores)
 
     def keep_predictions(
-        self, row: str, passages: Sequence[Passage], predicted: np.ndarray
+        self, row: str, documents: Sequence[EventDocument], predicted: np.ndarray
     ) -> None:
-        statuses, documents = (STATUSES[label] for label in predicted.tolist()), []
-        for passage in passages:
-            events = [[*event, next(statuses)] for event in passage.document.events or ()]
-            documents.append({"id": passage.name, "events": [e for e in events if e[2]]})
-        self.predictions.setdefault(row, []).append(documents)
+        statuses, records = (STATUSES[label] for label in predicted.tolist()), []
+        for document in documents:
+            events = [[*event, next(statuses)] for event in document.source.events or ()]
+            records.append({"id": document.name, "events": [e for e in events if e[2]]})
+        self.predictions.setdefault(row, []).append(records)
 
     def table(self) -> str:
         """The means over seeds, for people."""

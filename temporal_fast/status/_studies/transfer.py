@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ..._io.terminal import format_table
 from ...training import TrainingOptions
-from .._classifiers.base import Corpus, TrainingData
-from .._classifiers.window import AttentiveNetwork
+from .._classifiers.base import Corpora, Corpus
+from .._classifiers.window import AttentiveClassifier
 from .._event_document import all_labels
 from .._scores import score
 from .study import Study, with_spread
@@ -34,15 +34,15 @@ class TransferStudy(Study):
 def run_transfer(
     study: Study,
     name: str,
-    source: AttentiveNetwork,
-    scratch: AttentiveNetwork,
-    target: TrainingData,
+    source: AttentiveClassifier,
+    scratch: AttentiveClassifier,
+    target: Corpora,
     test: Corpus,
     options: TrainingOptions,
     growth: float,
 ) -> None:
     """Trains `source` on ever more of `target` until it scores as well on `test` as `scratch`."""
-    gold, mentions = all_labels(test), sum(passage.labelled for passage in target.train)
+    gold, mentions = all_labels(test), sum(document.labelled for document in target.train)
     predicted = scratch.label(test)
     study.keep_predictions(f"{name}, from scratch", test, predicted)
     goal = score(gold, predicted)["macro"]["f1"]
@@ -56,7 +56,7 @@ def run_transfer(
                 model.fit(chosen, options)
             predicted = model.label(test)
             reached = score(gold, predicted)["macro"]["f1"]
-            share = sum(passage.labelled for passage in chosen.train) / mentions
+            share = sum(document.labelled for document in chosen.train) / mentions
             tries.append({"documents": count, "mentions": share, "macro_f1": reached})
             if reached >= goal:
                 needed = tries[-1]

@@ -1,0 +1,16 @@
+"""The file formats of plots."""
+
+import os
+from pathlib import Path
+
+from .._errors import InputError
+
+_PICTURES = ("png", "svg", "pdf")
+
+
+def picture_kind(path: str | os.PathLike[str]) -> str:
+    """The format that a picture's file name asks for."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in _PICTURES:
+        raise InputError(f"{path}: a picture's name must end in .png, .svg or .pdf")
+    return kind

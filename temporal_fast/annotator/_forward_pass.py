@@ -1,0 +1,285 @@
+"""One batch of documents through the network, keeping the layers that they supply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import chain, pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._learning.settings import predicting
+from .._ragged import span_array
+from ..text import Document, offsets_of, token_batches, token_ranges
+from ..training import to_device
+from ._annotation import Annotation, missing_layers, take_given_layers
+from ._decoding.links import Candidates, choose_pairs, find_candidates, list_links, place_events
+from ._decoding.mentions import find_times, mention_flags
+from ._decoding.time_patterns import match_times
+from ._decoding.trees import decode_trees, group_sentences, one_root_each
+from ._network.features import spaced_words
+from ._network.network import TaskNetwork
+from ._network.segments import SegmentedText, covered
+from ._network.token_states import TokenStates
+
+
+@dataclass
+class Predictor:
+    """A trained network with its tag set and the styles of corpus it has seen."""
+
+    network: TaskNetwork
+    tags: list[str]
+    styles: list[int]
+
+
+class Keep(IntEnum):
+    """Whose states outlast their piece of the batch. All of them take 1 KiB a token."""
+
+    MENTIONS = 0
+    ANCESTORS = 1
+    ALL = 2
+
+
+class ForwardPass:
+    """The documents' tokens end to end, read in pieces of at most `budget` tokens.
+
+    Attributes:
+        offsets: Where each document's tokens begin.
+        break_logits: The logit of each token's starting a sentence.
+        starts_sentence: Whether each token starts a sentence or a segment.
+        events: For each document, the token ranges `[n, 2]` of its events, given or found.
+        times: The same for its times.
+        states: The final states that `keep` asks for.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        batch: Sequence[tuple[Document, SegmentedText]],
+        layers: frozenset[str],
+        keep: Keep,
+        budget: int,
+    ) -> None:
+        self._predictor, self._network = predictor, predictor.network
+        self._documents = [document for document, _ in batch]
+        self._texts = [text for _, text in batch]
+        self._layers, self._keep, self._budget = layers, keep, budget
+        self._missing = set().union(*(missing_layers(one, layers) for one in self._documents))
+        self.offsets = offsets_of([len(text) for text in self._texts])
+        self._size = size = int(self.offsets[-1])
+        self.break_logits = np.zeros(size, np.float32)
+        self.states = TokenStates(size, 2 * self._network.sizes.hidden)
+        self._tags = np.zeros(size, np.int64)
+        self._flags = np.zeros((size, 3), bool)
+        self._read_given_syntax()
+        self._read_given_mentions()
+        borders = np.append(self._joined([text.starts for text in self._texts]), size)
+        self.starts_sentence = self._sentence_given.copy()
+        self.starts_sentence[borders[:-1]] = True
+        words = list(chain.from_iterable(map(spaced_words, self._texts)))
+        with predicting(self._network.device):
+            for segments in token_batches(np.diff(borders), budget):
+                self._read_piece(words, borders[segments[0] : segments[-1] + 2])
+        # A supplied sentence stays whole, even if it was read in several segments.
+        is_start = np.where(self._has_sentences, self._sentence_given, self.starts_sentence)
+        self._sentences = np.flatnonzero(is_start)
+        self._find_mentions()
+
+    def _joined(self, by_document: Sequence[np.ndarray | None]) -> np.ndarray:
+        """Token indices within each document as indices within the batch."""
+        placed = zip(by_document, self.offsets, strict=False)
+        parts = [tokens + start for tokens, start in placed if tokens is not None]
+        return np.concatenate(parts) if parts else np.zeros(0, np.int64)
+
+    def _by_document(self, tokens: np.ndarray) -> list[np.ndarray]:
+        """The reverse of `_joined`, for ascending tokens or ranges."""
+        firsts = tokens if tokens.ndim == 1 else tokens[:, 0]
+        borders = pairwise(np.searchsorted(firsts, self.offsets).tolist())
+        return [tokens[a:b] - start for (a, b), start in zip(borders, self.offsets, strict=False)]
+
+    def _each_token(self, by_document: list[bool]) -> np.ndarray:
+        return np.repeat(by_document, np.diff(self.offsets))
+
+    def _covered(self, ranges: Sequence[np.ndarray | None]) -> np.ndarray:
+        return covered(self._joined(ranges).reshape(-1, 2), self._size)
+
+    def _read_given_syntax(self) -> None:
+        sentences = [text.sentence_starts for text in self._texts]
+        self._has_sentences = self._each_token([starts is not None for starts in sentences])
+        self._sentence_given = np.zeros(self._size, bool)
+        self._sentence_given[self._joined(sentences)] = True
+        self._has_heads = self._each_token([one.heads is not None for one in self._documents])
+        # Until `one_root_each`, a root is its own head.
+        self._heads = np.arange(self._size)
+        for document, start in zip(self._documents, self.offsets, strict=False):
+            if document.heads is not None:
+                heads = np.array(document.heads, np.int64)
+                dependents = np.flatnonzero(heads >= 0)
+                self._heads[start + dependents] = start + heads[dependents]
+
+    def _read_given_mentions(self) -> None:
+        pairs = list(zip(self._documents, self._texts, strict=True))
+        self._given_events = [_ranges(text, document.events) for document, text in pairs]
+        self._given_times = [_ranges(text, document.times) for document, text in pairs]
+        matches = [match_times(text.words) if one.times is None else None for one, text in pairs]
+        self._matches = self._joined(matches).reshape(-1, 2)
+        self._wanted = self._covered(self._given_events) | self._covered(self._given_times)
+        self._wanted |= covered(self._matches, self._size)
+        if self._keep == Keep.ANCESTORS:
+            # A supplied arc may lead into a piece that has already been read.
+            segment = np.zeros(self._size, np.int64)
+            segment[self._joined([text.starts for text in self._texts])] = 1
+            segment = segment.cumsum()
+            self._wanted[self._heads[segment[self._heads] != segment]] = True
+
+    def _read_piece(self, words: list[str], borders: np.ndarray) -> None:
+        network, device = self._network, self._network.device
+        start, end = borders[[0, -1]].tolist()
+        here = slice(start, end)
+        batch = network.prepare(words[here], borders - start)
+        states, breaks = network.read_segments(to_device(batch, device))
+        self.break_logits[here] = _array(breaks)
+        self.starts_sentence[here] |= (self.break_logits[here] > 0) & ~self._has_sentences[here]
+        offsets = np.append(np.flatnonzero(self.starts_sentence[here]), end - start)
+        states = network.read_sentences(states, torch.from_numpy(offsets).to(device))
+        if self._missing & {"events", "times"}:
+            events, times = network.score_mentions(states)
+            flags = mention_flags(events.float(), times.float(), self._predictor.styles)
+            self._flags[here] = flags.cpu().numpy()
+        if self._missing & {"tags", "links"}:
+            self._tags[here] = _array(network.tags(states)).argmax(axis=1)
+        if "heads" in self._missing:
+            self._parse(states, offsets, start)
+        kept = self._tokens_to_keep(start, end)
+        self.states.add(start + kept, states.index_select(0, torch.from_numpy(kept).to(device)))
+
+    def _parse(self, states: Tensor, offsets: np.ndarray, start: int) -> None:
+        unparsed = ~self._has_heads[start + offsets[:-1]]
+        groups = group_sentences(offsets[:-1][unparsed], np.diff(offsets)[unparsed])
+        scores = self._network.score_arcs(states, to_device(groups, self._network.device))
+        for score, indices, padding in zip(scores, groups.split(), groups.masks, strict=True):
+            tokens, mask = start + indices.numpy(), padding.numpy()
+            heads = decode_trees(_array(score.log_softmax(dim=2)), mask)
+            self._heads[tokens[mask]] = (tokens[:, :1] + heads)[mask]
+
+    def _tokens_to_keep(self, start: int, end: int) -> np.ndarray:
+        places = np.arange(end - start)
+        if self._keep == Keep.ALL:
+            return places
+        is_event, in_time, _ = self._flags[start:end].T
+        kept = self._wanted[start:end] | is_event | in_time
+        if self._keep == Keep.ANCESTORS:
+            heads = self._heads[start:end] - start
+            kept |= heads == places  # The roots of later segments may join one of these.
+            heads = np.where((heads >= 0) & (heads < len(places)), heads, places)
+            reached = np.flatnonzero(kept)
+            while len(reached := heads[reached][~kept[heads[reached]]]):
+                kept[reached] = True
+        return np.flatnonzero(kept)
+
+    def _find_mentions(self) -> None:
+        is_event, in_time, begins = self._flags.T
+        in_time = in_time & ~self._covered(self._given_events)
+        found = self._by_document(find_times(self._matches, in_time, begins, self._sentences))
+        self.times = list(map(_given_or_found, self._given_times, found))
+        tokens = np.flatnonzero(is_event & ~self._covered(self.times))
+        found = self._by_document(np.column_stack([tokens, tokens + 1]))
+        self.events = list(map(_given_or_found, self._given_events, found))
+
+    def link(self, every_candidate: bool = False) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """For each document, its links, and its events' logits of `STATUSES`."""
+        sentences = np.flatnonzero(self.starts_sentence)
+        candidates, nodes = find_candidates(self.events, self.times, self.offsets, sentences)
+        count = len(candidates.targets)
+        # An event's 16 pairs take about as much memory as four tokens.
+        step = max(self._budget // 4, 1)
+        with predicting(self._network.device):
+            parts = [
+                self._score_links(candidates.of_events(first, first + step))
+                for first in range(0, max(count, 1), step)
+            ]
+        dct, unlinked, linked, labels = map(np.concatenate, zip(*parts, strict=True))
+        targets, chosen = candidates.targets.numpy(), candidates.valid.numpy()
+        if not every_candidate:
+            chosen = choose_pairs(unlinked, linked, targets)
+        is_past_tense = self._is_past_tense()[candidates.first[:count].numpy()]
+        statuses, dct_labels = place_events(dct, is_past_tense)
+        links = list_links(nodes, targets, chosen, labels, dct_labels, len(self._documents))
+        in_given_order = np.lexsort((nodes.numbers[:count], nodes.documents[:count]))
+        borders = offsets_of([len(events) for events in self.events])[1:-1]
+        return links, np.split(statuses[in_given_order], borders)
+
+    def _score_links(self, candidates: Candidates) -> tuple[np.ndarray, ...]:
+        device = self._network.device
+        tokens, rows = torch.cat([candidates.first, candidates.last]).unique(return_inverse=True)
+        first, last = rows.view(2, len(candidates.first))
+        candidates = to_device(candidates._replace(first=first, last=last), device)
+        states = self.states.of(tokens.numpy()).to(device)
+        dct, unlinked, linked, labels = map(_array, self._network.score_links(states, candidates))
+        return dct, unlinked, linked, labels.argmax(axis=2)
+
+    def _is_past_tense(self) -> np.ndarray:
+        is_past = (np.array(self._predictor.tags) == "VBD")[self._tags]
+        for document, (start, end) in zip(self._documents, pairwise(self.offsets), strict=True):
+            if document.tags is not None:
+                is_past[start:end] = [tag == "VBD" for tag in document.tags]
+        return is_past
+
+    def annotations(self, links: Sequence[np.ndarray] | None = None) -> list[Annotation]:
+        """The layers that were asked for. `links` are those of `link`, if it was called already."""
+        layers, tag_names = self._layers, np.array(self._predictor.tags, object)
+        if links is None and "links" in self._missing:
+            links = self.link()[0]
+        heads = one_root_each(self._heads, self._sentences)
+        sentences = self._by_document(self._sentences)
+        if self._keep != Keep.MENTIONS:
+            self.states.move_to_cpu()
+        annotations = []
+        for index, (start, end) in enumerate(pairwise(self.offsets.tolist())):
+            document, text = self._documents[index], self._texts[index]
+            annotation = Annotation(document, text.words, text.spans, sentences[index])
+            missing = missing_layers(document, layers)
+            if "tags" in missing:
+                annotation.tags = tag_names[self._tags[start:end]].tolist()
+            if "heads" in missing:
+                annotation.heads = np.maximum(heads[start:end] - start, -1)
+            if "events" in missing:
+                annotation.events = _character_spans(text, self.events[index])
+            if "times" in missing:
+                annotation.times = _character_spans(text, self.times[index])
+            if "links" in missing and links is not None:
+                annotation.links = links[index]
+            if self._keep != Keep.MENTIONS:
+                annotation.states_of = _DocumentStates(self.states, start, end)
+            annotations.append(take_given_layers(annotation, layers))
+        return annotations
+
+
+@dataclass
+class _DocumentStates:
+    states: TokenStates
+    start: int
+    end: int
+
+    def __call__(self, tokens: np.ndarray) -> Tensor:
+        tokens = self.start + np.asarray(tokens, np.int64)
+        if ((tokens < self.start) | (tokens >= self.end)).any():
+            raise IndexError(f"a token is outside the document's {self.end - self.start}")
+        return self.states.of(tokens)
+
+
+def _array(scores: Tensor) -> np.ndarray:
+    return scores.float().cpu().numpy()
+
+
+def _ranges(text: SegmentedText, mentions: Sequence[Sequence] | None) -> np.ndarray | None:
+    return None if mentions is None else token_ranges(text.spans, span_array(mentions))
+
+
+def _given_or_found(given: np.ndarray | None, found: np.ndarray) -> np.ndarray:
+    return found if given is None else given
+
+
+def _character_spans(text: SegmentedText, ranges: np.ndarray) -> np.ndarray:
+    return np.column_stack([text.spans[ranges[:, 0], 0], text.spans[ranges[:, 1] - 1, 1]])
