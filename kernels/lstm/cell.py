@@ -2,6 +2,9 @@
 
 A program runs one direction of a few sequences. Its tiles are `[hidden units, sequences]`.
 The four gates are stacked into one tile, so that they share one load, product and store.
+
+A *slot* is one direction of one token, `token * DIRECTIONS + direction`: the row of the output,
+the gates or the cells in which that step's results go.
 """
 
 import triton
@@ -11,16 +14,26 @@ from .._tiles import narrow, sequence_bounds, sigmoid, store_columns, tanh, with
 
 
 @triton.jit
-def own_sequences(offsets, order, batch, num_tokens, SEQUENCES: tl.constexpr):
+def own_sequences(
+    offsets, order, batch, num_tokens, DIRECTIONS: tl.constexpr, SEQUENCES: tl.constexpr
+):
     """The direction; each sequence's index, first token in that direction and length; the step."""
-    # The two directions of the longest sequences start first.
-    direction = (tl.program_id(0) % 2).to(tl.int64)
-    sequence = (tl.program_id(0) // 2).to(tl.int64) * SEQUENCES + tl.arange(0, SEQUENCES)
+    # Both directions of the longest sequences start first.
+    direction = (tl.program_id(0) % DIRECTIONS).to(tl.int64)
+    sequence = (tl.program_id(0) // DIRECTIONS).to(tl.int64) * SEQUENCES + tl.arange(0, SEQUENCES)
     if order is not None:
         sequence = tl.where(sequence < batch, tl.load(order + sequence, sequence < batch, 0), batch)
     start, stop = sequence_bounds(offsets, sequence, batch, num_tokens)
     first = tl.where(direction == 0, start, stop - 1)
     return direction, sequence, first, stop - start, 1 - 2 * direction
+
+
+@triton.jit
+def state_starts(sequence, direction, batch, DIRECTIONS: tl.constexpr, HIDDEN: tl.constexpr):
+    """Where the hidden state and the cell begin in an initial or final state, `[2, D, B, H]`."""
+    hidden = (direction * batch + sequence) * HIDDEN
+    cell = ((DIRECTIONS + direction) * batch + sequence) * HIDDEN
+    return hidden, cell
 
 
 @triton.jit
@@ -48,14 +61,14 @@ def gate_rows(first_unit, UNITS: tl.constexpr, HIDDEN: tl.constexpr):
 
 
 @triton.jit
-def load_gates(base, row, direction, live, places, exists, HIDDEN: tl.constexpr):
-    entries = ((row * 2 + direction) * (4 * HIDDEN))[None, :] + places[:, None]
+def load_gates(base, slot, live, places, exists, HIDDEN: tl.constexpr):
+    entries = (slot * (4 * HIDDEN))[None, :] + places[:, None]
     return tl.load(base + entries, live[None, :] & exists[:, None], 0.0)
 
 
 @triton.jit
-def store_gates(base, token, direction, live, places, exists, HIDDEN: tl.constexpr, stacked):
-    entries = ((token * 2 + direction) * (4 * HIDDEN))[None, :] + places[:, None]
+def store_gates(base, slot, live, places, exists, HIDDEN: tl.constexpr, stacked):
+    entries = (slot * (4 * HIDDEN))[None, :] + places[:, None]
     tl.store(base + entries, stacked, live[None, :] & exists[:, None])
 
 
@@ -100,7 +113,7 @@ def step_backward(grad_state, grad_cell, cell, earlier_cell, gates):
 
 
 @triton.jit
-def store_gradients(grad_gates, token, direction, live, units, HIDDEN: tl.constexpr, grads):
+def store_gradients(grad_gates, slot, live, units, HIDDEN: tl.constexpr, grads):
     for gate in tl.static_range(4):
-        starts = ((token * 2 + direction) * 4 + gate) * HIDDEN
+        starts = (slot * 4 + gate) * HIDDEN
         store_columns(grad_gates, starts, live, units, HIDDEN, grads[gate])

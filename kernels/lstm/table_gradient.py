@@ -18,7 +18,7 @@ BLOCK = tl.constexpr(64)
 
 
 @triton.jit
-def block_sums_kernel(
+def lstm_block_sums_kernel(
     values, sorted_rows, order, blocks, WIDTH: tl.constexpr, COLUMNS: tl.constexpr
 ):
     block = tl.program_id(0).to(tl.int64)
@@ -44,7 +44,7 @@ def _add_range(total, values, order, start, stop, columns, WIDTH: tl.constexpr):
 
 
 @triton.jit(do_not_specialize=["num_rows"])
-def row_sums_kernel(
+def lstm_row_sums_kernel(
     values,
     order,
     blocks,
@@ -76,12 +76,28 @@ def row_sums(values: Tensor, rows: Tensor, num_rows: int) -> Tensor:
     bounds = torch.searchsorted(sorted_rows, torch.arange(num_rows + 1, device=rows.device))
     tile_rows, columns, across = row_tile(values, width)
     blocks = wide_empty(values, tokens // BLOCK.value, width)
-    grid = (len(blocks), across)
-    launch(block_sums_kernel, grid, values, sorted_rows, order, blocks, width, columns)
+    launch(
+        lstm_block_sums_kernel,
+        (len(blocks), across),
+        values=values,
+        sorted_rows=sorted_rows,
+        order=order,
+        blocks=blocks,
+        WIDTH=width,
+        COLUMNS=columns,
+    )
     out = values.new_empty(num_rows, width)
     launch(
-        row_sums_kernel,
+        lstm_row_sums_kernel,
         (cdiv(num_rows, tile_rows), across),
-        *(values, order, blocks, bounds, out, num_rows, width, tile_rows, columns),
+        values=values,
+        order=order,
+        blocks=blocks,
+        bounds=bounds,
+        out=out,
+        num_rows=num_rows,
+        WIDTH=width,
+        ROWS=tile_rows,
+        COLUMNS=columns,
     )
     return out

@@ -82,7 +82,15 @@ def bilstm(hidden, batch, lookup):
     table, weight_hh = torch.empty(25_901, 8 * hidden), torch.empty(2, 4 * hidden, hidden)
     rows, offsets = _indices(25_901) if lookup else None, _indices(batch + 1)
     out, gates, cells = kernels.bilstm(table, rows, offsets, weight_hh, True)
-    kernels.bilstm_backward(out, out, gates, cells, rows, offsets, weight_hh, len(table))
+    kernels.bilstm_backward(out, gates, cells, rows, offsets, weight_hh, len(table))
+
+
+def lstm(hidden, batch, directions):
+    x, weight_ih = torch.empty(25_901, 300), torch.empty(directions, 4 * hidden, 300)
+    offsets, weight_hh = _indices(batch + 1), torch.empty(directions, 4 * hidden, hidden)
+    initial = torch.empty(2, directions, batch, hidden)
+    out, final, gates, cells = kernels.lstm(x, offsets, weight_ih, None, weight_hh, initial, True)
+    kernels.lstm_backward(out, final, gates, cells, offsets, weight_hh, initial)
 
 
 def with_tf32(workload, *sizes):
@@ -111,6 +119,8 @@ WORKLOADS = {
     "pool-float32": (F32, attention_pool, 128, 1, False),
     "pool-tf32": (F32, with_tf32, attention_pool, 7, 2, True),
     "head-long": (F16, head, 30, 7, 1, True),
+    "lstm-state": (BF16, lstm, 128, 64, 2),
+    "lstm-state-wide": (F16, lstm, 200, 1024, 1),
     "lstm-wide": (F16, bilstm, 200, 1024, False),
     "lstm-float32": (F32, bilstm, 128, 1024, False),
     "lstm-tf32": (F32, with_tf32, bilstm, 7, 64, False),

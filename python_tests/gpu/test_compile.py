@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 SHARED_MEMORY_OF_A100 = 163 * 1024
 # The paths that smaller chips fall back to must fit in what every supported one has.
 SHARED_MEMORY_OF_ANY_CHIP = 99 * 1024
-WITH_FALLBACK = ("persistent", "pool_on_chip", "windows")
+WITH_FALLBACK = ("lstm_persistent", "pool_on_chip", "windows")
 
 EVERY_KERNEL = ["aggregate", "sources", "conv", "pool", "head", "head-dropout", "lstm-128"]
 EVERY_KERNEL += ["pool-wide", "lstm-float32"]
@@ -27,9 +27,14 @@ SPILLS_ALLOWED = {
         "windows": 256,
         "pool_on_chip_backward": 768,
         "windows_backward": 768,
-        "streaming": 64,
+        "lstm_streaming": 64,
     },
-    90: {"windows": 64, "pool_on_chip_backward": 256, "windows_backward": 256, "streaming": 64},
+    90: {
+        "windows": 64,
+        "pool_on_chip_backward": 256,
+        "windows_backward": 256,
+        "lstm_streaming": 64,
+    },
 }
 
 

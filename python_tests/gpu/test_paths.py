@@ -26,9 +26,9 @@ CONV = both("gather", "transform") | {"combine", "weight_partials", "weight_sum"
 POOL_ON_CHIP = both("pool_on_chip")
 POOL_STREAMING = both("scores") | {"pool", "grad_scores", "grad_states"}
 WINDOWS = both("windows")
-PERSISTENT = both("persistent") | {"earlier_states"}
-STREAMING = both("streaming") | {"earlier_states"}
-LOOKUP = {"block_sums", "row_sums"}
+PERSISTENT = both("lstm_persistent") | {"lstm_earlier_states"}
+STREAMING = both("lstm_streaming") | {"lstm_earlier_states"}
+LOOKUP = {"lstm_block_sums", "lstm_row_sums"}
 
 POOL, HEAD = "attention_pool", "position_attention_logits"
 THESIS = {"batch": 19, "length": 15, "width": 100, "keys": 100, "hops": 4, "positions": 45}
@@ -71,7 +71,7 @@ PATHS = {
         "bilstm",
         {"lengths": (2, 0, 3) * 3, "hidden": 33},
         F32,
-        STREAMING | {"row_sums"},
+        STREAMING | {"lstm_row_sums"},
     ),
 }
 
@@ -109,7 +109,7 @@ def test_smaller_tiles_of_ampere(path, monkeypatch):
 @pytest.mark.parametrize(
     ("op", "too_large", "expected"),
     [
-        ("bilstm", both("persistent"), STREAMING | {"row_sums"}),
+        ("bilstm", both("lstm_persistent"), STREAMING | {"lstm_row_sums"}),
         (POOL, POOL_ON_CHIP, POOL_STREAMING),
         (HEAD, WINDOWS, POOL_ON_CHIP),
         (

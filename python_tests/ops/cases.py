@@ -220,6 +220,25 @@ def bilstm(lengths=(3, 0, 5, 1), hidden=3, words=4):
     return Case(arguments, ops.bilstm, reference.bilstm, ("bilstm",))
 
 
+def lstm(lengths=(3, 0, 5, 1), width=5, hidden=3, directions=2, bias=True, state=True):
+    def initial():
+        return torch.randn(directions, len(lengths), hidden) if state else None
+
+    def ours(**arguments):
+        return ops.lstm(**arguments, return_state=True)
+
+    arguments = {
+        "x": torch.randn(sum(lengths), width),
+        "offsets": offsets_of(lengths),
+        "weight_ih": _weight(directions, 4 * hidden, width, inputs=width),
+        "weight_hh": _weight(directions, 4 * hidden, hidden, inputs=hidden),
+        "bias": torch.randn(directions, 4 * hidden) if bias else None,
+        "h_0": initial(),
+        "c_0": initial(),
+    }
+    return Case(arguments, ours, reference.lstm, ("lstm",))
+
+
 _AFFINE = ("weight", "bias", "self_weight", "self_bias")
 
 
@@ -293,7 +312,7 @@ def bilstm_layer(lengths=(3, 0, 5, 1), width=5, hidden=3, words=4):
         "offsets": offsets_of(lengths),
         "rows": torch.randint(words, (sum(lengths),)) if words else None,
     }
-    return _layer_case(nn.BiLSTM(width, hidden), inputs, plain, ("bilstm",))
+    return _layer_case(nn.BiLSTM(width, hidden), inputs, plain, ("bilstm" if words else "lstm",))
 
 
 def _by_name(*builders):
@@ -308,6 +327,7 @@ OPS = _by_name(
     attention_pool,
     position_attention_logits,
     bilstm,
+    lstm,
 )
 ALL = OPS | _by_name(atgcn_layer, label_gcn_layer, sgcn_layer, bilstm_layer)
 
@@ -320,6 +340,7 @@ _LARGE = {
     "graph_conv": {"nodes": 1100, "edges": 3000, "labels": 5, "width": 64, "out": 40},
     "attention_pool": {"lengths": _LONG * 3, "width": 72, "keys": 40, "hops": 1},
     "position_attention_logits": {"batch": 301, "length": 15, "width": 100, "keys": 100, "hops": 4},
+    "lstm": {"lengths": _MANY, "width": 21, "hidden": 50},
     "bilstm": {"lengths": _MANY, "hidden": 50, "words": 200},
 }
 

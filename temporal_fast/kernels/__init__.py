@@ -14,7 +14,7 @@ from .graph.aggregate import edge_softmax_aggregate, edge_softmax_aggregate_back
 from .graph.edge_softmax import edge_softmax, edge_softmax_backward  # noqa: E402
 from .graph.graph_conv import graph_conv, graph_conv_backward  # noqa: E402
 from .graph.source_attention import source_attention, source_attention_backward  # noqa: E402
-from .lstm.bilstm import bilstm, bilstm_backward  # noqa: E402
+from .lstm.recurrence import bilstm, bilstm_backward, lstm, lstm_backward  # noqa: E402
 from .pooling.attention_pool import attention_pool, attention_pool_backward  # noqa: E402
 from .pooling.position_head import position_attention_logits, position_attention_logits_backward  # noqa: E402
 
@@ -29,6 +29,8 @@ __all__ = [
     "edge_softmax_backward",
     "graph_conv",
     "graph_conv_backward",
+    "lstm",
+    "lstm_backward",
     "position_attention_logits",
     "position_attention_logits_backward",
     "source_attention",

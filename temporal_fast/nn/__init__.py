@@ -2,9 +2,11 @@
 
 from ._bilstm import BiLSTM
 from ._graph_conv import ATGCNConv, LabelGCNConv, SGCNConv
+from ._lstm import LSTM
 from ._pooling import AttentionPool, PositionAttentionHead
 
 __all__ = [
+    "LSTM",
     "ATGCNConv",
     "AttentionPool",
     "BiLSTM",

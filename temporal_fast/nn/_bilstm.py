@@ -38,24 +38,34 @@ class BiLSTM(torch.nn.Module):
     def project(self, x: Tensor) -> Tensor:
         """The input's share of both directions' gates: `[U, input_size]` to `[U, 8H]`."""
         check_shape("x", x, "T", self.input_size)
-        weight = torch.cat([self.weight_ih_l0, self.weight_ih_l0_reverse])
-        bias = torch.cat(
-            [self.bias_ih_l0 + self.bias_hh_l0, self.bias_ih_l0_reverse + self.bias_hh_l0_reverse]
-        )
-        weight, bias, x = floats("reference", {"the layer": weight, "bias": bias, "x": x})
-        return torch.nn.functional.linear(x, weight, bias)
+        weight, bias, x = self._projection(x)
+        return torch.nn.functional.linear(x, weight.flatten(0, 1), bias.flatten())
 
     def recur(self, table: Tensor, offsets: Tensor, rows: Tensor | None = None) -> Tensor:
         """Run the recurrence on a result of `project`; token t reads `table[rows[t]]`."""
-        weight_hh = torch.stack([self.weight_hh_l0, self.weight_hh_l0_reverse])
-        return ops.bilstm(table, offsets, weight_hh, rows)
+        return ops.bilstm(table, offsets, self._recurrent_weight(), rows)
 
     def forward(self, x: Tensor, offsets: Tensor, rows: Tensor | None = None) -> Tensor:
         """Map `[T, input_size]` to `[T, 2 * hidden_size]`.
 
         With `rows`, `x` holds each distinct input once, and token t reads `x[rows[t]]`.
         """
-        return self.recur(self.project(x), offsets, rows)
+        if rows is not None:
+            return self.recur(self.project(x), offsets, rows)
+        check_shape("x", x, "T", self.input_size)
+        weight_ih, bias, x = self._projection(x)
+        return ops.lstm(x, offsets, weight_ih, self._recurrent_weight(), bias)
+
+    def _projection(self, x: Tensor) -> list[Tensor]:
+        """Both directions' input weights and summed biases, and `x`, in one dtype."""
+        weight = torch.stack([self.weight_ih_l0, self.weight_ih_l0_reverse])
+        bias = torch.stack(
+            [self.bias_ih_l0 + self.bias_hh_l0, self.bias_ih_l0_reverse + self.bias_hh_l0_reverse]
+        )
+        return floats("reference", {"the layer": weight, "bias": bias, "x": x})
+
+    def _recurrent_weight(self) -> Tensor:
+        return torch.stack([self.weight_hh_l0, self.weight_hh_l0_reverse])
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}"

@@ -1,11 +1,11 @@
 """The fused ops: argument checks, autograd and the choice of backend."""
 
 from .._backends.choice import backend_report, use_backend
-from ._bilstm import bilstm
 from ._conv_graph import ConvGraph
 from ._edge_graph import EdgeGraph
 from ._edge_softmax import edge_softmax, edge_softmax_aggregate
 from ._graph_conv import graph_conv, source_attention
+from ._lstm import bilstm, lstm
 from ._pooling import attention_pool, position_attention_logits
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "edge_softmax",
     "edge_softmax_aggregate",
     "graph_conv",
+    "lstm",
     "position_attention_logits",
     "source_attention",
     "use_backend",

@@ -103,6 +103,21 @@ def bilstm(
     return lambda: ops.bilstm(table, offsets, recurrent, rows)
 
 
+@trial
+def lstm(
+    draw: Draw, weight_hh: Shape = (2, 512, 128), with_state: bool = False, least_batch: int = 0
+) -> Call:
+    directions, gates, hidden = weight_hh
+    width, lengths = 128, sequence_lengths(draw, least_batch)
+    offsets, tokens = draw.offsets(lengths)
+    x, weight_ih = draw.floats(tokens, width), draw.weight((directions, gates, width), width)
+    layer = x, offsets, weight_ih, draw.weight(weight_hh, hidden), draw.weight((directions, gates))
+    if not with_state:
+        return lambda: ops.lstm(*layer)
+    h_0, c_0 = (draw.floats(directions, len(lengths), hidden) for _ in range(2))
+    return lambda: ops.lstm(*layer, h_0, c_0, return_state=True)
+
+
 def least_batch(offsets: Tensor) -> int:
     """The smallest batch that takes the same variant of the LSTM as these sequences."""
     limit = most_sequences_at_once(offsets.device)

@@ -1,7 +1,7 @@
 """Each op in plain PyTorch, written to be read beside the papers."""
 
-from ._bilstm import bilstm
 from ._graph import atgcn_conv, edge_softmax, edge_softmax_aggregate, graph_conv, source_attention
+from ._lstm import bilstm, lstm
 from ._pooling import attention_pool, position_attention_logits
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "edge_softmax",
     "edge_softmax_aggregate",
     "graph_conv",
+    "lstm",
     "position_attention_logits",
     "source_attention",
 ]
