@@ -5,8 +5,9 @@ import torch
 from scipy.sparse import csr_matrix
 from torch.nn.functional import dropout, embedding_bag
 
-from temporal_fast.dating._members.networks import PAPER_CONFIG, Lexicon, NetworkDater, TrainingData
+from temporal_fast.dating._members.networks import PAPER_CONFIG, Lexicon, TrainingData
 from temporal_fast.dating._members.networks.batches.plan import plan_batch
+from temporal_fast.dating._members.networks.member import NetworkMember
 from temporal_fast.text import LINK_LABELS, Document, Event, Link, Vocabulary
 
 from . import peers, shapes
@@ -42,10 +43,13 @@ def _document(length):
     )
 
 
-def ad3_networks(data):
+def ad3_members(data):
     """AC-GCN and OE-GCN, with the same weights at every call."""
     names = ("ac-gcn", "oe-gcn")
-    return [NetworkDater.create(name, PAPER_CONFIG, data).to(DEVICE) for name in names]
+    members = [NetworkMember.create(name, PAPER_CONFIG, data) for name in names]
+    for member in members:
+        member.network.to(DEVICE)
+    return members
 
 
 class PlainNetwork(torch.nn.Module):

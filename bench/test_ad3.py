@@ -11,14 +11,14 @@ import torch
 
 from temporal_fast import AD3
 from temporal_fast.dating._members.networks import PAPER_CONFIG
-from temporal_fast.dating._members.networks.member import soft_cross_entropy
+from temporal_fast.dating._members.networks.training import soft_cross_entropy, training_batch
 from temporal_fast.formats import read_documents
 from temporal_fast.text import tokenize
 from temporal_fast.training import to_device
 from temporal_fast.training._loop.gradients import CapturedGradients
 
 from . import peers
-from .ad3_peers import PlainNetwork, ad3_networks, synthetic_corpus
+from .ad3_peers import PlainNetwork, ad3_members, synthetic_corpus
 from .harness import DEVICE, DTYPE, GPU, Contender, Target
 
 DOCUMENTS = range(64)
@@ -36,7 +36,7 @@ PARTS = {
     "word attention": ("pool",),
     "input projection": ("linear", "Addmm"),
     "embeddings": ("embedding", "Embedding"),
-    "dropout": ("RepeatedMask", "dropout", "Dropout", "rand"),
+    "dropout": ("dropout", "Dropout", "rand"),
 }
 
 
@@ -53,7 +53,7 @@ def mixed_precision():
 def plain_forms(data, forms, contender):
     return {
         f"PyTorch, {form}" + ", compiled" * compiled: contender(
-            [PlainNetwork(network, data, FORMS[form], compiled) for network in ad3_networks(data)]
+            [PlainNetwork(m.network, data, FORMS[form], compiled) for m in ad3_members(data)]
         )
         for form in forms
         for compiled in (False, True)
@@ -64,15 +64,15 @@ def targets(on_cpu):
     return [Target(15, ["PyTorch, packed", "PyTorch, packed, compiled"]), 3] if GPU else [on_cpu]
 
 
-def forward_flops(data, networks):
+def forward_flops(data, members):
     """The products of the LSTMs, S-GCNs and word attention, which are nearly all."""
     width, flops = PAPER_CONFIG.width, 0
-    for network in networks:
-        batch = network.batch(data.train_arrays, DOCUMENTS)
-        words = 0 if batch.words is None else len(batch.words)
+    for member in members:
+        batch = member.batch(data.train_arrays, DOCUMENTS)
+        words = len(batch.words) if batch.projections is None else 0
         flops += 16 * width * (words * PAPER_CONFIG.embedding_size + len(batch.rows) * width)
         flops += 8 * width**2 * batch.syntax.num_targets
-        flops += 2 * width**2 * len(batch.rows) * (network.pool is not None)
+        flops += 2 * width**2 * len(batch.rows) * (member.network.pool is not None)
     return flops
 
 
@@ -92,12 +92,14 @@ def test_inference(compare, data):
     def ours(networks, prepared=GPU):
         arrays = data.train_arrays
         if prepared:
-            return predicting([partial(n.eval(), n.batch(arrays, DOCUMENTS)) for n in networks])
+            return predicting(
+                [partial(n.network.eval(), n.batch(arrays, DOCUMENTS)) for n in networks]
+            )
         return predicting([partial(network.log_probabilities, arrays) for network in networks])
 
     with mixed_precision():
-        frozen = [network.freeze() for network in ad3_networks(data)]
-    contenders = {"temporal_fast, frozen": ours(frozen), "temporal_fast": ours(ad3_networks(data))}
+        frozen = [network.freeze() for network in ad3_members(data)]
+    contenders = {"temporal_fast, frozen": ours(frozen), "temporal_fast": ours(ad3_members(data))}
     if GPU:
         contenders["temporal_fast, frozen, building its batches"] = ours(frozen, prepared=False)
     compare(
@@ -124,12 +126,12 @@ def loss_and_gradients(loss, network):
 
 def our_step(data, prepared=GPU, captured=False):
     """Without `prepared`, a step includes building its batch, as it does in training."""
-    networks, device = ad3_networks(data), torch.device(DEVICE)
+    networks, device = [member.network for member in ad3_members(data)], torch.device(DEVICE)
     optimizers = [adam(network) for network in networks]
 
     def build(network):
         with torch.profiler.record_function("build batch"):
-            return to_device(network.training_batch(data, DOCUMENTS), device)
+            return to_device(training_batch(network, data, DOCUMENTS), device)
 
     def loss(network, batch):
         with mixed_precision():
@@ -190,7 +192,7 @@ def test_training_step(compare, data):
         contenders,
         plain_forms(data, forms, partial(plain_step, data)),
         targets=targets(2.5),
-        flops=3 * forward_flops(data, ad3_networks(data)),
+        flops=3 * forward_flops(data, ad3_members(data)),
         items=(int(data.train_arrays.lengths.sum()), "tokens"),
         min_turns=3 if GPU else 1,
     )

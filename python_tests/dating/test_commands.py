@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from temporal_fast import AD3
-from temporal_fast.dating._members.networks import NetworkDater
+from temporal_fast import AD3, Annotator
+from temporal_fast.dating._members.networks.member import NetworkMember
 
 from ..cli.running import run
 from ..training.launching import torchrun
@@ -43,7 +43,7 @@ def test_evaluate_prints_tables_or_json(model):
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(model, tmp_path, monkeypatch):
-    fit = NetworkDater.fit
+    fit = NetworkMember.fit
 
     def interrupted(network, *arguments):
         if network.name == "oe-gcn":
@@ -52,7 +52,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(model, tmp_path, monkeypat
 
     words = train_words(tmp_path / "model")
     with monkeypatch.context() as patch:
-        patch.setattr(NetworkDater, "fit", interrupted)
+        patch.setattr(NetworkMember, "fit", interrupted)
         assert run(*words).code != 0
     assert "--resume" in run(*words).error
     assert run(*words, "--resume").code == 0
@@ -78,6 +78,20 @@ def test_an_annotated_corpus_and_word_vectors(tmp_path):
     assert run("train", "ad3", "--train", tmp_path / "corpus.tfc", *words, *SMALL).code == 0
     network = AD3.from_pretrained(tmp_path / "model").members.networks["ac-gcn"]
     assert network.config.embedding_size == 3
+
+
+def test_cuda_graphs_reach_the_training_loop(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(NetworkMember, "fit", lambda _, data, options: seen.append(options))
+    assert run(*train_words(tmp_path / "model", "--members", "oe-gcn", "--cuda-graphs")).code == 0
+    assert [options.cuda_graphs for options in seen] == [True]
+
+
+def test_a_dater_of_raw_text_loads_no_annotator(tmp_path, monkeypatch):
+    monkeypatch.delattr(Annotator, "from_pretrained")
+    assert run(*train_words(tmp_path / "model", "--members", "lexical")).code == 0
+    result = run("date", "--model", tmp_path / "model", EXAMPLES / "article.txt")
+    assert result.code == 0 and "2010" in result.out
 
 
 def test_two_processes_train_one_model(tmp_path):

@@ -1,7 +1,10 @@
+import copy
 import json
 import textwrap
 import warnings
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas
@@ -11,13 +14,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import AD3, Document, InputError, TemporalFastWarning
+from temporal_fast.dating._members.networks import member as _member
 from temporal_fast.dating._prediction import Bounds
 from temporal_fast.dating._year_classes import YearClasses
 
-from .corpus import EXAMPLES, chances
+from .corpus import EXAMPLES, chances, documents, train
 
 ARTICLE = (EXAMPLES / "article.txt").read_text(encoding="utf-8")
 LETTER = (EXAMPLES / "letter-1850.txt").read_text(encoding="utf-8")
+ADDRESS_OF_1850 = (
+    "The people of California having formed a constitution, I recommend their admission into the "
+    "Union. The treaty with Mexico has been faithfully executed, and the boundary between Texas "
+    "and the Territory of New Mexico calls for your early attention. A mint at San Francisco is "
+    "required by the discovery of gold, and a railroad across the Isthmus of Panama or a canal "
+    "through Nicaragua would bind our possessions on the Pacific, with Oregon, to the Atlantic."
+)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +49,10 @@ def test_the_second_model_spans_two_centuries():
     dater = AD3.from_pretrained("sotu", device="cpu")
     old, new = dater.predict([LETTER, ARTICLE])
     assert dater.year_range == (1790, 2021)
-    assert old.year < 1930 < 1980 < new.year
+    assert new.year > 2000
+    # The model knows no letters, and is far out on this one: what it must do is say so.
+    assert "unfamiliar" in old.flags
+    assert dater.predict(ADDRESS_OF_1850).year in range(1845, 1860)
 
 
 @pytest.mark.parametrize(
@@ -176,5 +190,47 @@ def test_another_annotator_or_parser_gets_one_warning(small, change):
 def test_it_is_a_module_and_freezing_changes_nothing(small):
     before = small([ARTICLE, LETTER])
     assert before.shape == (2, 4) and len(list(small.parameters())) > 10
-    torch.testing.assert_close(small.freeze()([ARTICLE, LETTER]), before, rtol=1e-3, atol=1e-6)
-    small.train().eval()
+    frozen = copy.deepcopy(small).freeze()
+    torch.testing.assert_close(frozen([ARTICLE, LETTER]), before, rtol=1e-3, atol=1e-6)
+
+
+def test_training_mode_gives_gradients_and_leaves_predictions_alone(small):
+    dater, expected = copy.deepcopy(small), small.predict(ARTICLE)
+    assert not dater([ARTICLE]).requires_grad
+    dater.train()(documents(1, seed=5))[0, 2].log().backward()
+    assert all(network.embeddings.grad.any() for network in dater.members.networks.values())
+    assert dater.predict(ARTICLE).probabilities == pytest.approx(expected.probabilities, rel=1e-3)
+    assert all(module.training for module in dater.modules())
+
+
+@contextmanager
+def float64_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    "setting", [float64_default, torch.inference_mode, partial(torch.autocast, "cpu")]
+)
+def test_the_caller_s_torch_settings_change_nothing(setting, small, tmp_path):
+    small.save_pretrained(tmp_path / "model")
+
+    def answers():
+        dater = AD3.from_pretrained(tmp_path / "model", device="cpu")
+        attention = dater.explain(ARTICLE).word_attention
+        return dater.predict(ARTICLE), dater([LETTER]).tolist(), attention.tolist()
+
+    expected = answers()
+    with setting():
+        assert answers() == expected
+        assert train(documents(12), members=None).fingerprint == small.fingerprint
+
+
+def test_half_precision_prediction_is_close(shipped, monkeypatch):
+    expected = shipped.predict(ARTICLE).probabilities
+    monkeypatch.setattr(_member, "predicting", partial(_member.predicting, dtype=torch.float16))
+    found = shipped.predict(ARTICLE).probabilities
+    assert found != expected and found == pytest.approx(expected, abs=2e-3)

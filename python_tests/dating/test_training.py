@@ -4,8 +4,12 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
+from scipy import optimize, sparse, special
 
 from temporal_fast import AD3, Document, InputError, TemporalFastWarning
+from temporal_fast.dating._logit import fit_logit
+from temporal_fast.dating._members.protocol import Channel
+from temporal_fast.dating._mixture.mixtures import probabilities
 from temporal_fast.dating._mixture.stacking import HeldOut, Scored, Stacker, fit_convex
 from temporal_fast.dating._training import documents as _data
 from temporal_fast.dating._year_classes import YearClasses
@@ -47,9 +51,7 @@ def test_a_member_trains_alone_by_name(name, tmp_path):
 def test_the_paper_s_recipe_mixes_its_two_networks_by_lambda():
     dater = train(documents(4), documents(2, seed=2), members=None, preset="paper")
     mixture, annotated = dater._mixtures["all members"], dater.annotator(UNSEEN)
-    first, second = (
-        np.exp(n.log_probabilities(annotated)) for n in dater.members.networks.values()
-    )
+    first, second = (np.exp(n.log_probabilities(annotated)) for n in dater.members.network_members)
     mixed = (mixture.weight * first + (1 - mixture.weight) * second) ** (1 / mixture.temperature)
     assert dater.members.names == ["ac-gcn", "oe-gcn"]
     assert not dater.members.networks["ac-gcn"].config.profiles
@@ -73,10 +75,10 @@ def test_the_mixture_calibrates_a_boastful_member_and_ignores_noise():
     logits = rng.normal(size=(3000, 6)) * 1.5
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     valid = scored(10 * logits, rng.normal(size=logits.shape), labels=labels)
-    mixture = Stacker(HeldOut(valid), ["boastful", "noise"], classes).fit(["boastful", "noise"])
+    mixture = Stacker(HeldOut(valid), [Channel("boastful"), Channel("noise")], classes).fit([0, 1])
     truth = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     assert (
-        np.abs(mixture.probabilities(valid.scores, valid.measures, classes) - truth).mean() < 0.02
+        np.abs(probabilities(mixture, valid.scores, valid.measures, classes) - truth).mean() < 0.02
     )
 
 
@@ -119,11 +121,39 @@ def test_datelines_are_masked_and_counted():
         return f"LONDON, March 3, {year} - The council of {place(2001, 0)} opened a bridge."
 
     leaky = [Document(f"{dated(y)} Item {n}.", year=y) for y in YEARS for n in range(8)]
-    masked, kept = train(leaky), train(leaky, mask_datelines=False)
+    valid = [Document(f"{dated(y)} Item 9.", year=y) for y in YEARS]
+    masked, kept = train(leaky, valid), train(leaky, valid, mask_datelines=False)
     assert masked.record["training"]["datelines_masked"] == masked.record["training"]["documents"]
     assert kept.evaluate(leaky, mask_datelines=False)["accuracy"] == 1
     scores = kept.evaluate(leaky)
     assert scores["datelines_masked"] == len(leaky) and scores["accuracy"] < 0.5
+
+
+def test_a_split_that_the_file_records_is_kept():
+    parts = {"train": documents(4), "valid": documents(2, seed=2), "test": documents(1, seed=3)}
+    marked = [replace(d, metadata={"split": name}) for name, part in parts.items() for d in part]
+    assert train(marked).fingerprint == train(parts["train"], parts["valid"]).fingerprint
+
+
+def test_an_annotator_with_a_parser_is_refused(small):
+    with pytest.raises(InputError, match="not both"):
+        AD3.from_pretrained("sotu", annotator=small.annotator, parser="stanza")
+
+
+def test_the_calendar_s_sparse_design_and_a_dense_one_have_one_optimum():
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(200, 3, 4)) * (rng.random((200, 3, 4)) < 0.5)
+    offsets = np.log([0.5, 0.3, 0.2])
+    labels = (design @ [2, -1, 0, 1] + offsets + rng.gumbel(size=(200, 3))).argmax(axis=1)
+
+    def loss(weights):
+        logs = special.log_softmax(design @ weights + offsets, axis=1)
+        return np.square(weights - 1).sum() - logs[np.arange(200), labels].sum()
+
+    expected = optimize.minimize(loss, np.ones(4)).x
+    for form in (np.asarray, sparse.csr_matrix):
+        found = fit_logit(form(design.reshape(-1, 4)), labels, np.ones(4), 2.0, offsets=offsets)
+        np.testing.assert_allclose(found, expected, atol=0.02)
 
 
 def test_a_data_frame_with_undated_rows_is_enough():

@@ -13,8 +13,9 @@ import torch
 from temporal_fast import Document, InputError
 from temporal_fast._io.checkpoint import checkpoint_folder
 from temporal_fast._io.processes import world
-from temporal_fast.dating._members.networks import NetworkConfig, NetworkDater, TrainingData
-from temporal_fast.dating._members.networks.member import soft_cross_entropy
+from temporal_fast.dating._members.networks import NetworkConfig, TrainingData
+from temporal_fast.dating._members.networks.member import NetworkMember
+from temporal_fast.dating._members.networks.training import soft_cross_entropy
 from temporal_fast.text import LINK_LABELS, Event, Link, Time
 from temporal_fast.training import Hook, ModelFormat, TrainingOptions, fit, run_job
 
@@ -52,7 +53,8 @@ def oe_gcn_gradients():
     documents = [random_document(rng, index % 2 == 0) for index in range(8)]
     data = TrainingData(documents, np.arange(8) % 3, [], [], [2000, 2001, 2002])
     config = NetworkConfig(width=8, embedding_size=8, dropout=0, word_dropout=0, profiles=False)
-    network = NetworkDater.create("oe-gcn", config, data)
+    member = NetworkMember.create("oe-gcn", config, data)
+    network = member.network
     gradients, links = {}, []
 
     class Record(Hook):
@@ -62,7 +64,7 @@ def oe_gcn_gradients():
 
     def collate(indices):
         links.append(sum(len(documents[index].links) for index in indices))
-        return network.training_batch(data, indices)
+        return member.training_batch(data, indices)
 
     history = fit(
         network,

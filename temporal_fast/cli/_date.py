@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
             raised.update(flag for row in rows for flag in row["flags"].split())
         return render_rows(rows, first)
 
-    models = {"model": dater.fingerprint, "annotator": dater.annotator.fingerprint}
+    models = {"model": dater.fingerprint, "annotator": dater.annotator_fingerprint}
     _job.run(
         run_job, args, documents, process, {**models, "format": format, **bounds}, render=render
     )

@@ -2,24 +2,33 @@
 
 from ._comparison import Comparison, ComparisonSettings, compare_daters
 from ._evaluation import format_scores
-from ._explanation import Evidence, Explanation
+from ._evidence import Evidence, NewTerm
+from ._explanation import Explanation
 from ._flags import FLAGS
 from ._members.networks import ENCODERS, NetworkConfig
+from ._members.networks.collate import collate
+from ._members.networks.network import ACGCN, OEGCN
+from ._members.registry import TITLES
 from ._model import AD3
 from ._prediction import Prediction
 from ._training.recipe import Recipe
 
 __all__ = [
+    "ACGCN",
     "AD3",
     "ENCODERS",
     "FLAGS",
+    "OEGCN",
+    "TITLES",
     "Comparison",
     "ComparisonSettings",
     "Evidence",
     "Explanation",
     "NetworkConfig",
+    "NewTerm",
     "Prediction",
     "Recipe",
+    "collate",
     "compare_daters",
     "format_scores",
 ]

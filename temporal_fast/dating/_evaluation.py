@@ -89,8 +89,9 @@ class Tally:
 def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
     """The result of `AD3.evaluate` as tables for people."""
     binned = scores["bin_years"] > 1
-    accuracies = {"accuracy": "bin accuracy" if binned else "accuracy"}
-    accuracies |= {"decade_accuracy": "decade accuracy"} if binned else {}
+    accuracies = {"accuracy": "accuracy"}
+    if binned:
+        accuracies = {"accuracy": "bin accuracy", "decade_accuracy": "decade accuracy"}
     closeness_header = [*accuracies.values(), "mean error"]
 
     def closeness(row: Mapping[str, Any]) -> list[str]:
@@ -107,7 +108,8 @@ def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
         return format_table(cells, header).rstrip("\n")
 
     first, last = scores["model_range"]
-    facts = [f"model range {first}-{last}" + f" in bins of {scores['bin_years']} years" * binned]
+    bins = f" in bins of {scores['bin_years']} years" if binned else ""
+    facts = [f"model range {first}-{last}{bins}"]
     facts.append(f"{scores['datelines_masked']:,} datelines masked")
     counts = {"undated": scores["undated"], "outside the range": scores["outside_range"]}
     counts |= {f"flagged {flag}": count for flag, count in sorted(scores["flags"].items())}

@@ -13,8 +13,8 @@ from ._members.hashed_text import (
     KIND_MASK,
     LOWER,
     NUMBER,
-    Reading,
-    Readings,
+    HashedText,
+    HashedTexts,
     code_of,
     look_up,
     spread_sample,
@@ -36,6 +36,9 @@ _REPETITION_WINDOW = 250
 _RARE_SHARE = 4e-6
 _MIN_ENGLISH_SHARE = 0.07
 _MIN_WORDS_FOR_LANGUAGE = 8
+_SCRIPT_SAMPLE, _LAST_LATIN_LETTER = 2000, "\u024f"
+_USUAL_SAMPLE = 1000
+_SHORTEST_QUANTILE = 0.05  # A text is too short at half the length of this quantile in training.
 # A limit lies this many deviations above the median of held-out text, and at least this far.
 _DEVIATIONS, _LEAST_MARGINS = 2.5, np.array([0.15, 0.6])
 
@@ -82,14 +85,18 @@ class Style:
     limits: Sequence[float] = (0.0, 0.0)
 
     @classmethod
-    def train(cls, readings: Readings, start: "Style | None" = None) -> "Style":
-        """Counts the words of `readings`, and adds those of `start`."""
-        sample = [r.words for r in readings.subset(spread_sample(len(readings), _SAMPLE))]
+    def train(cls, texts: HashedTexts, start: "Style | None" = None) -> "Style":
+        """Counts the words of `texts`, and adds those of `start`."""
+        sample = [r.words for r in texts.subset(spread_sample(len(texts), _SAMPLE))]
         words = np.concatenate(sample)
         keys, counts = np.unique(words[words & KIND_MASK == LOWER], return_counts=True)
-        min_words = int(np.clip(np.quantile([*map(len, sample)], 0.05) // 2, 1, _ENOUGH_WORDS))
+        min_words = int(
+            np.clip(np.quantile([*map(len, sample)], _SHORTEST_QUANTILE) // 2, 1, _ENOUGH_WORDS)
+        )
         if start is None:
-            usual = np.median([_shares(sample[i]) for i in spread_sample(len(sample), 1000)], 0)
+            usual = np.median(
+                [_shares(sample[i]) for i in spread_sample(len(sample), _USUAL_SAMPLE)], 0
+            )
             return cls(keys, counts, min_words, usual.tolist())
         keys, inverse = np.unique(np.concatenate([keys, start.keys]), return_inverse=True)
         counts = np.bincount(inverse, np.concatenate([counts, start.counts])).astype(np.int64)
@@ -102,9 +109,9 @@ class Style:
         limits = np.maximum(np.median(distances, 0) + margins, self.limits)
         return replace(self, limits=limits.tolist())
 
-    def measure(self, reading: Reading) -> np.ndarray:
+    def measure(self, text: HashedText) -> np.ndarray:
         """Two distances from the training text, then the length and the shares behind them."""
-        words = reading.words
+        words = text.words
         lower = np.unique(words[words & KIND_MASK == LOWER])
         common = self.counts[look_up(self.keys, lower)[0]] > self._rare_count
         rare = (len(lower) - common.sum()) / max(len(lower), 1)
@@ -123,13 +130,13 @@ class Style:
         )
         return np.array(measures, np.float32)
 
-    def flags(self, reading: Reading, measures: np.ndarray, classes: YearClasses) -> list[str]:
+    def flags(self, text: HashedText, measures: np.ndarray, classes: YearClasses) -> list[str]:
         """The keys of `FLAGS` that hold for a text, given its `measure`."""
-        too_short = len(reading.words) < self.min_words
-        years = [mention.year for mention in reading.mentions.years]
+        too_short = len(text.words) < self.min_words
+        years = [mention.year for mention in text.mentions.years]
         raised = {
             "too_short": too_short,
-            "not_english": _is_foreign(reading),
+            "not_english": _is_foreign(text),
             "unfamiliar": not too_short and (measures[:2] > self.limits).any(),
             "years_out_of_range": bool(years) and not _any_within(years, classes),
         }
@@ -172,11 +179,11 @@ def _any_within(years: Sequence[int], classes: YearClasses) -> bool:
     return any(classes.first <= year <= classes.last for year in years)
 
 
-def _is_foreign(reading: Reading) -> bool:
-    if not reading.text.isascii():
-        letters = [character for character in reading.text[:2000] if character.isalpha()]
-        if sum(letter > "\u024f" for letter in letters) > len(letters) / 2:  # not Latin script
+def _is_foreign(text: HashedText) -> bool:
+    if not text.text.isascii():
+        letters = [character for character in text.text[:_SCRIPT_SAMPLE] if character.isalpha()]
+        if sum(letter > _LAST_LATIN_LETTER for letter in letters) > len(letters) / 2:
             return True
-    words = _uncased(reading.words)
+    words = _uncased(text.words)
     english = len(look_up(_ENGLISH, words)[0])
     return len(words) >= _MIN_WORDS_FOR_LANGUAGE and english < _MIN_ENGLISH_SHARE * len(words)

@@ -9,29 +9,34 @@ from typing import Any, overload
 import numpy as np
 import torch
 
+from .._annotating import AnnotatorChoice, AnnotatorSource, Parser, Provenance
 from .._errors import InputError, TemporalFastWarning
 from .._inputs.documents import documents_of, is_single
 from .._io.progress import progress_bar
+from .._learning.settings import standard_settings
 from .._ragged import batched
 from ..annotator import Annotator
-from ..annotator._annotator import warn_if_different
 from ..formats import mask_dateline, read_documents
 from ..text import Document, validate
 from ..training import ModelFormat, choose_device
 from ._evaluation import Tally
 from ._explanation import Explanation, explain
 from ._members.ensemble import Members
-from ._members.hashed_text import Reading
-from ._mixture.mixtures import restore_mixture
+from ._members.hashed_text import HashedText
+from ._members.protocol import MemberInput
+from ._mixture.ablation import FULL
+from ._mixture.mixtures import probabilities, restore_mixture
 from ._prediction import Bounds, Prediction
 from ._training import train as _training
+from ._training.loader import DatedSource
 from ._training.recipe import Recipe
-from ._training.train import FULL, Trained
+from ._training.train import Trained
 
 FORMAT = ModelFormat("ad3", version=1)
 DEFAULT_MODEL = "wiki-events"
 _BATCH_CHARACTERS = {"cpu": 1 << 17, "cuda": 1 << 21}
 _BATCH_DOCUMENTS = 1024
+_SHAPE_OPTIONS = ("preset", "members", "bin_years", "network", "vectors")
 
 
 class AD3(torch.nn.Module):
@@ -44,25 +49,28 @@ class AD3(torch.nn.Module):
         record: Facts of its training: the annotator, the parser and the numbers of documents.
     """
 
-    def __init__(self, trained: Trained, annotator: Any = None, parser: Any = None) -> None:
+    def __init__(
+        self, trained: Trained, annotator: AnnotatorSource = None, parser: Parser = None
+    ) -> None:
         super().__init__()
         self.members, self._mixtures, self.record = trained
-        self._annotator, self._parser = annotator, parser
-        self._name = "the dater"
-        self._sources_seen: set[tuple[str | None, str | None]] = set()
+        self._choice = AnnotatorChoice(annotator, parser, self.record["annotator"])
+        self._annotator: Annotator | None = None
+        self._provenance = Provenance("the dater", self.record["parser"], self.record["annotator"])
         # Follows `to`, also where there is no network.
         self._anchor: torch.Tensor
         self.register_buffer("_anchor", torch.zeros(0), persistent=False)
         self.eval()
 
     @classmethod
+    @standard_settings()
     def from_pretrained(
         cls,
         source: str | os.PathLike[str] | None = None,
         *,
         device: str | torch.device | None = None,
-        annotator: Annotator | str | os.PathLike[str] | None = None,
-        parser: Any = None,
+        annotator: AnnotatorSource = None,
+        parser: Parser = None,
     ) -> "AD3":
         """Loads a dater.
 
@@ -77,21 +85,36 @@ class AD3(torch.nn.Module):
             members = Members.restore(saved.config, saved.tensors)
             mixtures = {name: restore_mixture(config) for name, config in saved.extras["mixtures"]}
             dater = cls(Trained(members, mixtures, saved.config["record"]), annotator, parser)
-        dater._name, dater.fingerprint = str(source or DEFAULT_MODEL), saved.fingerprint
+        dater.fingerprint = saved.fingerprint
+        dater._provenance.model_name = str(source or DEFAULT_MODEL)
         return dater.to(choose_device(device))
 
     @classmethod
+    @standard_settings()
     def train_on(
         cls,
-        train: Any,
-        valid: Any = None,
+        train: DatedSource,
+        valid: DatedSource | None = None,
         *,
-        tune: Any = None,
-        annotator: Annotator | str | os.PathLike[str] | None = None,
-        parser: Any = None,
-        **options: Any,
+        tune: DatedSource | None = None,
+        annotator: AnnotatorSource = None,
+        parser: Parser = None,
+        preset: str = "default",
+        members: Sequence[str] | None = None,
+        bin_years: int | None = None,
+        network: dict[str, Any] | None = None,
+        vectors: str | os.PathLike[str] | None = None,
+        epochs: int | None = None,
+        patience: int | None = 3,
+        mask_datelines: bool = True,
+        seed: int = 0,
+        device: str | torch.device | None = None,
+        checkpoints: str | os.PathLike[str] | None = None,
+        resume: bool = False,
+        progress: bool = True,
+        cuda_graphs: bool = False,
     ) -> "AD3":
-        """Trains a new dater.
+        """Trains a new dater. `Recipe` explains the keywords from `preset` on.
 
         Args:
             train: A file or folder, documents with a `year`, or rows with a text and a date.
@@ -100,33 +123,86 @@ class AD3(torch.nn.Module):
                 No member trains on them: they only show how far to trust each on such text.
             annotator: As for `from_pretrained`.
             parser: As for `from_pretrained`.
-            **options: The fields of `Recipe`.
         """
-        recipe = Recipe(**options)
-        device = choose_device(recipe.device)
-        load = cache(lambda: _load_annotator(annotator, parser, device))
-        return cls(_training.train(train, valid, tune, recipe, load), annotator, parser).to(device)
+        recipe = Recipe(
+            preset=preset,
+            members=members,
+            bin_years=bin_years,
+            network=network,
+            vectors=vectors,
+            epochs=epochs,
+            patience=patience,
+            mask_datelines=mask_datelines,
+            seed=seed,
+            device=device,
+            checkpoints=checkpoints,
+            resume=resume,
+            progress=progress,
+            cuda_graphs=cuda_graphs,
+        )
+        choice, place = AnnotatorChoice(annotator, parser), choose_device(device)
+        trained = _training.train(train, valid, tune, recipe, cache(lambda: choice.load(place)))
+        return cls(trained, annotator, parser).to(place)
 
-    def fine_tune(self, train: Any, valid: Any = None, **options: Any) -> "AD3":
+    @standard_settings()
+    def fine_tune(
+        self,
+        train: DatedSource,
+        valid: DatedSource | None = None,
+        *,
+        epochs: int | None = None,
+        patience: int | None = 3,
+        mask_datelines: bool = True,
+        seed: int = 0,
+        device: str | torch.device | None = None,
+        checkpoints: str | os.PathLike[str] | None = None,
+        resume: bool = False,
+        progress: bool = True,
+        cuda_graphs: bool = False,
+        **shape: None,
+    ) -> "AD3":
         """A new dater that has also learned from `train`, which may add years; this one is kept.
 
-        The arguments are those of `train_on`, less the ones that would change the model's shape.
+        The arguments are those of `train_on`, and `device` is by default this dater's. Those that
+        would change the model's shape, such as `members`, may only be `None`.
         """
-        start, recipe = self._starting_point(options)
+        start, recipe = self._starting_point(
+            epochs=epochs,
+            patience=patience,
+            mask_datelines=mask_datelines,
+            seed=seed,
+            device=device,
+            checkpoints=checkpoints,
+            resume=resume,
+            progress=progress,
+            cuda_graphs=cuda_graphs,
+            **shape,
+        )
         trained = _training.fine_tune(start, train, valid, recipe, lambda: self.annotator)
         added = trained.record["fine_tuned"][-1]
-        self._check_sources([Document("", parser=added["parser"], annotator=added["annotator"])])
-        return type(self)(trained, self._annotator, self._parser).to(choose_device(recipe.device))
+        self._provenance.check_source(added["parser"], added["annotator"])
+        return self._successor(trained, recipe)
 
-    def refit(self, documents: Any, **options: Any) -> "AD3":
+    @standard_settings()
+    def refit(
+        self,
+        documents: DatedSource,
+        *,
+        mask_datelines: bool = True,
+        device: str | torch.device | None = None,
+        progress: bool = True,
+        **unused: object,
+    ) -> "AD3":
         """A new dater whose lexical, passages and calendar members have learned `documents` afresh.
 
         The networks and the mixture are kept. Give the training and validation documents together,
-        once the mixture has been fitted, so that no document goes to waste.
+        once the mixture has been fitted, so that no document goes to waste. The other keywords of
+        `fine_tune` are accepted, and concern nothing that is trained here.
         """
-        start, recipe = self._starting_point(options)
-        trained = _training.refit(start, documents, recipe, lambda: self.annotator)
-        return type(self)(trained, self._annotator, self._parser).to(choose_device(recipe.device))
+        start, recipe = self._starting_point(
+            mask_datelines=mask_datelines, device=device, progress=progress, **unused
+        )
+        return self._successor(_training.refit(start, documents, recipe), recipe)
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the model as JSON and safetensors, whole or not at all."""
@@ -143,15 +219,27 @@ class AD3(torch.nn.Module):
         return self.members.classes.range
 
     @property
+    def year_bins(self) -> list[tuple[int, int]]:
+        """The first and last year of each class, in order."""
+        classes = self.members.classes
+        return list(zip(classes.firsts.tolist(), classes.lasts.tolist(), strict=True))
+
+    @property
     def annotator(self) -> Annotator:
         """What annotates raw text for the networks; loaded when first needed."""
-        self._annotator = _load_annotator(self._annotator, self._parser, self._anchor.device)
+        if self._annotator is None:
+            self._annotator = self._choice.load(self._anchor.device)
         return self._annotator
+
+    @property
+    def annotator_fingerprint(self) -> str | None:
+        """That of `annotator`, without loading it; `None` if no member reads its output."""
+        return self._choice.fingerprint if self.members.needs_annotation else None
 
     def freeze(self) -> "AD3":
         """Trades memory for speed on many documents, by caching each word's LSTM projection."""
-        for network in self.members.networks.values():
-            network.freeze()
+        for member in self.members.network_members:
+            member.freeze()
         return self
 
     def check_bounds(self, not_before: int | None = None, not_after: int | None = None) -> None:
@@ -194,9 +282,21 @@ class AD3(torch.nn.Module):
         return (p for batch in batches for p in self._predict(batch, bounds)[0])
 
     def forward(self, texts: Iterable[Any]) -> torch.Tensor:
-        """`[documents, classes]` probabilities, without gradients, in the order of the years."""
-        rows = [list(p.probabilities.values()) for p in self.predict_stream(texts)]
-        return torch.tensor(rows, device=self._anchor.device).view(-1, len(self.members.classes))
+        """`[documents, classes]` probabilities by the members alone, in the order of the years.
+
+        In training mode they have dropout, and gradients for the networks' parameters.
+        """
+        classes = self.members.classes
+        differentiable = self.training and torch.is_grad_enabled()
+        with standard_settings(), torch.set_grad_enabled(differentiable):
+            rows = [torch.zeros(0, len(classes))]
+            for documents in self._batches(documents_of(texts)):
+                batch = self._member_input(documents)
+                measures = self.members.measures(batch.texts)
+                chances = self._mixtures[FULL].mix(self.members(batch), measures, classes)
+                is_empty = torch.tensor([not len(text.words) for text in batch.texts])
+                rows.append(torch.where(is_empty[:, None], 1 / len(classes), chances).float())
+            return torch.cat(rows).to(self._anchor.device)
 
     def explain(
         self, text: str | Document, *, not_before: int | None = None, not_after: int | None = None
@@ -208,7 +308,7 @@ class AD3(torch.nn.Module):
 
     def evaluate(
         self,
-        documents: Any,
+        documents: DatedSource,
         *,
         mask_datelines: bool = True,
         ablation: bool = False,
@@ -241,27 +341,43 @@ class AD3(torch.nn.Module):
                 yield masked
 
         tally, bounds = Tally(classes), Bounds(classes)
+        variants = self._mixtures if ablation else {}
         for batch in self._batches(dated()):
             predictions, scores, measures = self._predict(batch, bounds)
             for document, prediction in zip(batch, predictions, strict=True):
                 tally.add(document.year or 0, prediction)
-            for name, mixture in self._mixtures.items() if ablation else ():
-                chances = mixture.probabilities(scores, measures, classes)
+            for name, mixture in variants.items():
+                chances = probabilities(mixture, scores, measures, classes)
                 tally.add_variant(name, classes.years[chances.argmax(1)].tolist())
         return {**tally.scores(), **counts}
 
     def extra_repr(self) -> str:
         return "years={}-{}, members={}".format(*self.year_range, self.members.names)
 
-    def _starting_point(self, options: dict[str, Any]) -> tuple[Trained, Recipe]:
+    def _starting_point(self, **options: Any) -> tuple[Trained, Recipe]:
         """A copy to train further, so that the two daters share no network, and its recipe."""
-        for name in ("preset", "members", "bin_years", "network", "vectors"):
-            if options.get(name) is not None:
+        for name in _SHAPE_OPTIONS:
+            if options.pop(name, None) is not None:
                 raise InputError(f"a trained model keeps its {name}; leave that option out")
         config, arrays = self.members.export()
         members = Members.restore(config, {key: torch.as_tensor(a) for key, a in arrays.items()})
-        recipe = Recipe(**{"device": self._anchor.device, **options})
+        recipe = Recipe(**{**options, "device": options["device"] or self._anchor.device})
         return Trained(members, self._mixtures, self.record), recipe
+
+    def _successor(self, trained: Trained, recipe: Recipe) -> "AD3":
+        dater = type(self)(trained, self._choice.annotator, self._choice.parser)
+        return dater.to(choose_device(recipe.device))
+
+    def _member_input(self, documents: list[Document]) -> MemberInput:
+        if not self.members.needs_annotation:
+            return MemberInput([HashedText(document.text) for document in documents])
+        if all(document.is_annotated for document in documents):
+            for document in documents:
+                validate(document)
+        else:
+            documents = self.annotator(documents)
+        self._provenance.check(documents)
+        return MemberInput.of(documents)
 
     def _batches(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
         budget = _BATCH_CHARACTERS.get(self._anchor.device.type, _BATCH_CHARACTERS["cpu"])
@@ -270,14 +386,10 @@ class AD3(torch.nn.Module):
     def _predict(
         self, documents: list[Document], bounds: Bounds
     ) -> tuple[list[Prediction], np.ndarray, np.ndarray]:
-        members, annotated = self.members, None
-        if members.needs_annotation:
-            ready = all(document.is_annotated for document in documents)
-            annotated = [*map(_checked, documents)] if ready else self.annotator(documents)
-            self._check_sources(annotated)
-        readings = [Reading(document.text) for document in documents]
-        scores, measures = members.scores(readings, annotated), members.measures(readings)
-        chances = self._mixtures[FULL].probabilities(scores, measures, members.classes)
+        members, batch = self.members, self._member_input(documents)
+        readings = batch.texts
+        scores, measures = members.scores(batch), members.measures(readings)
+        chances = probabilities(self._mixtures[FULL], scores, measures, members.classes)
         chances[[not len(reading.words) for reading in readings]] = 1
         predictions = [
             bounds.prediction(
@@ -289,22 +401,10 @@ class AD3(torch.nn.Module):
         ]
         return predictions, scores, measures
 
-    def _check_sources(self, documents: Sequence[Document]) -> None:
-        """Warns, once for each, of annotators and parsers other than those of training."""
-        new = [d for d in documents if (d.parser, d.annotator) not in self._sources_seen]
-        self._sources_seen.update((document.parser, document.annotator) for document in new)
-        warn_if_different(self._name, self.record["parser"], self.record["annotator"], new)
-
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         config, arrays = self.members.export()
         mixtures = [[name, mixture.export()] for name, mixture in self._mixtures.items()]
         return {**config, "record": self.record}, arrays, {"mixtures": mixtures}
-
-
-def _load_annotator(annotator: Any, parser: Any, device: torch.device) -> Annotator:
-    if isinstance(annotator, Annotator):
-        return annotator
-    return Annotator.from_pretrained(annotator, parser=parser or "builtin", device=device)
 
 
 def _one(text: Any) -> Document:
@@ -315,9 +415,4 @@ def _one(text: Any) -> Document:
         raise InputError(
             f"{document.id}: the text is empty" if document.id else "the text is empty"
         )
-    return document
-
-
-def _checked(document: Document) -> Document:
-    validate(document)
     return document

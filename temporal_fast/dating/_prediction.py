@@ -95,8 +95,8 @@ class Bounds:
         )
         self._shares = np.maximum(lasts - firsts + 1, 0) / (classes.lasts - classes.firsts + 1)
         if not self._shares.any():
-            known = [f"not before {not_before}"] * (not_before is not None)
-            known += [f"not after {not_after}"] * (not_after is not None)
+            given = {"not before": not_before, "not after": not_after}
+            known = [f"{words} {year}" for words, year in given.items() if year is not None]
             raise InputError(
                 f"the model knows no year that is {' and '.join(known)}; "
                 f"its range is {classes.first} to {classes.last}"

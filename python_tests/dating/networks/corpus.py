@@ -1,12 +1,16 @@
 """Random annotated documents whose events give their year away."""
 
+import json
+
 import numpy as np
 
 from temporal_fast.dating._members.networks import NetworkConfig, TrainingData
+from temporal_fast.dating._members.protocol import StoredParts
 from temporal_fast.text import LINK_LABELS, Document, Event, Link, Time
 
 YEARS = (2001, 2002, 2003, 2006)
 SMALL = NetworkConfig(width=8, embedding_size=8, dropout=0.0, word_dropout=0.0, batch_documents=8)
+PLAIN = SMALL.changed(profiles=False)
 
 
 def document_of(words, events=(), times=(), links=(), heads=None, **fields):
@@ -61,6 +65,14 @@ def odd_documents():
         document_of(words, year=2002),
         document_of(words, events=[(1, 2)], year=2003),
     ]
+
+
+def stored(parts):
+    """What a member exported, as it comes back from a file."""
+    settings = json.loads(json.dumps({name: part[0] for name, part in parts.items()}))
+    tensors = {f"{name}/{key}": t for name, (_, own) in parts.items() for key, t in own.items()}
+    classes = {"starts": YEARS, "width": 1, "first": YEARS[0], "last": YEARS[-1]}
+    return StoredParts({"classes": classes, "parts": settings}, tensors)
 
 
 def training_data(train, valid=(), years=YEARS, lexicon=None):

@@ -8,17 +8,19 @@ import torch
 
 from python_tests.backends import KernelLog
 from temporal_fast import use_backend
-from temporal_fast.dating._members.networks import NETWORKS, NetworkDater
+from temporal_fast.dating._members.networks import NETWORKS
+from temporal_fast.dating._members.networks.batches import pieces as _pieces
 from temporal_fast.dating._members.networks.batches.padding import Buckets
-from temporal_fast.dating._members.networks.dropout import dropout
-from temporal_fast.dating._members.networks.member import soft_cross_entropy
+from temporal_fast.dating._members.networks.batches.plan import plan_batch
+from temporal_fast.dating._members.networks.member import NetworkMember
+from temporal_fast.dating._members.networks.training import soft_cross_entropy
+from temporal_fast.dating._members.protocol import MemberInput
 from temporal_fast.text import LINK_LABELS, token_batches, token_ranges
 from temporal_fast.training._loop.gradients import batch_signature
 
-from .corpus import SMALL, odd_documents, random_documents, training_data
+from .corpus import PLAIN, SMALL, document_of, odd_documents, random_documents, training_data
 
 DOCUMENTS = random_documents(4, seed=1) + odd_documents() + random_documents(2, seed=2)
-PLAIN = dataclasses.replace(SMALL, profiles=False)
 
 
 @pytest.fixture(scope="module")
@@ -28,21 +30,23 @@ def data():
 
 def randomised(name, config, data):
     """Biases, gates and the DCT's vector start at zero, which would hide a fault in them."""
-    network = NetworkDater.create(name, config, data)
+    member = NetworkMember.create(name, config, data)
     generator = torch.Generator().manual_seed(0)
-    for parameter in network.parameters():
+    for parameter in member.network.parameters():
         parameter.data += 0.1 * torch.randn(parameter.shape, generator=generator)
-    return network.eval()
+    member.network.eval()
+    return member
 
 
-def gradients(network, loss):
-    names, parameters = zip(*network.named_parameters(), strict=True)
+def gradients(member, loss):
+    names, parameters = zip(*member.network.named_parameters(), strict=True)
     return dict(zip(names, torch.autograd.grad(loss, parameters), strict=True))
 
 
-def full_logits(network, document):
+def full_logits(member, document):
     """One document, with every token projected and every row of every layer computed."""
-    words = torch.from_numpy(network.lexicon.vocabulary.encode(document.tokens))
+    network = member.network
+    words = torch.from_numpy(member.lexicon.vocabulary.encode(document.tokens))
     context = network.encoder(network.word_inputs(words, None), torch.tensor([0, len(words)]))
     tokens = network.sgcn(context, torch.tensor(document.heads, dtype=torch.int64))
     parts = []
@@ -65,19 +69,19 @@ def full_logits(network, document):
 
 @pytest.mark.parametrize(("name", "gated"), [(n, False) for n in NETWORKS] + [("oe-gcn", True)])
 def test_outputs_and_gradients_equal_the_full_computation(name, gated, data):
-    network = randomised(name, dataclasses.replace(PLAIN, gated=gated), data)
-    pruned = network(network.batch(data.train_arrays, range(len(DOCUMENTS))))
-    full = torch.stack([full_logits(network, document) for document in DOCUMENTS])
+    member = randomised(name, dataclasses.replace(PLAIN, gated=gated), data)
+    pruned = member.network(member.batch(data.train_arrays, range(len(DOCUMENTS))))
+    full = torch.stack([full_logits(member, document) for document in DOCUMENTS])
     assert full.std(dim=0).min() > 0.01
     torch.testing.assert_close(pruned, full)
-    found, expected = (gradients(network, logits.square().mean()) for logits in (pruned, full))
+    found, expected = (gradients(member, logits.square().mean()) for logits in (pruned, full))
     assert all(gradient.abs().max() > 1e-7 for gradient in expected.values())
     for key, gradient in expected.items():
         assert (found[key] - gradient).norm() <= 1e-3 * gradient.norm(), key
 
 
 def test_oe_gcn_computes_fewer_rows_at_each_layer(data):
-    batch = NetworkDater.create("oe-gcn", SMALL, data).batch(data.train_arrays, range(20))
+    batch = NetworkMember.create("oe-gcn", SMALL, data).batch(data.train_arrays, range(20))
     first, second = batch.temporal
     assert batch.syntax.num_targets < batch.syntax.num_sources / 2
     assert first.num_sources > first.num_targets > second.num_targets == 20
@@ -85,11 +89,11 @@ def test_oe_gcn_computes_fewer_rows_at_each_layer(data):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_fused_and_reference_backends_agree(name, data):
-    network = randomised(name, SMALL, data)
+    member = randomised(name, SMALL, data)
     with use_backend("native"), KernelLog() as log:
-        fused = network.log_probabilities(DOCUMENTS)
+        fused = member.log_probabilities(DOCUMENTS)
     with use_backend("reference"):
-        plain = network.log_probabilities(DOCUMENTS)
+        plain = member.log_probabilities(DOCUMENTS)
     assert log.backends == {"cpp"}
     assert len(set(plain.argmax(axis=1))) > 1
     np.testing.assert_allclose(fused, plain, atol=1e-4)
@@ -98,31 +102,31 @@ def test_fused_and_reference_backends_agree(name, data):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_result_does_not_depend_on_its_neighbours(name, data):
-    network = randomised(name, SMALL, data)
-    alone = np.concatenate([network.log_probabilities([document]) for document in DOCUMENTS])
-    np.testing.assert_allclose(network.log_probabilities(DOCUMENTS), alone, atol=1e-4)
-    assert network.log_probabilities([]).shape == (0, 4)
+    member = randomised(name, SMALL, data)
+    alone = np.concatenate([member.log_probabilities([document]) for document in DOCUMENTS])
+    np.testing.assert_allclose(member.log_probabilities(DOCUMENTS), alone, atol=1e-4)
+    assert member.log_probabilities([]).shape == (0, 4)
 
 
 @pytest.mark.parametrize("config", [SMALL, PLAIN], ids=["profiles", "plain"])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_padding_changes_no_loss_or_gradient(name, config, data):
-    network, buckets = randomised(name, config, data), Buckets()
-    network.training_batch(data, range(20), buckets)
+    member, buckets = randomised(name, config, data), Buckets()
+    member.training_batch(data, range(20), buckets)
     for indices in ([4, 5], range(len(DOCUMENTS))):
-        padded_batch = network.training_batch(data, indices, buckets)
+        padded_batch = member.training_batch(data, indices, buckets)
         assert len(padded_batch[1]) > len(indices)
-        padded = soft_cross_entropy(network, padded_batch)
-        exact = soft_cross_entropy(network, network.training_batch(data, indices))
+        padded = soft_cross_entropy(member.network, padded_batch)
+        exact = soft_cross_entropy(member.network, member.training_batch(data, indices))
         torch.testing.assert_close(padded, exact)
-        torch.testing.assert_close(gradients(network, padded), gradients(network, exact))
+        torch.testing.assert_close(gradients(member, padded), gradients(member, exact))
 
 
 def test_padded_batches_have_few_shapes(data):
-    network, buckets = NetworkDater.create("oe-gcn", SMALL, data), Buckets()
+    member, buckets = NetworkMember.create("oe-gcn", SMALL, data), Buckets()
     rng = np.random.default_rng(0)
     plan = [b for _ in range(5) for b in token_batches(data.train_arrays.lengths, 400, rng=rng)]
-    shapes = {batch_signature(network.training_batch(data, b, buckets))[0] for b in plan}
+    shapes = {batch_signature(member.training_batch(data, b, buckets))[0] for b in plan}
     assert len(plan) > 50
     assert len(shapes) <= 4
 
@@ -133,32 +137,41 @@ def test_a_step_reads_no_value_from_the_device(name, data):
     from torch._subclasses import FakeTensorMode
 
     config = dataclasses.replace(SMALL, dropout=0.2, word_dropout=0.1)
-    network = NetworkDater.create(name, config, data)
-    example = network.training_batch(data, range(8))
+    member = NetworkMember.create(name, config, data)
+    example = member.training_batch(data, range(8))
     with use_backend("native"), FakeTensorMode(allow_non_fake_inputs=True):
-        found = gradients(network, soft_cross_entropy(network, example))
-    assert found["embeddings"].shape == network.embeddings.shape
+        found = gradients(member, soft_cross_entropy(member.network, example))
+    assert found["embeddings"].shape == member.network.embeddings.shape
 
 
 def test_the_cached_table_is_the_same_and_never_stale(data):
-    network, other = randomised("ac-gcn", SMALL, data), NetworkDater.create("ac-gcn", SMALL, data)
-    expected = network.log_probabilities(DOCUMENTS)
-    assert network.cache is None
-    np.testing.assert_allclose(network.freeze().log_probabilities(DOCUMENTS), expected, atol=1e-4)
-    assert len(network.cache.table) == len(data.lexicon.vocabulary)
+    member, other = randomised("ac-gcn", SMALL, data), NetworkMember.create("ac-gcn", SMALL, data)
+    network = member.network
+
+    def is_cached():
+        return member.batch(data.train_arrays, [0]).projections is not None
+
+    expected = member.log_probabilities(DOCUMENTS)
+    assert not is_cached()
+    np.testing.assert_allclose(member.freeze().log_probabilities(DOCUMENTS), expected, atol=1e-4)
     for change in (
         network.train,
-        network.float,
-        lambda: network.load_state_dict(other.state_dict()),
+        lambda: network.half().float(),
+        lambda: network.load_state_dict(other.network.state_dict()),
     ):
-        network.freeze()
+        member.freeze()
+        assert is_cached()
         change()
-        assert network.cache is None
+        assert not is_cached()
+
+
+def attention(name, data, document):
+    return randomised(name, SMALL, data).findings(MemberInput.of([document]), None)[:2]
 
 
 def test_attention_is_per_token_and_per_link(data):
     document = DOCUMENTS[0]
-    words, links = randomised("attentive-neuraldater", SMALL, data).attention(document)
+    words, links = attention("attentive-neuraldater", data, document)
     assert words.shape == (len(document.spans),)
     assert words.sum() == pytest.approx(1) and words.std() > 0
     totals = {}
@@ -166,20 +179,40 @@ def test_attention_is_per_token_and_per_link(data):
         for key, weight in (((target, label, "in"), forward), ((source, label, "out"), backward)):
             totals[key] = totals.get(key, 0) + weight
     assert list(totals.values()) == pytest.approx([1] * len(totals))
-    assert randomised("ac-gcn", SMALL, data).attention(document).links is None
-    assert randomised("neuraldater", SMALL, data).attention(document) == (None, None)
-    words, links = randomised("oe-gcn", SMALL, data).attention(odd_documents()[0])
+    assert attention("ac-gcn", data, document)[1] is None
+    assert attention("neuraldater", data, document) == (None, None)
+    words, links = attention("oe-gcn", data, odd_documents()[0])
     assert words is None and links.shape == (0, 2)
 
 
-@pytest.mark.parametrize("rows", [100, 1024, 1300])
-def test_dropout_drops_its_share_and_backward_uses_the_same_mask(rows):
-    torch.manual_seed(0)
-    x = torch.ones(rows, 64, requires_grad=True)
-    out = dropout(x, 0.2, training=True)
-    out.sum().backward()
-    assert out.unique().tolist() == [0, 1.25]
-    assert (out == 0).float().mean().item() == pytest.approx(0.2, abs=0.02)
-    assert torch.equal(x.grad, out)
-    assert not torch.equal(dropout(x, 0.2, training=True), out)
-    assert dropout(x, 0.2, training=False) is x
+def test_padding_is_spread_over_the_spare_nodes(data):
+    member, buckets = NetworkMember.create("oe-gcn", SMALL, data), Buckets()
+    plan = plan_batch(data.train_arrays, range(100), member.network.architecture)
+    plan.words, plan.rows = np.unique(plan.rows, return_inverse=True)
+    padded = buckets.pad(plan)
+    sources, targets = padded.mean_edges[:, len(plan.mean_scores) :]
+    assert len(targets) > 200 and targets.min() == plan.num_nodes
+    for indices in (sources, targets, padded.rows[len(plan.rows) :]):
+        assert np.bincount(indices).max() < len(indices) / 10
+
+
+def test_a_long_document_is_scored_as_the_mean_of_its_pieces(data, monkeypatch):
+    first, second = (d.tokens[:12] for d in DOCUMENTS[:2])
+    heads = list(range(-1, 11))
+    halves = [
+        document_of(first, [(1, 2), (5, 6)], links=[(1, 0, "AFTER"), (2, 1, "BEFORE")]),
+        document_of(second, [(3, 4)], [(6, 8)], links=[(0, 1, "BEFORE"), (1, 2, "INCLUDES")]),
+    ]
+    links = [(1, 0, "AFTER"), (2, 1, "BEFORE"), (0, 3, "BEFORE"), (3, 4, "INCLUDES")]
+    crossing = [(2, 3, "AFTER")]
+    events, times = [(1, 2), (5, 6), (15, 16)], [(18, 20)]
+    whole = document_of(
+        first + second, events, times, links + crossing, heads + list(range(11, 23))
+    )
+    member = randomised("attentive-neuraldater", SMALL, data)
+    expected = torch.tensor(member.log_probabilities(halves)).mean(dim=0).log_softmax(dim=0)
+    assert not np.allclose(member.log_probabilities([whole])[0], expected, atol=1e-3)
+    monkeypatch.setattr(_pieces, "MAX_TOKENS", 12)
+    found = member.log_probabilities([halves[0], whole, halves[1]])
+    np.testing.assert_allclose(found[1], expected, atol=1e-5)
+    np.testing.assert_allclose(found[::2], member.log_probabilities(halves), atol=1e-5)

@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from temporal_fast import InputError
-from temporal_fast.dating._members.networks import Lexicon, NetworkDater, TrainingData
+from temporal_fast.dating._members.networks import Lexicon, TrainingData
 from temporal_fast.dating._members.networks.batches import arrays as _arrays
+from temporal_fast.dating._members.networks.member import NetworkMember
 from temporal_fast.text import Document, Link
 
 from .corpus import SMALL, YEARS, document_of, random_documents, training_data
@@ -36,7 +37,7 @@ def test_training_profiles_never_see_a_documents_own_group():
     assert all(len(set(folds)) == 1 for folds in data.folds.reshape(-1, 3))
     assert len(set(data.folds)) == 10
 
-    network = NetworkDater.create("ac-gcn", SMALL, data)
+    network = NetworkMember.create("ac-gcn", SMALL, data)
     batch, _ = network.training_batch(data, [7, 20])
     for place, index in enumerate([7, 20]):
         others = [d for d, fold in zip(train, data.folds, strict=True) if fold != data.folds[index]]
@@ -67,9 +68,9 @@ def test_the_documents_are_read_once():
             return super().__iter__()
 
     train = Counting(random_documents(8))
-    data = TrainingData(train, [0, 1, 2, 3] * 2, [], [], YEARS)
+    data = TrainingData(train, [0, 1, 2, 3] * 2, [], [], YEARS, stories=np.arange(8))
     for name in ("ac-gcn", "oe-gcn"):
-        NetworkDater.create(name, SMALL, data).fit(data, SMALL.training_options(epochs=2))
+        NetworkMember.create(name, SMALL, data).fit(data, SMALL.training_options(epochs=2))
     assert train.passes == 1
 
 
@@ -113,9 +114,9 @@ def test_labels_are_checked():
 def test_targets_lean_towards_neighbouring_years():
     data = training_data(random_documents(4))
     config = dataclasses.replace(SMALL, neighbour_smoothing=0.5)
-    _, targets = NetworkDater.create("s-gcn", config, data).training_batch(data, [1])
+    _, targets = NetworkMember.create("s-gcn", config, data).training_batch(data, [1])
     expected = torch.tensor([[0.5, 1, 0.5, 0.5**4]])
     torch.testing.assert_close(targets, expected / expected.sum())
     config = dataclasses.replace(SMALL, neighbour_smoothing=0.0)
-    _, targets = NetworkDater.create("s-gcn", config, data).training_batch(data, [1])
+    _, targets = NetworkMember.create("s-gcn", config, data).training_batch(data, [1])
     assert targets.tolist() == [[0, 1, 0, 0]]

@@ -6,10 +6,10 @@ import pytest
 
 from python_tests.cli.running import run
 from temporal_fast import InputError
-from temporal_fast.dating._comparison import ComparisonSettings, compare_daters
-from temporal_fast.dating._comparison.settings import TITLES
-from temporal_fast.dating._members.baselines import BASELINES
-from temporal_fast.dating._members.networks import NetworkDater
+from temporal_fast.dating import TITLES, ComparisonSettings, compare_daters
+from temporal_fast.dating._comparison.settings import MODELS
+from temporal_fast.dating._members.baselines.svm import TfidfSvm
+from temporal_fast.dating._members.networks.member import NetworkMember
 from temporal_fast.formats import write_corpus
 from temporal_fast.report._plots.comparison import PICTURES
 from temporal_fast.training import load_experiment, metrics
@@ -29,7 +29,7 @@ def command(tmp_path_factory):
 def test_the_whole_comparison(command, tmp_path):
     result = run(*command, "--seeds", "0", "1", "--output", str(tmp_path))
     assert result.code == 0, result.err
-    assert all(title in result.out for title in TITLES.values())
+    assert all(TITLES[model] in result.out for model in MODELS)
     assert {path.name for path in tmp_path.iterdir()} == {"experiment.json", *PICTURES}
 
     record = load_experiment(tmp_path / "experiment.json")
@@ -38,7 +38,7 @@ def test_the_whole_comparison(command, tmp_path):
     ids = [name for split in record["splits"].values() for name in split["ids"]]
     assert sorted(ids) == sorted(document.id for document in random_documents(120))
     gold, results = record["splits"]["test"]["years"], record["results"]
-    for model in TITLES:
+    for model in MODELS:
         runs, scores = record["predictions"][model]["test"], results["scores"][model]["test"]
         assert scores["accuracy"] == [metrics.accuracy(gold, years) for years in runs]
         assert scores["mean_error"] == [metrics.mean_absolute_error(gold, years) for years in runs]
@@ -63,10 +63,10 @@ def test_a_resumed_run_skips_the_finished_models(command, tmp_path, monkeypatch)
 
     arguments = [*command, "--models", "svm", "s-gcn", "--output", str(tmp_path)]
     with monkeypatch.context() as patch:
-        patch.setattr(NetworkDater, "fit", stop)
+        patch.setattr(NetworkMember, "fit", stop)
         assert "stopped" in run(*arguments).err
     assert "--resume" in run(*arguments).err
-    monkeypatch.setattr(BASELINES["svm"], "train", stop)
+    monkeypatch.setattr(TfidfSvm, "fit", stop)
     result = run(*arguments, "--resume")
     assert result.code == 0 and "TF-IDF + SVM" in result.out
 

@@ -1,16 +1,17 @@
 """Training, resuming, saving and fine-tuning the networks."""
 
 import dataclasses
-import json
 
 import numpy as np
 import pytest
 import torch
 
 from temporal_fast import InputError
-from temporal_fast.dating._members.networks import ENCODERS, NETWORKS, NetworkConfig, NetworkDater
+from temporal_fast.dating._members.networks import ENCODERS, NETWORKS, NetworkConfig
+from temporal_fast.dating._members.networks import training as _training
+from temporal_fast.dating._members.networks.member import NetworkMember
 
-from .corpus import SMALL, YEARS, random_documents, training_data
+from .corpus import SMALL, YEARS, random_documents, stored, training_data
 
 LEARNT = 0.7  # chance is 0.25
 QUICK = dataclasses.replace(
@@ -25,7 +26,7 @@ def data():
 
 
 def trained(name, config, data, **options):
-    network = NetworkDater.create(name, config, data)
+    network = NetworkMember.create(name, config, data)
     network.fit(data, config.training_options(**{"epochs": 4, "progress": False, **options}))
     return network
 
@@ -51,7 +52,7 @@ def test_training_on_padded_batches(data):
 def test_a_broken_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
     data = training_data(data.train[:160], data.valid)
     unbroken = trained("oe-gcn", QUICK, data, epochs=2)
-    build, calls = NetworkDater.training_batch, iter(range(13))
+    build, calls = _training.training_batch, iter(range(13))
 
     def failing(*arguments):
         if next(calls, None) is None:
@@ -59,24 +60,27 @@ def test_a_broken_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
         return build(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(NetworkDater, "training_batch", failing)
+        patch.setattr(_training, "training_batch", failing)
         trained("oe-gcn", QUICK, data, epochs=2, checkpoints=tmp_path)
     resumed = trained("oe-gcn", QUICK, data, epochs=2, checkpoints=tmp_path, resume=True)
-    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0
+    )
 
 
 def test_export_and_restore(data):
     network = trained(
         "attentive-neuraldater", dataclasses.replace(QUICK, gated=True), data, epochs=1
     )
-    config, tensors = network.export()
-    restored = NetworkDater.restore(json.loads(json.dumps(config)), tensors, data.lexicon)
+    parts = network.export()
+    _, tensors = parts[network.name]
+    restored = NetworkMember.restore(network.name, stored(parts))
     assert {tensor.dtype for tensor in tensors.values()} == {torch.float16, torch.int32}
     expected = np.exp(network.log_probabilities(data.valid))
     np.testing.assert_allclose(np.exp(restored.log_probabilities(data.valid)), expected, atol=2e-3)
     del tensors["classifier.bias"]
     with pytest.raises(InputError, match=r"damaged.*classifier\.bias"):
-        NetworkDater.restore(config, tensors, data.lexicon)
+        NetworkMember.restore(network.name, stored(parts))
 
 
 @pytest.mark.parametrize("config", [QUICK, PLAIN], ids=["profiles", "plain"])
@@ -99,11 +103,11 @@ def test_fine_tuning_adds_words_and_years(config, data):
 def test_pretrained_vectors_start_the_embeddings(data, tmp_path):
     path = tmp_path / "vectors.txt"
     path.write_text("unused 9 9 9\ncommon3 1 2 3\n")
-    network = NetworkDater.create("ac-gcn", dataclasses.replace(PLAIN, vectors=path), data).eval()
+    network = NetworkMember.create("ac-gcn", dataclasses.replace(PLAIN, vectors=path), data)
     word = torch.tensor([data.lexicon.vocabulary["common3"]])
-    assert network.word_inputs(word, None).tolist() == [[1, 2, 3]]
+    assert network.network.eval().word_inputs(word).tolist() == [[1, 2, 3]]
     path.unlink()
-    assert NetworkDater.restore(*network.export(), data.lexicon).config.embedding_size == 3
+    assert NetworkMember.restore("ac-gcn", stored(network.export())).config.embedding_size == 3
 
 
 def test_another_encoder(data, monkeypatch):
@@ -118,13 +122,13 @@ def test_another_encoder(data, monkeypatch):
         patch.setitem(ENCODERS, "word-by-word", WordByWord)
         network = trained("ac-gcn", dataclasses.replace(PLAIN, encoder="word-by-word"), data)
         exported = network.export()
-        assert accuracy(NetworkDater.restore(*exported, data.lexicon).freeze(), data) >= LEARNT
+        assert accuracy(NetworkMember.restore("ac-gcn", stored(exported)).freeze(), data) >= LEARNT
     with pytest.raises(InputError, match="unknown encoder 'word-by-word'"):
-        NetworkDater.restore(*exported, data.lexicon)
+        NetworkMember.restore("ac-gcn", stored(exported))
 
 
 def test_bad_settings_are_named(data):
     with pytest.raises(InputError, match="dropout must be"):
         NetworkConfig(dropout=1.0)
     with pytest.raises(InputError, match="choose from ac-gcn"):
-        NetworkDater.create("gcn", SMALL, data)
+        NetworkMember.create("gcn", SMALL, data)

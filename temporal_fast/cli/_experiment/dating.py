@@ -65,19 +65,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..._annotating import AnnotatorChoice
     from ..._io.checkpoint import checkpoint_folder
-    from ...annotator import Annotator
-    from ...dating import ComparisonSettings, compare_daters
-    from ...dating._training.recipe import PRESETS
+    from ...dating import ComparisonSettings, Recipe, compare_daters
     from ...report._plots.comparison import PICTURES, plot_comparison
     from ...training import is_main_process
 
-    _, preset = PRESETS[args.preset]
+    recipe = Recipe(args.preset, network=dict(args.network), vectors=args.vectors)
     given = {name: getattr(args, name) for name in ("models", "epochs", "patience", "max_tokens")}
     settings = ComparisonSettings(
-        network=preset.changed(**{"vectors": args.vectors, **dict(args.network)}),
+        network=recipe.network_config,
         seeds=args.seeds,
-        bin_width=args.bin_years,
+        bin_years=args.bin_years,
         mask_datelines=not args.keep_datelines,
         **{name: value for name, value in given.items() if value is not None},
     )
@@ -93,9 +92,7 @@ def run(args: argparse.Namespace) -> None:
         comparison = compare_daters(
             *(f and load_documents(f, dates="required", **options) for f in files.values()),
             settings=settings,
-            annotator=lambda: Annotator.from_pretrained(
-                args.annotator, parser=args.parser or "builtin", device=args.device
-            ),
+            annotator=lambda: AnnotatorChoice(args.annotator, args.parser).load(args.device),
             device=args.device,
             cuda_graphs=args.cuda_graphs,
             checkpoints=folder,

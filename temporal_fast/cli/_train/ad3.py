@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--test-share",
         type=float,
         default=0.0,
-        metavar="SHARE",
-        help="hold this share of --train out of everything, and score the model on it",
+        metavar="FRACTION",
+        help="hold this fraction of --train out of everything, and score the model on it",
     )
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--fine-tune", metavar="MODEL", help="add --train to what this model knows")
@@ -68,6 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_annotator(parser)
     _options.add_parser(parser)
     _options.add_device(parser)
+    parser.add_argument("--cuda-graphs", action="store_true", help="replay captured GPU steps")
     _options.add_seed(parser)
     _options.add_quiet(parser)
 
@@ -84,6 +85,7 @@ def run(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     options.update(network=args.network and dict(args.network), progress=args.progress)
     options.update(mask_datelines=not args.keep_datelines, resume=args.resume)
+    options.update(cuda_graphs=args.cuda_graphs)
     sources = {"annotator": args.annotator, "parser": args.parser}
     with checkpoint_folder(args.output, resume=args.resume, overwrite=args.overwrite) as folder:
         train, valid, tune = (
@@ -106,4 +108,4 @@ def run(args: argparse.Namespace) -> None:
         scores = dater.evaluate(
             test, mask_datelines=not args.keep_datelines, progress=args.progress
         )
-        print(f"\nOn the held-out test share:\n{format_scores(scores, detailed=False)}")
+        print(f"\nOn the held-out test documents:\n{format_scores(scores, detailed=False)}")

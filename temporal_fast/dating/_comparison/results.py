@@ -10,15 +10,16 @@ import numpy as np
 
 from ..._io.terminal import format_table
 from ...training import metrics, save_experiment
+from .._members.registry import PAPER_MEMBERS, TITLES
+from .._mixture.stacking import LAMBDAS
 from .._year_classes import YearClasses
-from .settings import AD3_MEMBERS, TITLES, ComparisonSettings
+from .settings import ComparisonSettings
 
-LAMBDAS = np.arange(101) / 100
 _FIGURE_MIN_TOKENS = 100
 _FIGURE_BINS = 8
 
 
-class Split(NamedTuple):
+class SplitFacts(NamedTuple):
     """For each document of a split: its id, year, tokens, and events and times."""
 
     ids: list[str]
@@ -36,18 +37,23 @@ class Comparison:
         classes: The years or bins among which the models chose.
         splits: The "train", "valid" and "test" documents.
         predictions: `[model][split]` is the predicted class, `[seeds, documents]`.
-        sweeps: AD3's validation accuracy, `[seeds, LAMBDAS]`.
+        sweeps: AD3's validation accuracy, `[seeds, lambdas]`.
         details: `[model]` is, for each seed, its epochs or the settings that validation chose.
         notes: The counts of masked and left-out documents, and the annotator.
     """
 
     settings: ComparisonSettings
     classes: YearClasses
-    splits: Mapping[str, Split]
+    splits: Mapping[str, SplitFacts]
     predictions: Mapping[str, Mapping[str, np.ndarray]]
     sweeps: np.ndarray | None
     details: Mapping[str, list[Any]]
     notes: dict[str, Any]
+
+    @property
+    def lambdas(self) -> np.ndarray:
+        """The weights of AC-GCN at which `sweeps` were measured."""
+        return LAMBDAS.copy()
 
     def scores(self, model: str, split: str = "test") -> dict[str, list[float]]:
         """Each seed's accuracy by class, and mean absolute error in years."""
@@ -92,7 +98,7 @@ class Comparison:
 
         def shown(values: Any, digits: int) -> str:
             mean, spread = metrics.mean_and_spread(values)
-            return f"{mean:.{digits}f}" + f" ± {spread:.{digits}f}" * several
+            return f"{mean:.{digits}f} ± {spread:.{digits}f}" if several else f"{mean:.{digits}f}"
 
         rows = []
         for model in models:
@@ -100,11 +106,13 @@ class Comparison:
             accuracy = shown(np.multiply(scores["accuracy"], 100), 1)
             p = "" if model == base else f"{max(self.mcnemar(model, base)):.2g}"
             rows.append([TITLES[model], accuracy, shown(scores["mean_error"], 2), p])
-        test = f"McNemar p against {TITLES[base]}" + ", largest" * several
+        test = f"McNemar p against {TITLES[base]}"
+        if several:
+            test += ", largest"
         lines = [format_table(rows, ["model", "accuracy %", "mean error, years", test]), ""]
         if "ad3" in models:
             lambdas = ", ".join(f"{run['lambda']:.2f}" for run in self.details["ad3"])
-            p = f"{max(self.mcnemar(*AD3_MEMBERS, split='valid')):.2g}"
+            p = f"{max(self.mcnemar(*PAPER_MEMBERS, split='valid')):.2g}"
             lines.append(f"lambda: {lambdas}; AC-GCN against OE-GCN on valid: p = {p}")
         sizes = ", ".join(f"{len(split.ids):,} {name}" for name, split in self.splits.items())
         lines.append(f"documents: {sizes}; datelines masked: {self.notes['masked']:,}")

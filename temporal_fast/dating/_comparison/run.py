@@ -2,37 +2,38 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ..._collections.splitting import warn_of_duplicates
 from ..._collections.views import View
 from ..._errors import InputError
 from ..._io.checkpoint import load_checkpoint, save_checkpoint
 from ..._io.processes import from_main_process
 from ..._io.progress import report
+from ..._learning.settings import standard_settings
+from ..._ragged import batched
 from ...annotator import Annotator
-from ...formats import split_documents
 from ...text import Document
-from ...training import is_main_process, metrics
-from .._members.baselines import BASELINES
-from .._members.networks import NetworkDater, TrainingData
-from .._mixture.stacking import Scored, fit_convex
-from .._training.documents import labelled_documents, prepare
+from ...training import TrainingOptions, is_main_process, metrics
+from .._members.hashed_text import HashedTexts
+from .._members.networks import NetworkConfig, TrainingData
+from .._members.protocol import Member, MemberInput, MemberTask
+from .._members.registry import MEMBERS, PAPER_MEMBERS, TITLES
+from .._mixture.stacking import LAMBDAS, Scored, fit_convex
+from .._training.loader import SPLITS, DatedSource, Loader
 from .._year_classes import YearClasses
-from .results import LAMBDAS, Comparison, Split
-from .settings import AD3_MEMBERS, TITLES, ComparisonSettings
+from .results import Comparison, SplitFacts
+from .settings import ComparisonSettings
 
-Documents = Iterable[Any] | str | os.PathLike[str]
-
-_SPLITS = ("train", "valid", "test")
+_SCORED_AT_ONCE = 1024
 
 
-class _Outcome(NamedTuple):
+class _ModelResult(NamedTuple):
     """One trained model's probabilities, and what is worth recording of its training."""
 
     valid: np.ndarray
@@ -40,10 +41,11 @@ class _Outcome(NamedTuple):
     details: Any
 
 
+@standard_settings()
 def compare_daters(
-    train: Documents,
-    valid: Documents | None = None,
-    test: Documents | None = None,
+    train: DatedSource,
+    valid: DatedSource | None = None,
+    test: DatedSource | None = None,
     *,
     settings: ComparisonSettings | None = None,
     annotator: Annotator | Callable[[], Annotator] | None = None,
@@ -56,9 +58,9 @@ def compare_daters(
 
     Args:
         train: Dated documents, raw or annotated, or their file. Without `valid` and `test` they
-            are split by `metadata["split"]` if each has one, or else 8:1:1 with groups kept whole.
-        valid: Documents for early stopping, lambda and the baselines' settings.
-        test: Documents for the scores.
+            are split by `metadata["split"]` if each has one, or else 8:1:1 with stories kept whole.
+        valid: DatedSource for early stopping, lambda and the baselines' settings.
+        test: DatedSource for the scores.
         settings: The models and how to train them; by default, all of them as in the paper.
         annotator: Fills the layers that documents lack, or loads one to; the shipped by default.
         device: Where the networks train.
@@ -67,20 +69,26 @@ def compare_daters(
         progress: Whether to report on standard error.
     """
     settings = settings or ComparisonSettings()
+    if (valid is None) != (test is None):
+        raise InputError("give both validation and test documents, or neither")
+    load = (lambda: annotator) if isinstance(annotator, Annotator) else annotator
+    loader = Loader(
+        cache(load or Annotator.from_pretrained), settings.mask_datelines, checkpoints, progress
+    )
+    parts = loader.split(train, [valid, test], settings.split_seed)
     documents, splits = {}, {}
     notes: dict[str, Any] = {"masked": 0, "too_long": 0}
-    for name, part in zip(_SPLITS, _three_parts(train, valid, test, settings), strict=True):
+    for name, part in zip(SPLITS, parts, strict=True):
         if not len(part):
             raise InputError(f"the {name} split has no documents")
-        dated = prepare(
-            part, annotator, mask=settings.mask_datelines, folder=checkpoints, progress=progress
-        )
+        dated = loader.prepare(name, part)
         documents[name], splits[name] = _within_limit(dated, settings.max_tokens, name)
-        notes["masked"] += dated.masked
+        notes["masked"] += loader.record[name]["datelines_masked"]
         notes["too_long"] += len(dated) - len(documents[name])
         notes.update(annotator=dated.annotator, parser=dated.parser)
 
-    classes = YearClasses.from_years(splits["train"].years, settings.bin_width)
+    bin_years = settings.bin_width if settings.bin_years is None else settings.bin_years
+    classes = YearClasses.from_years(splits["train"].years, bin_years)
     data = TrainingData(
         documents["train"],
         classes.index(splits["train"].years),
@@ -89,11 +97,11 @@ def compare_daters(
         classes.middles,
     )
     loop = {"device": device, "cuda_graphs": cuda_graphs, "progress": progress}
-    trainer = _Trainer(data, documents["test"], settings, checkpoints, loop)
+    trainer = _Trainer(classes, data, documents["test"], settings, checkpoints, loop)
     outcomes = {name: trainer.runs(name) for name in settings.models if name != "ad3"}
     sweeps = None
     if "ad3" in settings.models:
-        pairs = zip(*(outcomes[name] for name in AD3_MEMBERS), strict=True)
+        pairs = zip(*(outcomes[name] for name in PAPER_MEMBERS), strict=True)
         mixtures = [_mixed(ac, oe, data.valid_labels, classes) for ac, oe in pairs]
         outcomes["ad3"] = [outcome for outcome, _ in mixtures]
         sweeps = np.stack([sweep for _, sweep in mixtures])
@@ -108,27 +116,9 @@ def compare_daters(
     return Comparison(settings, classes, splits, predictions, sweeps, details, notes)
 
 
-def _three_parts(
-    train: Documents, valid: Documents | None, test: Documents | None, settings: ComparisonSettings
-) -> Sequence[Sequence[Document]]:
-    if valid is not None and test is not None:
-        parts = [labelled_documents(part) for part in (train, valid, test)]
-        warn_of_duplicates(*parts)
-        return parts
-    if valid is not None or test is not None:
-        raise InputError("give both validation and test documents, or neither")
-    documents = labelled_documents(train)
-    members: dict[str, list[int]] = {name: [] for name in _SPLITS}
-    for index, document in enumerate(documents):
-        if document.metadata.get("split") not in _SPLITS:
-            return split_documents(documents, seed=settings.split_seed)
-        members[document.metadata["split"]].append(index)
-    return [View(documents, indices) for indices in members.values()]
-
-
 def _within_limit(
     documents: Sequence[Document], max_tokens: int | None, name: str
-) -> tuple[Sequence[Document], Split]:
+) -> tuple[Sequence[Document], SplitFacts]:
     rows = []
     for index, document in enumerate(documents):
         tokens = len(document.spans or ())
@@ -138,12 +128,12 @@ def _within_limit(
     if not rows:
         raise InputError(f"the {name} split has no document of at most {max_tokens} tokens")
     indices, ids, *columns = zip(*rows, strict=True)
-    return View(documents, indices), Split(list(ids), *map(np.array, columns))
+    return View(documents, indices), SplitFacts(list(ids), *map(np.array, columns))
 
 
 def _mixed(
-    context: _Outcome, events: _Outcome, labels: np.ndarray, classes: YearClasses
-) -> tuple[_Outcome, np.ndarray]:
+    context: _ModelResult, events: _ModelResult, labels: np.ndarray, classes: YearClasses
+) -> tuple[_ModelResult, np.ndarray]:
     """AD3, with the lambda that training would choose, and each lambda's validation accuracy."""
     scores = np.log(np.stack([context.valid, events.valid], axis=2) + 1e-30)
     scored = Scored(scores, np.zeros((len(labels), 0)), labels, np.ones(len(labels)))
@@ -153,7 +143,7 @@ def _mixed(
         return weight * getattr(context, split) + (1 - weight) * getattr(events, split)
 
     sweep = [metrics.accuracy(labels, mix(w, "valid").argmax(axis=1)) for w in LAMBDAS.tolist()]
-    return _Outcome(mix(best, "valid"), mix(best, "test"), {"lambda": best}), np.array(sweep)
+    return _ModelResult(mix(best, "valid"), mix(best, "test"), {"lambda": best}), np.array(sweep)
 
 
 class _Trainer:
@@ -161,6 +151,7 @@ class _Trainer:
 
     def __init__(
         self,
+        classes: YearClasses,
         data: TrainingData,
         test: Sequence[Document],
         settings: ComparisonSettings,
@@ -168,28 +159,28 @@ class _Trainer:
         loop: dict[str, Any],
     ) -> None:
         self.data, self.test, self.settings, self.loop = data, test, settings, loop
-        self.checkpoints = checkpoints
-        self.test_arrays = data.lexicon.encode(test)
-        self.documents = {"training data": data.key, "test data": self.test_arrays.digest()}
+        self.classes, self.checkpoints = classes, checkpoints
+        test_key = data.lexicon.encode(test).digest()
+        self.documents = {"training data": data.key, "test data": test_key}
 
-    def runs(self, name: str) -> list[_Outcome]:
+    def runs(self, name: str) -> list[_ModelResult]:
         """One outcome for each seed."""
         seeds = self.settings.seeds
-        if name in BASELINES:  # their optimum does not depend on a seed
+        if not MEMBERS[name].random:
             return [self._outcome(name, seeds[0])] * len(seeds)
         return [self._outcome(name, seed) for seed in seeds]
 
-    def _outcome(self, name: str, seed: int) -> _Outcome:
+    def _outcome(self, name: str, seed: int) -> _ModelResult:
         folder = Path(self.checkpoints, f"seed-{seed}") if self.checkpoints else None
         if folder is None:
             return self._train(name, seed, None)
         path, identity = folder / f"{name}-outcome.safetensors", dict(self.documents)
-        if name not in BASELINES:
+        if MEMBERS[name].random:
             identity |= dataclasses.asdict(self.settings.network)
             identity |= {key: getattr(self.settings, key) for key in ("epochs", "patience")}
         if from_main_process(path.exists()):
             saved = load_checkpoint(path, identity)
-            return _Outcome(saved["valid"].numpy(), saved["test"].numpy(), saved["details"])
+            return _ModelResult(saved["valid"].numpy(), saved["test"].numpy(), saved["details"])
         folder.mkdir(parents=True, exist_ok=True)
         outcome = self._train(name, seed, folder)
         if is_main_process():
@@ -199,24 +190,33 @@ class _Trainer:
             )
         return outcome
 
-    def _train(self, name: str, seed: int, folder: Path | None) -> _Outcome:
+    def _train(self, name: str, seed: int, folder: Path | None) -> _ModelResult:
         data, settings = self.data, self.settings
         if self.loop["progress"] and is_main_process():
             report(f"training {TITLES[name]}, seed {seed}")
-        if name in BASELINES:
-            baseline = BASELINES[name].train(data, seed)
-            valid, test = map(baseline.log_probabilities, (data.valid, self.test))
-            chosen = {k: value for k, value in baseline.settings.items() if k != "class_years"}
-            return _Outcome(np.exp(valid), np.exp(test), chosen)
-        options = settings.network.training_options(
-            epochs=settings.epochs,
-            patience=settings.patience,
-            seed=seed,
-            checkpoints=folder,
-            resume=True,
-            **self.loop,
+
+        def loop(config: NetworkConfig) -> TrainingOptions:
+            return config.training_options(
+                epochs=settings.epochs,
+                patience=settings.patience,
+                seed=seed,
+                checkpoints=folder,
+                resume=True,
+                **self.loop,
+            )
+
+        texts = HashedTexts(data.train)
+        task = MemberTask(
+            self.classes, texts, data.train_labels, data, seed, settings.network, loop
         )
-        network = NetworkDater.create(name, settings.network, data, seed)
-        history = dataclasses.asdict(network.fit(data, options))
-        valid, test = map(network.log_probabilities, (data.valid_arrays, self.test_arrays))
-        return _Outcome(np.exp(valid), np.exp(test), history)
+        member = MEMBERS[name].kind.train(name, task)
+        valid, test = (_probabilities(member, part) for part in (data.valid, self.test))
+        return _ModelResult(valid, test, member.details)
+
+
+def _probabilities(member: Member, documents: Sequence[Document]) -> np.ndarray:
+    """`[documents, classes]`, of a member whose one channel holds log probabilities."""
+    with torch.no_grad():
+        batches = batched(documents, lambda _: 1, _SCORED_AT_ONCE)
+        logs = torch.cat([member.scores(MemberInput.of(batch)) for batch in batches])
+    return logs[..., 0].exp().numpy()

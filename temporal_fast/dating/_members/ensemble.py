@@ -1,140 +1,108 @@
-"""The members of a dater: what each makes of a document, and how they are saved."""
+"""The members of a dater, scored and saved together."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ...text import Document
+from ..._learning.settings import standard_settings
 from .._flags import Style
 from .._year_classes import YearClasses
-from .calendar.member import CalendarMember
-from .hashed_text import Reading
-from .lexical.member import LexicalMember
-from .networks import NETWORKS, Lexicon, NetworkDater
-from .passages import PassagesMember
-
-TextMember = LexicalMember | PassagesMember | CalendarMember
-TEXT_MEMBERS: dict[str, Any] = {
-    member.name: member for member in (LexicalMember, PassagesMember, CalendarMember)
-}
-"""The members that read raw text, and so need no annotator."""
-
-_LEAST_LOG_PROBABILITY = -20.0
-
-
-def baseline_types() -> Mapping[str, Any]:
-    """The paper's baselines by name, imported only by those who use them."""
-    from .baselines import BASELINES
-
-    return BASELINES
+from .hashed_text import HashedText
+from .networks import Lexicon
+from .networks.member import NetworkMember
+from .protocol import Member, MemberInput, StoredParts
+from .registry import MEMBERS
 
 
 class Members(torch.nn.Module):
-    """A dater without its mixture. Each member scores every class on one or more channels.
+    """A dater without its mixture.
 
     Attributes:
-        own_years: For each network and baseline, the classes that it was trained on. A class that
-            was added later gets the score of the nearest of those.
+        by_name: The members. Those that read raw text come first, and so do their channels.
+        networks: The modules of the members that have one.
+        channels: The channels of all members, in their order.
     """
 
-    def __init__(
-        self,
-        classes: YearClasses,
-        style: Style,
-        text: Mapping[str, TextMember],
-        networks: Mapping[str, NetworkDater] | None = None,
-        baselines: Mapping[str, Any] | None = None,
-        own_years: Mapping[str, Sequence[int]] | None = None,
-    ) -> None:
+    def __init__(self, classes: YearClasses, style: Style, members: Iterable[Member]) -> None:
         super().__init__()
-        self.classes, self.style, self.text = classes, style, dict(text)
-        self.networks: Any = torch.nn.ModuleDict(networks)
-        self.baselines = dict(baselines or {})
-        self.own_years = {
-            name: list((own_years or {}).get(name, classes.middles.tolist()))
-            for name in (*self.networks, *self.baselines)
-        }
-        self.names = [*self.text, *self.own_years]
-        self.channels = [c for member in self.text.values() for c in member.channels]
-        self.channels += self.own_years
+        self.classes, self.style = classes, style
+        ordered = sorted(members, key=lambda member: member.needs_annotation)
+        self.by_name = {member.name: member for member in ordered}
+        self.names = list(self.by_name)
+        self.channels = [channel for member in ordered for channel in member.channels]
+        self._owners = [member.name for member in ordered for _ in member.channels]
+        self.network_members = [member for member in ordered if isinstance(member, NetworkMember)]
+        self.networks = torch.nn.ModuleDict({m.name: m.network for m in self.network_members})
 
     @property
     def needs_annotation(self) -> bool:
         """Whether any member reads tags, heads, events or links."""
-        return bool(self.own_years)
+        return any(member.needs_annotation for member in self.by_name.values())
+
+    @property
+    def text(self) -> dict[str, Member]:
+        """The members that read raw text."""
+        return {name: m for name, m in self.by_name.items() if not m.needs_annotation}
 
     @property
     def lexicon(self) -> Lexicon | None:
         """The words and year profiles that the networks share."""
-        return next((network.lexicon for network in self.networks.values()), None)
+        return next((member.lexicon for member in self.network_members), None)
 
     def columns(self, name: str) -> list[int]:
-        """The channels of a member, or of a part of one such as "lexical.linear"."""
-        return [
-            i for i, channel in enumerate(self.channels) if f"{channel}.".startswith(f"{name}.")
-        ]
+        """The channels of a member."""
+        return [column for column, owner in enumerate(self._owners) if owner == name]
 
-    def scores(
-        self, readings: Sequence[Reading], documents: Sequence[Document] | None = None
-    ) -> np.ndarray:
-        """[N, classes, channels]. Without annotated `documents`, only the text members score."""
-        scores = np.zeros((len(readings), len(self.classes), len(self.channels)), np.float32)
-        for row, reading in zip(scores, readings, strict=True) if self.text else ():
-            own = np.concatenate([member.scores(reading) for member in self.text.values()], axis=1)
-            row[:, : own.shape[1]] = own
-        if not documents:
-            return scores
-        arrays = self.lexicon and self.lexicon.encode(documents)
-        logs = {name: network.log_probabilities(arrays) for name, network in self.networks.items()}
-        logs |= {name: model.log_probabilities(documents) for name, model in self.baselines.items()}
-        for name, values in logs.items():
-            nearest = np.abs(np.subtract.outer(self.classes.middles, self.own_years[name])).argmin(
-                1
-            )
-            floored = np.maximum(values[:, nearest], _LEAST_LOG_PROBABILITY)
-            scores[..., self.channels.index(name)] = floored
+    def forward(self, batch: MemberInput) -> Tensor:
+        """`[documents, classes, channels]`. A member that lacks the annotation to score gives 0.
+
+        A class that was added after a member was trained gets the score of its nearest class.
+        """
+        scores = torch.zeros(len(batch.texts), len(self.classes), len(self.channels))
+        for name, member in self.by_name.items():
+            if batch.documents or not member.needs_annotation:
+                distances = np.abs(np.subtract.outer(self.classes.middles, member.class_years))
+                nearest = torch.from_numpy(distances.argmin(axis=1))
+                scores[..., self.columns(name)] = member.scores(batch)[:, nearest]
         return scores
 
-    def measures(self, readings: Iterable[Reading]) -> np.ndarray:
-        """[N, measures] of style."""
-        return np.array([self.style.measure(reading) for reading in readings])
+    def scores(self, batch: MemberInput) -> np.ndarray:
+        """`forward` for prediction: without dropout or gradients, whatever the mode."""
+        with standard_settings(), torch.no_grad():
+            return self(batch).numpy()
+
+    def measures(self, texts: Iterable[HashedText]) -> np.ndarray:
+        """`[documents, measures]` of style."""
+        return np.array([self.style.measure(text) for text in texts])
 
     def export(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings, and the arrays under the names `PART/ARRAY`."""
-        parts = {"style": self.style, **self.text, **self.networks, **self.baselines}
-        if self.lexicon is not None:
-            parts["lexicon"] = self.lexicon
-        settings, arrays = {}, {}
-        for name, part in parts.items():
-            settings[name], own = part.export()
-            arrays.update({f"{name}/{key}": array for key, array in own.items()})
-        config = {"classes": asdict(self.classes), "members": self.names, "parts": settings}
-        return {**config, "own_years": self.own_years}, arrays
+        parts: dict[str, Any] = {"style": self.style.export()}
+        for member in self.by_name.values():
+            parts |= member.export()
+        arrays = {
+            f"{name}/{key}": array for name, (_, own) in parts.items() for key, array in own.items()
+        }
+        config = {
+            "classes": asdict(self.classes),
+            "members": self.names,
+            "parts": {name: settings for name, (settings, _) in parts.items()},
+            # Format version 1 repeats these here, and its first reader needs them.
+            "own_years": {
+                name: member.class_years.astype(int).tolist()
+                for name, member in self.by_name.items()
+                if member.needs_annotation
+            },
+        }
+        return config, arrays
 
     @classmethod
-    def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> "Members":
+    def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Members":
         """The members that `export` described."""
-
-        def part(name: str, as_numpy: bool = False) -> tuple[Any, dict[str, Any]]:
-            prefix = f"{name}/"
-            return config["parts"][name], {
-                key.removeprefix(prefix): tensor.numpy() if as_numpy else tensor
-                for key, tensor in tensors.items()
-                if key.startswith(prefix)
-            }
-
-        classes = YearClasses(**config["classes"])
-        lexicon: Any = Lexicon.restore(*part("lexicon")) if "lexicon" in config["parts"] else None
-        text, networks, baselines = {}, {}, {}
-        for name in config["members"]:
-            if name in TEXT_MEMBERS:
-                text[name] = TEXT_MEMBERS[name].restore(*part(name, as_numpy=True), classes)
-            elif name in NETWORKS:
-                networks[name] = NetworkDater.restore(*part(name), lexicon)
-            else:
-                baselines[name] = baseline_types()[name].restore(*part(name))
-        style = Style.restore(*part("style", as_numpy=True))
-        return cls(classes, style, text, networks, baselines, config["own_years"])
+        stored = StoredParts(config, tensors)
+        members = [MEMBERS[name].kind.restore(name, stored) for name in config["members"]]
+        return cls(stored.classes, Style.restore(*stored.arrays("style")), members)

@@ -23,6 +23,8 @@ _TOKEN = re.compile(
     r"[^\W_]+(?:[\u00ad\u200b-\u200f\u2060\u0300-\u036f]+[^\W_]*)*"
     r"|[.!?…]|\n[^\S\n]*\n|\r[^\S\r\n]*\r(?!\n)"
 )
+# Odd multipliers that mix two words' keys into their pair's. Saved models depend on them.
+_FIRST_MIX, _SECOND_MIX = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _ESCAPED_BRACKETS = {"LRB", "RRB", "LSB", "RSB", "LCB", "RCB"}
 
 
@@ -38,7 +40,7 @@ def code_of(token: str) -> int:
     return zlib.crc32(word.lower().encode()) & ~KIND_MASK | kind
 
 
-class Reading:
+class HashedText:
     """A text's words, terms and calendar mentions, each worked out when first needed."""
 
     def __init__(self, text: str) -> None:
@@ -63,48 +65,52 @@ class Reading:
         """For each paragraph, the number of words up to its end."""
         return [*np.cumsum(self._is_word)[self._codes == _PARAGRAPH].tolist(), len(self.words)]
 
-    def term_spans(self) -> tuple[np.ndarray, np.ndarray]:
-        """The key and the character span of every occurrence of a term."""
+    def quotes(self, keys: np.ndarray) -> list[tuple[int, int, str]]:
+        """The start, end and words of the first occurrence of each of these terms of the text."""
         spans = np.array([m.span() for m in _TOKEN.finditer(self.text)], np.int64).reshape(-1, 2)
         pairs, first = self._pairs()
         pair_spans = np.stack([spans[first, 0], spans[first + 1, 1]], axis=1)
-        keys = np.concatenate([self.words, pairs])
-        return keys, np.concatenate([spans[self._is_word], pair_spans])
+        distinct, firsts = np.unique(np.concatenate([self.words, pairs]), return_index=True)
+        places = np.concatenate([spans[self._is_word], pair_spans])[firsts]
+        return [
+            (start, end, " ".join(self.text[start:end].split()))
+            for start, end in places[look_up(distinct, keys)[0]].tolist()
+        ]
 
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
         first = np.flatnonzero(self._is_word[:-1] & self._is_word[1:])
         left, right = self._codes[first].astype(np.uint64), self._codes[first + 1].astype(np.uint64)
         bits = np.uint64(KIND_BITS)
-        mixed = (left >> bits) * np.uint64(0x9E3779B97F4A7C15) + (right >> bits)
-        mixed = (mixed * np.uint64(0xC2B2AE3D27D4EB4F)) >> np.uint64(32 + KIND_BITS) << bits
+        mixed = (left >> bits) * _FIRST_MIX + (right >> bits)
+        mixed = (mixed * _SECOND_MIX) >> np.uint64(32 + KIND_BITS) << bits
         marked = (left & KIND_MASK != LOWER).astype(np.uint32) + (right & KIND_MASK != LOWER)
         return mixed.astype(np.uint32) | (LOWER_PAIR + marked), first
 
 
-class Readings(Sequence[Reading]):
-    """The readings of some of a corpus's documents; kept in memory only if it is small."""
+class HashedTexts(Sequence[HashedText]):
+    """The hashed texts of some of a corpus's documents; kept in memory only if it is small."""
 
     def __init__(self, documents: Sequence[Document], rows: np.ndarray | None = None) -> None:
         self._documents = documents
         self._rows = np.arange(len(documents)) if rows is None else rows
-        self._cache: dict[int, Reading] = {}
+        self._cache: dict[int, HashedText] = {}
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> Any:
         row = int(self._rows[index])
-        reading = self._cache.get(row) or Reading(self._documents[row].text)
+        text = self._cache.get(row) or HashedText(self._documents[row].text)
         if len(self._documents) <= CACHED_DOCUMENTS:
-            self._cache[row] = reading
-        return reading
+            self._cache[row] = text
+        return text
 
-    def __iter__(self) -> Iterator[Reading]:
+    def __iter__(self) -> Iterator[HashedText]:
         return (self[index] for index in range(len(self)))
 
-    def subset(self, indices: np.ndarray) -> "Readings":
-        """The readings at `indices`, sharing this one's cache."""
-        part = Readings(self._documents, self._rows[indices])
+    def subset(self, indices: np.ndarray) -> "HashedTexts":
+        """The texts at `indices`, sharing this one's cache."""
+        part = HashedTexts(self._documents, self._rows[indices])
         part._cache = self._cache
         return part
 

@@ -4,24 +4,28 @@ An article tells one story at length. Its words say little one by one, but toget
 the few training passages on that story.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..._ragged import ragged_arange
 from ...text import offsets_of
 from .._year_classes import YearClasses
-from .hashed_text import KIND_BITS, Reading, Readings, look_up
+from .hashed_text import KIND_BITS, HashedText, look_up
 from .packing import pack, unpack
+from .protocol import Channel, MemberTask, Part, StoredParts
+from .text_member import TextMember
 
 _MIN_WORDS, _MAX_WORDS = 12, 100
 _MAX_PASSAGES = 100_000  # A larger corpus is sampled, so that a prediction's cost has a bound.
 _COMMON_SHARE, _COMMON_FLOOR = 0.01, 30  # Words in more passages than both are left out.
-_LEAD_WORDS = 60
+# A story is named in its opening, so words that first come there count for more.
+_LEAD_WORDS, _LEAD_EMPHASIS = 60, 0.5
+_LOG_FLOOR = 0.02
 
 
-class PassagesMember:
+class PassagesMember(TextMember):
     """An inverted index from words to passages, which are numbered class by class.
 
     A word too common to index keeps its key and has no passages, so that it stays out when more
@@ -29,7 +33,7 @@ class PassagesMember:
     """
 
     name = "passages"
-    channels = ("passages.best", "passages.near", "passages.log")
+    channels = (Channel(name),) * 3
 
     def __init__(
         self,
@@ -55,19 +59,16 @@ class PassagesMember:
 
     @classmethod
     def train(
-        cls,
-        readings: Readings,
-        labels: np.ndarray,
-        classes: YearClasses,
-        start: "PassagesMember | None" = None,
+        cls, name: str, task: MemberTask, start: "PassagesMember | None" = None
     ) -> "PassagesMember":
-        """Indexes the passages of `readings`, beside those of `start`."""
+        """Indexes the passages of the task's texts, beside those of `start`."""
+        texts, labels, classes = task.texts, task.labels, task.classes
         bags = [np.zeros(0, np.uint32)]
         bag_labels: list[int] = []
-        for index in np.random.default_rng(0).permutation(len(readings)):
+        for index in np.random.default_rng(0).permutation(len(texts)):
             if len(bag_labels) >= _MAX_PASSAGES:
                 break
-            for passage in _passages(readings[index]):
+            for passage in _passages(texts[index]):
                 bags.append(np.unique(passage >> KIND_BITS))
                 bag_labels.append(labels[index])
         words, passage_labels = np.concatenate(bags), np.array(bag_labels, np.int64)
@@ -93,17 +94,17 @@ class PassagesMember:
         class_sizes = np.bincount(passage_labels, minlength=len(classes))
         return cls(classes, keys, lengths, postings, class_sizes)
 
-    def scores(self, reading: Reading) -> np.ndarray:
+    def score_text(self, text: HashedText) -> np.ndarray:
         """[C, 3]: each class's best cosine, and a soft maximum of its cosines and its logarithm."""
         scores = np.zeros((len(self.class_sizes), len(self.channels)), np.float32)
         words, firsts, counts = np.unique(
-            reading.words >> KIND_BITS, return_index=True, return_counts=True
+            text.words >> KIND_BITS, return_index=True, return_counts=True
         )
         rows, found = look_up(self.keys, words)
         if not self._rarity[rows].any():
             return scores
-        # A story is named in its opening.
-        emphasis = (1 + np.log(counts[found])) * (1 + 0.5 * (firsts[found] < _LEAD_WORDS))
+        in_lead = firsts[found] < _LEAD_WORDS
+        emphasis = (1 + np.log(counts[found])) * (1 + _LEAD_EMPHASIS * in_lead)
         query = emphasis * self._rarity[rows]
         query *= self._rarity[rows] / np.sqrt(query @ query)
         lengths = self.offsets[rows + 1] - self.offsets[rows]
@@ -111,38 +112,38 @@ class PassagesMember:
         cosines = np.bincount(passages, np.repeat(query, lengths), self._total).astype(np.float32)
         cosines /= self._norms
         scores[self._filled, 0] = np.maximum.reduceat(cosines, self._starts)
+        # The soft maximum is a 4-norm; squaring twice is much faster than a power.
         cosines *= cosines
         cosines *= cosines
         sizes = self.class_sizes[self._filled]
         powers = np.add.reduceat(cosines, self._starts) / sizes * sizes.mean()
         scores[self._filled, 1] = powers**0.25
-        scores[:, 2] = np.log(scores[:, 1] + 0.02)
+        scores[:, 2] = np.log(scores[:, 1] + _LOG_FLOOR)
         return scores
 
-    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The settings and arrays to save."""
+    def export(self) -> dict[str, Part]:
         lengths = np.diff(self.offsets)
         gaps = np.diff(self.postings, prepend=0)
         firsts = self.offsets[:-1][lengths > 0]
         gaps[firsts] = self.postings[firsts]
         arrays = {"keys": pack(self.keys, ascending=True), "lengths": pack(lengths)}
-        return {"class_sizes": self.class_sizes.tolist()}, {**arrays, "gaps": pack(gaps)}
+        config = {"class_sizes": self.class_sizes.tolist()}
+        return {self.name: (config, {**arrays, "gaps": pack(gaps)})}
 
     @classmethod
-    def restore(
-        cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray], classes: YearClasses
-    ) -> "PassagesMember":
-        """The member that `export` described."""
+    def restore(cls, name: str, stored: StoredParts) -> "PassagesMember":
+        config, arrays = stored.arrays(name)
+        classes = stored.classes
         lengths, sums = unpack(arrays["lengths"]), offsets_of(unpack(arrays["gaps"]))
         postings = sums[1:] - np.repeat(sums[offsets_of(lengths)[:-1]], lengths)
         class_sizes = np.array(config["class_sizes"]).reshape(len(classes))
         return cls(classes, unpack(arrays["keys"]), lengths.astype(np.int64), postings, class_sizes)
 
 
-def _passages(reading: Reading) -> Iterator[np.ndarray]:
+def _passages(text: HashedText) -> Iterator[np.ndarray]:
     """A text's paragraphs, the short ones joined to the next and the long ones cut."""
     start = 0
-    for end in reading.paragraph_ends():
-        if end - start >= _MIN_WORDS or start < end == len(reading.words):
-            yield from np.array_split(reading.words[start:end], -((start - end) // _MAX_WORDS))
+    for end in text.paragraph_ends():
+        if end - start >= _MIN_WORDS or start < end == len(text.words):
+            yield from np.array_split(text.words[start:end], math.ceil((end - start) / _MAX_WORDS))
             start = end

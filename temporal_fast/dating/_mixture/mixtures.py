@@ -6,16 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor
 
 from .._year_classes import YearClasses
 
 SMOOTHING_SCALES = (1.0, 3.0)
-
-
-def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
-    """Probabilities along `axis`."""
-    values = np.exp(logits - logits.max(axis, keepdims=True))
-    return values / values.sum(axis, keepdims=True)
+_TINY = 1e-300
 
 
 @lru_cache(maxsize=8)
@@ -25,10 +23,10 @@ def smoothers(classes: YearClasses) -> np.ndarray:
     return kernels.astype(np.float64) / kernels.sum(2, keepdims=True)
 
 
-def expected_errors(logits: np.ndarray, classes: YearClasses) -> np.ndarray:
+def expected_errors(logits: Tensor, classes: YearClasses) -> Tensor:
     """[..., C]: how many classes wrong each answer would be on average, if `logits` are right."""
     distances = np.abs(np.subtract.outer(classes.starts, classes.starts)) / classes.width
-    return softmax(logits) @ distances
+    return logits.softmax(dim=-1) @ torch.from_numpy(distances).to(logits.dtype)
 
 
 @dataclass(frozen=True)
@@ -50,28 +48,25 @@ class ProductMixture:
     calibration: np.ndarray
     gate: np.ndarray
 
-    def probabilities(
-        self, scores: np.ndarray, measures: np.ndarray, classes: YearClasses
-    ) -> np.ndarray:
-        """[N, C] probabilities."""
+    def mix(self, scores: Tensor, measures: np.ndarray, classes: YearClasses) -> Tensor:
+        """float64 [N, C] probabilities."""
         kinds, smoothings, channels = self.weights.shape
-        summed = scores.astype(np.float64) @ self.weights.reshape(-1, channels).T
+        summed = scores.double() @ torch.from_numpy(self.weights.reshape(-1, channels).T)
         summed = summed.reshape(*scores.shape[:2], kinds, smoothings)
-        parts = [smoother @ summed[..., s] for s, smoother in enumerate(smoothers(classes))]
-        logits = np.sum(parts, axis=0).transpose(0, 2, 1)
-        scale, pull = self.calibration.T[..., None]
-        chances = softmax(scale * logits - pull * expected_errors(logits, classes))
-        return (chances * self.blend(measures)[..., None]).sum(1)
+        logits = torch.einsum("scd,ndks->nkc", torch.from_numpy(smoothers(classes)), summed)
+        scale, pull = torch.from_numpy(self.calibration.T[..., None])
+        chances = (scale * logits - pull * expected_errors(logits, classes)).softmax(dim=-1)
+        return (chances * torch.from_numpy(self.blend(measures))[..., None]).sum(dim=1)
 
-    def sensitivity(self, measures: np.ndarray, classes: YearClasses, label: int) -> np.ndarray:
-        """[C, channels]: how each score moves one class's logit against the mean of all."""
-        shares = self.blend(measures[None])[0] * self.calibration[:, 0]
-        weights = np.tensordot(shares, self.weights, 1)
-        return (smoothers(classes)[:, label] - smoothers(classes).mean(1)).T @ weights
+    def sensitivity(self, measures: np.ndarray, classes: YearClasses) -> np.ndarray:
+        """[C, C, channels]: how one text's scores move each class's logit against their mean."""
+        kinds = self.blend(measures[None])[0] * self.calibration[:, 0]
+        centred = smoothers(classes) - smoothers(classes).mean(axis=1, keepdims=True)
+        return np.tensordot(centred, np.tensordot(kinds, self.weights, 1), (0, 0))
 
     def blend(self, measures: np.ndarray) -> np.ndarray:
         """[N, kinds]: how far each text is of each kind."""
-        return softmax(measures.astype(np.float64) @ self.gate[:, :-1].T + self.gate[:, -1])
+        return softmax(measures.astype(np.float64) @ self.gate[:, :-1].T + self.gate[:, -1], axis=1)
 
     def export(self) -> dict[str, Any]:
         """Plain JSON."""
@@ -89,13 +84,14 @@ class ConvexMixture:
     weight: float
     temperature: float
 
-    def probabilities(
-        self, scores: np.ndarray, measures: np.ndarray, classes: YearClasses
-    ) -> np.ndarray:
-        """[N, C] probabilities."""
-        first, second = (softmax(scores[..., c].astype(np.float64)) for c in self.channels)
+    def mix(self, scores: Tensor, measures: np.ndarray, classes: YearClasses) -> Tensor:
+        """float64 [N, C] probabilities."""
+        first, second = (scores[..., c].double().softmax(dim=-1) for c in self.channels)
         mixed = self.weight * first + (1 - self.weight) * second
-        return softmax(np.log(mixed + 1e-300) / self.temperature)
+        return ((mixed + _TINY).log() / self.temperature).softmax(dim=-1)
+
+    def sensitivity(self, measures: np.ndarray, classes: YearClasses) -> None:
+        """There is none: this mixture is not a sum of its members' scores."""
 
     def export(self) -> dict[str, Any]:
         """Plain JSON."""
@@ -106,8 +102,17 @@ class ConvexMixture:
 Mixture = ProductMixture | ConvexMixture
 
 
+def probabilities(
+    mixture: Mixture, scores: np.ndarray, measures: np.ndarray, classes: YearClasses
+) -> np.ndarray:
+    """`mixture.mix` for NumPy arrays."""
+    return mixture.mix(torch.from_numpy(scores), measures, classes).numpy()
+
+
 def restore_mixture(config: Mapping[str, Any]) -> Mixture:
     """The mixture that `export` described."""
     if config["type"] == "convex":
         return ConvexMixture(config["channels"], config["lambda"], config["temperature"])
-    return ProductMixture(*(np.array(config[name]) for name in ("weights", "calibration", "gate")))
+    return ProductMixture(
+        *(np.array(config[name], np.float64) for name in ("weights", "calibration", "gate"))
+    )

@@ -1,12 +1,16 @@
 """Fits mixtures to the members' scores for documents that the members were not trained on."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
+from .._logit import fit_logit
+from .._members.protocol import Channel
 from .._year_classes import YearClasses
-from .mixtures import ConvexMixture, ProductMixture, expected_errors, smoothers
+from .mixtures import ConvexMixture, ProductMixture, expected_errors, probabilities, smoothers
 
 # Each stage's weights are held near those of the stage before, by these penalties.
 _FIRST_PENALTY, _NEXT_PENALTY, _TUNING_PENALTY = 4.0, 30.0, 12.0
@@ -15,14 +19,18 @@ _CALIBRATION_PENALTIES = np.array([20.0, 50.0])
 _TUNING_CAUTION = 0.8
 # Without this, usual documents would get a share of the caution meant for the others.
 _GATE_SHARPNESS = 1.5
-_MEMBER_PRIOR = 0.5
+_GATE_PENALTY = 0.3
+_PART_PRIOR = 0.5
+_LEAST_SCALE = 0.05
+_SAVED_DECIMALS = 5
+LAMBDAS = np.arange(101) / 100
 
 
 @dataclass(frozen=True)
 class Scored:
     """Documents with the members' scores [N, C, channels], zero for a member that gave none.
 
-    `weights` are below 1 for documents that share a group, which are not independent witnesses.
+    `weights` are below 1 for documents that share a group, since they are not independent.
     """
 
     scores: np.ndarray
@@ -58,13 +66,14 @@ class HeldOut:
 class Stacker:
     """Fits product mixtures over any subset of the channels."""
 
-    def __init__(self, held_out: HeldOut, channels: Sequence[str], classes: YearClasses) -> None:
+    def __init__(
+        self, held_out: HeldOut, channels: Sequence[Channel], classes: YearClasses
+    ) -> None:
         self._held_out, self._channels, self._classes = held_out, channels, classes
-        # The counts come smoothed already.
         self.columns = [
             (smoothing, index)
             for index, channel in enumerate(channels)
-            for smoothing in range(1 if ".counts." in channel else len(smoothers(classes)))
+            for smoothing in range(1 if channel.smoothed else len(smoothers(classes)))
         ]
         designs = {name: self._design(part) for name, part in vars(held_out).items() if part}
         spreads = [np.sqrt(np.square(design).mean((0, 1))) for design in designs.values()]
@@ -73,12 +82,12 @@ class Stacker:
         self._kinds = [name for name in ("valid", "extracts", "tuning") if name in designs]
         self._gate = _fit_gate([getattr(held_out, name) for name in self._kinds])
 
-    def fit(self, channels: Sequence[str], smoothed: bool = True) -> ProductMixture:
+    def fit(self, channels: Collection[int], smoothed: bool = True) -> ProductMixture:
         """The best mixture of `channels`, with or without their means over neighbouring years."""
         used = [
             column
             for column, (smoothing, index) in enumerate(self.columns)
-            if self._channels[index] in channels and (smoothed or not smoothing)
+            if index in channels and (smoothed or not smoothing)
         ]
 
         def stage(name: str, prior: np.ndarray, penalty: float | np.ndarray) -> np.ndarray:
@@ -101,7 +110,11 @@ class Stacker:
         smoothings, indices = np.array(self.columns)[used].T
         weights[:, smoothings, indices] = [fitted[k] / self._scales[used] for k in self._kinds]
         calibration = np.array([self._calibrate(k, used, fitted[k]) for k in self._kinds])
-        return ProductMixture(weights.round(5), calibration.round(5), self._gate.round(5))
+        return ProductMixture(
+            weights.round(_SAVED_DECIMALS),
+            calibration.round(_SAVED_DECIMALS),
+            self._gate.round(_SAVED_DECIMALS),
+        )
 
     def refine(self, mixture: ProductMixture) -> ProductMixture:
         """`mixture`, moved as far as the validation documents justify."""
@@ -112,13 +125,16 @@ class Stacker:
         shift = np.zeros_like(usual)
         shift[columns] = _fit_logit(self._designs["valid"], valid, prior, _NEXT_PENALTY) - prior
         shift[columns] /= self._scales
-        return replace(mixture, weights=(mixture.weights + shift).round(5))
+        return replace(mixture, weights=(mixture.weights + shift).round(_SAVED_DECIMALS))
 
     def _calibrate(self, kind: str, used: list[int], weights: np.ndarray) -> np.ndarray:
         logits = self._designs[kind].take(used, axis=2) @ weights.astype(np.float32)
-        design = np.stack([logits, -expected_errors(logits, self._classes)], axis=2)
+        errors = expected_errors(torch.from_numpy(logits), self._classes).numpy()
+        design = np.stack([logits, -errors], axis=2)
         part, neutral = getattr(self._held_out, kind), np.array([1.0, 0.0])
-        fitted = np.maximum(_fit_logit(design, part, neutral, _CALIBRATION_PENALTIES), (0.05, 0))
+        fitted = np.maximum(
+            _fit_logit(design, part, neutral, _CALIBRATION_PENALTIES), (_LEAST_SCALE, 0)
+        )
         return fitted * (_TUNING_CAUTION if kind == "tuning" else 1)
 
     def _design(self, part: Scored) -> np.ndarray:
@@ -127,13 +143,15 @@ class Stacker:
         return design - design.mean(1, keepdims=True)
 
     def _prior(self) -> np.ndarray:
-        """With no evidence, each member has an equal say; the calendar's odds count as they are."""
-        names = [".".join(self._channels[index].split(".")[:2]) for _, index in self.columns]
-        names = [name if name.startswith("lexical") else name.split(".")[0] for name in names]
-        prior = np.array([_MEMBER_PRIOR / names.count(name) for name in names])
-        for column, (smoothing, _) in enumerate(self.columns):
-            if names[column] == "calendar":
-                prior[column] = 0 if smoothing else self._scales[column]
+        """With no evidence, each part has an equal say; log odds count as they are."""
+        sizes = Counter(self._channels[index].part for _, index in self.columns)
+        prior = np.zeros(len(self.columns))
+        for column, (smoothing, index) in enumerate(self.columns):
+            channel = self._channels[index]
+            if not channel.log_odds:
+                prior[column] = _PART_PRIOR / sizes[channel.part]
+            elif not smoothing:
+                prior[column] = self._scales[column]
         return prior
 
 
@@ -142,56 +160,27 @@ def fit_convex(valid: Scored, channels: Sequence[int], classes: YearClasses) -> 
 
     def mixed(weight: float) -> np.ndarray:
         mixture = ConvexMixture(channels, weight, 1.0)
-        return mixture.probabilities(valid.scores, valid.measures, classes) + 1e-30
+        return probabilities(mixture, valid.scores, valid.measures, classes) + 1e-30
 
     def merit(weight: float) -> tuple[float, float]:
         chances = mixed(weight)
         true = chances[np.arange(len(chances)), valid.labels]
         return (chances.argmax(1) == valid.labels).mean(), np.log(true).mean()
 
-    weight = max((step / 100 for step in range(101)), key=merit)
+    weight = max(LAMBDAS.tolist(), key=merit)
     return ConvexMixture(channels, weight, 1 / _inverse_temperature(np.log(mixed(weight)), valid))
 
 
 def _inverse_temperature(logits: np.ndarray, part: Scored) -> float:
-    return max(
-        float(_fit_logit(logits[..., None], part, np.ones(1), _CALIBRATION_PENALTIES[0])[0]), 0.05
-    )
+    (scale,) = _fit_logit(logits[..., None], part, np.ones(1), _CALIBRATION_PENALTIES[0])
+    return max(float(scale), _LEAST_SCALE)
 
 
 def _fit_logit(
     design: np.ndarray, part: Scored, prior: np.ndarray, penalty: float | np.ndarray
 ) -> np.ndarray:
-    """Conditional logistic regression with a Gaussian prior, by Newton's method."""
-    flat = design.reshape(-1, design.shape[2]).astype(np.float32, copy=False)
-    truth, penalties = (np.arange(len(design)), part.labels), np.broadcast_to(penalty, prior.shape)
-    counts = part.weights.astype(np.float32)[:, None]
-
-    def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = (flat @ weights.astype(np.float32)).reshape(design.shape[:2]).astype(np.float64)
-        logits -= logits.max(1, keepdims=True)
-        logs = logits - np.log(np.exp(logits).sum(1, keepdims=True))
-        value = penalties @ (weights - prior) ** 2 / 2 - part.weights @ logs[truth]
-        return value, np.exp(np.maximum(logs, -30)).astype(np.float32)
-
-    weights = prior.astype(np.float64)
-    loss, chances = evaluate(weights)
-    for _ in range(30):
-        means = (chances[:, None] @ design)[:, 0]
-        gradient = part.weights @ (means - design[truth]) + penalties * (weights - prior)
-        spread = ((design - means[:, None]) * np.sqrt(chances * counts)[..., None]).reshape(
-            flat.shape
-        )
-        step = np.linalg.solve(spread.T @ spread + np.diag(penalties), gradient)
-        if step @ gradient < 1e-2:
-            break
-        for _ in range(20):
-            trial, chances = evaluate(weights - step)
-            if trial <= loss:
-                break
-            step /= 2
-        weights, loss = weights - step, trial
-    return weights
+    """The weights of a design `[N, C, features]` for the documents of `part`."""
+    return fit_logit(design.reshape(-1, design.shape[2]), part.labels, prior, penalty, part.weights)
 
 
 def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
@@ -205,6 +194,8 @@ def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
         len(inputs), len(kinds), -1
     )
     part = Scored(design, measures, labels, weights)
-    gate = _fit_logit(design, part, np.zeros(design.shape[2]), 0.3).reshape(len(kinds), -1)
+    gate = _fit_logit(design, part, np.zeros(design.shape[2]), _GATE_PENALTY).reshape(
+        len(kinds), -1
+    )
     slopes = gate[:, :-1] / spread
     return _GATE_SHARPNESS * np.column_stack([slopes, gate[:, -1] - slopes @ centre])

@@ -1,33 +1,24 @@
-"""From what a caller has to dated, masked and annotated documents to train on."""
+"""Dated documents to train on, and their annotation."""
 
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._collections.splitting import dated_only
-from ..._inputs.documents import documents_of
 from ..._io.processes import wait_for_processes
 from ..._io.progress import progress_bar
 from ...annotator import Annotator
-from ...formats import Corpus, load_documents, mask_datelines, write_corpus
+from ...formats import Corpus, write_corpus
 from ...text import Document
 from ...training import write_documents
+from .._members.networks.training_data import stories_for_folds
 
 _IN_MEMORY_DOCUMENTS = 2000
-
-
-def labelled_documents(source: Any) -> Sequence[Document]:
-    """A file's or folder's dated documents, or those of a collection."""
-    if isinstance(source, str | os.PathLike):
-        return load_documents(source, dates="required")
-    if isinstance(source, Sequence) and (not len(source) or isinstance(source[0], Document)):
-        return source
-    return list(documents_of(source, dates="required"))
 
 
 class DatedDocuments(Sequence[Document]):
@@ -36,14 +27,12 @@ class DatedDocuments(Sequence[Document]):
     Attributes:
         years: The year of each.
         groups: The group of each, or `None`.
-        masked: How many had a dateline that was masked.
-        undated: How many others were left out for lack of a year.
         annotator: The fingerprint of the annotator behind them, if any.
         parser: The source of their tokens, tags and heads, if predicted.
     """
 
-    def __init__(self, documents: Sequence[Document], masked: int = 0, undated: int = 0) -> None:
-        self._documents, self.masked, self.undated = documents, masked, undated
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self._documents = documents
         self.groups: list[str | None] = []
         self.annotator: str | None = None
         self.parser: str | None = None
@@ -64,6 +53,11 @@ class DatedDocuments(Sequence[Document]):
     def __getitem__(self, index: Any) -> Any:
         return self._documents[index]
 
+    @cached_property
+    def stories(self) -> np.ndarray:
+        """The story of each document, which no fold divides."""
+        return stories_for_folds(self)
+
     def annotated(
         self, annotator: Annotator, folder: str | os.PathLike[str] | None, progress: bool
     ) -> "DatedDocuments":
@@ -75,7 +69,7 @@ class DatedDocuments(Sequence[Document]):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_documents(self, annotator.stream, path, resume=True, progress=progress)
                 wait_for_processes()
-            return DatedDocuments(Corpus(path), self.masked, self.undated)
+            return DatedDocuments(Corpus(path))
         stream = annotator.stream(progress_bar(self, "annotating", enabled=progress))
         if len(self) <= _IN_MEMORY_DOCUMENTS:
             documents = list(stream)
@@ -84,34 +78,4 @@ class DatedDocuments(Sequence[Document]):
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 write_corpus(Path(scratch, "annotated.tfc"), stream)
                 documents = Corpus(Path(scratch, "annotated.tfc"))
-        return DatedDocuments(documents, self.masked, self.undated)
-
-
-def prepare(
-    documents: Sequence[Document],
-    annotator: Annotator | Callable[[], Annotator] | None = None,
-    *,
-    mask: bool = True,
-    annotate: bool = True,
-    folder: str | os.PathLike[str] | None = None,
-    progress: bool = True,
-) -> DatedDocuments:
-    """Leaves out the undated documents, masks datelines, and annotates what is not annotated.
-
-    Args:
-        documents: Any sequence, such as a memory-mapped corpus.
-        annotator: An annotator, or a function to call if one is needed; the shipped one by default.
-        mask: Whether to mask datelines.
-        annotate: Whether the result must be annotated.
-        folder: Where to keep the annotation, so that a run can resume or use several processes.
-        progress: Whether to show a bar.
-    """
-    dated, masked = dated_only(documents) if len(documents) else documents, 0
-    if mask:
-        dated, masked = mask_datelines(dated)
-    prepared = DatedDocuments(dated, masked, len(documents) - len(dated))
-    if prepared.is_annotated or not annotate:
-        return prepared
-    if not isinstance(annotator, Annotator):
-        annotator = (annotator or Annotator.from_pretrained)()
-    return prepared.annotated(annotator, folder, progress)
+        return DatedDocuments(documents)

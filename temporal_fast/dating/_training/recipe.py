@@ -10,12 +10,12 @@ import torch
 
 from ..._errors import InputError
 from ...training import TrainingOptions
-from .._members.ensemble import TEXT_MEMBERS, baseline_types
-from .._members.networks import NETWORKS, PAPER_CONFIG, NetworkConfig
+from .._members.networks import PAPER_CONFIG, NetworkConfig
+from .._members.registry import MEMBERS, PAPER_MEMBERS
 
 PRESETS = {
     "default": (("lexical", "passages", "calendar", "ac-gcn", "oe-gcn"), NetworkConfig()),
-    "paper": (("ac-gcn", "oe-gcn"), PAPER_CONFIG),
+    "paper": (PAPER_MEMBERS, PAPER_CONFIG),
 }
 _ENOUGH_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _PAPER_EPOCHS = 300, 2, 15, 30
 
@@ -38,6 +38,7 @@ class Recipe:
         checkpoints: A folder for checkpoints and for the annotated text.
         resume: Whether to go on from `checkpoints`.
         progress: Whether to report on standard error.
+        cuda_graphs: On a GPU, whether to pad the networks' batches and replay captured steps.
     """
 
     preset: str = "default"
@@ -53,6 +54,7 @@ class Recipe:
     checkpoints: str | os.PathLike[str] | None = None
     resume: bool = False
     progress: bool = True
+    cuda_graphs: bool = False
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -60,9 +62,8 @@ class Recipe:
         if not self.names:
             raise InputError("a dater needs at least one member")
         for name in self.names:
-            if name not in (*TEXT_MEMBERS, *NETWORKS) and name not in baseline_types():
-                known = ", ".join([*TEXT_MEMBERS, *NETWORKS, *baseline_types()])
-                raise InputError(f"unknown member {name!r}; choose from {known}")
+            if name not in MEMBERS:
+                raise InputError(f"unknown member {name!r}; choose from {', '.join(MEMBERS)}")
         if self.vectors is not None and not os.path.isfile(self.vectors):
             raise InputError(f"{self.vectors}: no such file of word vectors")
         # Faults in these would otherwise show only after the corpus has been annotated.
@@ -84,6 +85,6 @@ class Recipe:
         """The loop's options for a network and a corpus of this size."""
         needed = math.ceil(_ENOUGH_STEPS / math.ceil(num_documents / config.batch_documents))
         usual = min(max(needed, _FEWEST_EPOCHS), _MOST_EPOCHS) if config.profiles else _PAPER_EPOCHS
-        shared = ("patience", "seed", "device", "checkpoints", "resume", "progress")
+        shared = ("patience", "seed", "device", "checkpoints", "resume", "progress", "cuda_graphs")
         epochs = usual if self.epochs is None else self.epochs
         return config.training_options(epochs=epochs, **{key: getattr(self, key) for key in shared})

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._io.atomic import atomic_file
-from ...dating._comparison import Comparison
-from ...dating._comparison.results import LAMBDAS
-from ...dating._comparison.settings import TITLES
+from ...dating import TITLES, Comparison
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +49,7 @@ def plot_comparison(
 def _lambda_sweep(axes: "Axes", comparison: Comparison) -> None:
     assert comparison.sweeps is not None
     for sweep, run in zip(100 * comparison.sweeps, comparison.details["ad3"], strict=True):
-        axes.plot(LAMBDAS, sweep, color=_COLOURS["ad3"], linewidth=1.2)
+        axes.plot(comparison.lambdas, sweep, color=_COLOURS["ad3"], linewidth=1.2)
         axes.plot(run["lambda"], sweep.max(), "o", color=_COLOURS["ac-gcn"])
     axes.set(xlabel="λ (0 is OE-GCN alone, 1 is AC-GCN alone)", ylabel="validation accuracy, %")
 

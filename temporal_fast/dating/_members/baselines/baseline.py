@@ -1,61 +1,87 @@
 """What the baselines share: their interface, their storage and their sparse features."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
+from ...._learning.linear import fit_linear
 from ...._ragged import batched
 from ....text import Document
 from ..networks import TrainingData
+from ..protocol import (
+    LEAST_LOG_PROBABILITY,
+    Channel,
+    Member,
+    MemberInput,
+    MemberTask,
+    Part,
+    StoredParts,
+)
 
 Arrays = dict[str, np.ndarray]
 
-NEVER = -1e4
-"""The score of a class that has no training document."""
+_HASHED_COLUMNS = 2**31 - 1
 _CONTENT_TAGS = ("NN", "VB", "JJ")
 _PREDICTION_DOCUMENTS = 1024
 
 
-class Baseline(ABC):
+class Baseline(Member):
     """A dater whose whole state is plain `settings` and `arrays`."""
 
-    name: ClassVar[str]
+    needs_annotation = True
 
     def __init__(self, settings: Mapping[str, Any], arrays: Arrays) -> None:
         self.settings, self.arrays = dict(settings), arrays
+        self.channels = [Channel(self.name)]
 
     @classmethod
     @abstractmethod
-    def train(cls, data: TrainingData, seed: int = 0) -> "Baseline":
+    def fit(cls, data: TrainingData, seed: int = 0) -> "Baseline":
         """Fits to the training documents, and chooses its settings on the validation ones."""
 
     @abstractmethod
     def _log_probabilities(self, documents: list[Document]) -> np.ndarray: ...
 
+    @classmethod
+    def train(cls, name: str, task: MemberTask, start: "Baseline | None" = None) -> "Baseline":
+        """A baseline cannot add to what it has learned, so `start` stays as it is."""
+        return start or cls.fit(task.annotated_data(), task.seed)
+
+    @property
+    def class_years(self) -> np.ndarray:
+        return np.array(self.settings["class_years"])
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if key != "class_years"}
+
+    def scores(self, batch: MemberInput) -> torch.Tensor:
+        logs = torch.from_numpy(self.log_probabilities(batch.documents))
+        return logs.clamp(min=LEAST_LOG_PROBABILITY)[..., None]
+
     def log_probabilities(self, documents: Iterable[Document]) -> np.ndarray:
         """float32 `[documents, classes]` for annotated documents."""
         parts = map(self._log_probabilities, batched(documents, lambda _: 1, _PREDICTION_DOCUMENTS))
-        none = np.zeros((0, len(self.settings["class_years"])))
+        none = np.zeros((0, len(self.class_years)))
         return np.concatenate([none, *parts], dtype=np.float32)
 
-    def export(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-        """Plain JSON values and tensors."""
+    def export(self) -> dict[str, Part]:
         tensors = {key: torch.tensor(array).contiguous() for key, array in self.arrays.items()}
-        return {"name": self.name, "settings": self.settings}, tensors
+        return {self.name: ({"name": self.name, "settings": self.settings}, tensors)}
 
     @classmethod
-    def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> "Baseline":
-        """The baseline that `export` described."""
+    def restore(cls, name: str, stored: StoredParts) -> "Baseline":
         try:
-            baseline = cls(config["settings"], {key: t.numpy() for key, t in tensors.items()})
+            config, arrays = stored.arrays(name)
+            baseline = cls(config["settings"], arrays)
             baseline.log_probabilities([Document("")])
         except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise InputError(f"the model's {cls.name} member is damaged ({error})") from None
+            raise InputError(f"the model's {name} member is damaged ({error})") from None
         return baseline
 
 
@@ -63,7 +89,9 @@ def hashed(feature_lists: Iterable[Iterable[str]]) -> csr_matrix:
     """Counts of string features, in so many columns that few collide and none need be stored."""
     from sklearn.feature_extraction import FeatureHasher
 
-    hasher = FeatureHasher(2**31 - 1, input_type="string", dtype=np.float32, alternate_sign=False)
+    hasher = FeatureHasher(
+        _HASHED_COLUMNS, input_type="string", dtype=np.float32, alternate_sign=False
+    )
     # The hasher refuses an empty sequence.
     return hasher.transform(_after_an_empty_row(feature_lists))[1:]
 
@@ -75,10 +103,12 @@ def _after_an_empty_row(feature_lists: Iterable[Iterable[str]]) -> Iterable[Iter
 
 def fit_columns(counts: csr_matrix, min_rows: int = 2) -> Arrays:
     """The `columns` that are used in enough rows (if any is), and their `idf`."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
     columns, rows = np.unique(counts.indices, return_counts=True)
-    kept = rows >= min(min_rows, rows.max(initial=0))
-    idf = np.log((1 + counts.shape[0]) / (1 + rows[kept])) + 1
-    return {"columns": columns[kept].astype(np.int32), "idf": idf.astype(np.float32)}
+    columns = columns[rows >= min(min_rows, rows.max(initial=0))].astype(np.int32)
+    idf = TfidfTransformer().fit(select_columns(counts, columns)).idf_ if len(columns) else []
+    return {"columns": columns, "idf": np.array(idf, np.float32)}
 
 
 def select_columns(counts: csr_matrix, columns: np.ndarray) -> csr_matrix:
@@ -92,24 +122,20 @@ def select_columns(counts: csr_matrix, columns: np.ndarray) -> csr_matrix:
 
 def tfidf(counts: csr_matrix, arrays: Arrays) -> csr_matrix:
     """Sublinear term frequency times `fit_columns`' idf, each row of length 1."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
     x = select_columns(counts, arrays["columns"])
-    x.data = (1 + np.log(x.data)) * arrays["idf"][x.indices]
-    lengths = np.sqrt(np.asarray(x.power(2).sum(axis=1)).ravel())
-    x.data /= np.repeat(lengths, np.diff(x.indptr))
-    return x
+    if not x.nnz:  # scikit-learn refuses a matrix without rows or columns
+        return x
+    transformer = TfidfTransformer(sublinear_tf=True)
+    transformer.idf_ = arrays["idf"]
+    return transformer.transform(x)
 
 
-def fit_linear(model: Any, x: csr_matrix, labels: np.ndarray, num_classes: int) -> Arrays:
-    """Fits a scikit-learn linear classifier, and gives `weight` and `bias` over all the classes."""
-    weight = np.zeros((x.shape[1], num_classes), np.float16)
-    bias = np.full(num_classes, NEVER, np.float32)
-    seen = np.unique(labels)
-    bias[seen] = 0
-    if len(seen) > 1 and x.shape[1]:
-        model.fit(x, labels)
-        scored = seen[-len(model.coef_) :]  # of two classes, only the second has weights
-        weight[:, scored], bias[scored] = model.coef_.T, model.intercept_
-    return {"weight": weight, "bias": bias}
+def linear_arrays(model: Any, x: csr_matrix, labels: np.ndarray, num_classes: int) -> Arrays:
+    """Fits a scikit-learn linear classifier, for its `weight` and `bias` as they are saved."""
+    weight, bias = fit_linear(model, x, labels, num_classes)
+    return {"weight": weight.astype(np.float16), "bias": bias}
 
 
 def linear_scores(x: csr_matrix, arrays: Arrays) -> np.ndarray:

@@ -23,7 +23,7 @@ class BurstySimDater(Baseline):
     name = "burstysim"
 
     @classmethod
-    def train(cls, data: TrainingData, seed: int = 0) -> "BurstySimDater":
+    def fit(cls, data: TrainingData, seed: int = 0) -> "BurstySimDater":
         counts = _terms(data.train)
         columns = fit_columns(counts, min_rows=1)["columns"]
         documents = select_columns(counts, columns).sign()
@@ -74,7 +74,7 @@ class BurstySimDater(Baseline):
         return labels[nearest], votes
 
     def _tally(self, labels: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        totals = np.zeros((len(labels), len(self.settings["class_years"])))
+        totals = np.zeros((len(labels), len(self.class_years)))
         np.add.at(totals, (np.arange(len(labels))[:, None], labels), votes)
         return totals
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.special import softmax
 
+from ...._calendar import YEAR
 from ....text import Document, normalized_words
 from ..networks import TrainingData
 from .baseline import (
@@ -15,18 +17,20 @@ from .baseline import (
     Baseline,
     content_words,
     fit_columns,
-    fit_linear,
     hashed,
     hits,
+    linear_arrays,
     linear_scores,
     tfidf,
 )
 
-_YEAR = re.compile(r"(1[0-9]|20)[0-9]{2}")
+_YEAR = re.compile(YEAR)
 _COSTS = (30.0, 300.0)
 _CONSTRAINT_COST = 3.0
 _SHARES = np.linspace(1, 0, 21)  # a tie goes to the document classifier
 _MAX_PATH = 6
+_HELPER_REACH = 4  # tokens before a verb
+_BEFORE_AT_AFTER = 3
 _CONSTRAINT = "constraint_"
 
 
@@ -47,7 +51,7 @@ class MaxEnt(Baseline):
     name = "maxent"
 
     @classmethod
-    def train(cls, data: TrainingData, seed: int = 0) -> "MaxEnt":
+    def fit(cls, data: TrainingData, seed: int = 0) -> "MaxEnt":
         from sklearn.linear_model import LogisticRegression
 
         train, valid, years = _features(data.train), _features(data.valid), data.class_years
@@ -55,14 +59,16 @@ class MaxEnt(Baseline):
         relations = relations[np.arange(len(relations)), data.train_labels[train.mention_documents]]
         constraint = fit_columns(train.mentions)
         regression = LogisticRegression(C=_CONSTRAINT_COST, max_iter=500)
-        constraint |= fit_linear(regression, tfidf(train.mentions, constraint), relations, 3)
+        constraint |= linear_arrays(
+            regression, tfidf(train.mentions, constraint), relations, _BEFORE_AT_AFTER
+        )
 
         columns = fit_columns(train.documents)
         x = tfidf(train.documents, columns)
         regression = LogisticRegression(max_iter=500, tol=1e-4, warm_start=True)
         candidates = []
         for cost in _COSTS:
-            linear = fit_linear(regression.set_params(C=cost), x, data.train_labels, len(years))
+            linear = linear_arrays(regression.set_params(C=cost), x, data.train_labels, len(years))
             arrays = {**columns, **linear, **{_CONSTRAINT + k: v for k, v in constraint.items()}}
             own, constrained = _two_distributions(valid, arrays, years)
             for share in _SHARES:
@@ -72,7 +78,7 @@ class MaxEnt(Baseline):
         return max(candidates, key=lambda candidate: candidate[0])[1]
 
     def _log_probabilities(self, documents: list[Document]) -> np.ndarray:
-        years, share = np.array(self.settings["class_years"]), self.settings["share"]
+        years, share = self.class_years, self.settings["share"]
         own, constrained = _two_distributions(_features(documents), self.arrays, years)
         return np.log(np.maximum(share * own + (1 - share) * constrained, 1e-30))
 
@@ -81,14 +87,12 @@ def _two_distributions(
     features: _Features, arrays: Arrays, class_years: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """By the document classifier, and by the year mentions (uniform where there are none)."""
-    from scipy.special import softmax
-
     own = softmax(linear_scores(tfidf(features.documents, arrays), arrays), axis=1)
     constraint = {key: arrays[_CONSTRAINT + key] for key in ("columns", "idf", "weight", "bias")}
     chances = softmax(linear_scores(tfidf(features.mentions, constraint), constraint), axis=1)
     relations = _relations(features.mention_years, class_years)
     # The chance of a relation is shared evenly among the classes that stand in it.
-    sizes = (relations[:, :, None] == np.arange(3)).sum(axis=1)
+    sizes = (relations[:, :, None] == np.arange(_BEFORE_AT_AFTER)).sum(axis=1)
     constrained = np.full(own.shape, 1e-9)
     shared = np.take_along_axis(chances / np.maximum(sizes, 1), relations, axis=1)
     np.add.at(constrained, features.mention_documents, shared)
@@ -145,7 +149,7 @@ def year_context(token: int, words: list[str], document: Document) -> list[str]:
         features += [f"governor {words[path[1]]}", f"governor tag {tags[path[1]]} {before[-1:]}"]
     verb = path[-1]
     if tags[verb].startswith("VB"):
-        near = range(max(verb - 4, 0), verb)
+        near = range(max(verb - _HELPER_REACH, 0), verb)
         helpers = [words[i] for i in near if heads[i] == verb and tags[i][:2] in ("MD", "VB", "TO")]
         tense = f"{helpers} {tags[verb]}"
         route = [tags[step] for step in path[1:-1]]

@@ -6,14 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.special import log_softmax
 
 from ....text import Document, normalize
 from ..networks import TrainingData
-from .baseline import Baseline, fit_columns, fit_linear, hashed, hits, linear_scores, tfidf
+from .baseline import Baseline, fit_columns, hashed, hits, linear_arrays, linear_scores, tfidf
 
 _WORD = re.compile(r"\w\w+")
 _COSTS = (1.0, 0.3, 3.0)  # a tie goes to the earliest
 _SHARPNESSES = np.geomspace(1, 16, 17)
+_LEAST_LOG = -30  # A class unseen in training must not decide the sharpness.
 
 
 class TfidfSvm(Baseline):
@@ -22,8 +24,7 @@ class TfidfSvm(Baseline):
     name = "svm"
 
     @classmethod
-    def train(cls, data: TrainingData, seed: int = 0) -> "TfidfSvm":
-        from scipy.special import log_softmax
+    def fit(cls, data: TrainingData, seed: int = 0) -> "TfidfSvm":
         from sklearn.svm import LinearSVC
 
         counts = _counts(data.train)
@@ -32,13 +33,13 @@ class TfidfSvm(Baseline):
         models = {}
         for cost in _COSTS:
             svm = LinearSVC(C=cost, class_weight="balanced", dual=True, random_state=seed)
-            models[cost] = fit_linear(svm, train, data.train_labels, len(data.class_years))
+            models[cost] = linear_arrays(svm, train, data.train_labels, len(data.class_years))
         cost = max(models, key=lambda c: hits(linear_scores(valid, models[c]), data.valid_labels))
         scores, gold = linear_scores(valid, models[cost]), data.valid_labels[:, None]
 
         def likelihood(sharpness: float) -> float:
             chosen = np.take_along_axis(log_softmax(scores * sharpness, axis=1), gold, axis=1)
-            return chosen.clip(min=-30).sum()  # a class unseen in training must not decide it
+            return chosen.clip(min=_LEAST_LOG).sum()
 
         settings = {
             "class_years": data.class_years.tolist(),
@@ -48,8 +49,6 @@ class TfidfSvm(Baseline):
         return cls(settings, {**columns, **models[cost]})
 
     def _log_probabilities(self, documents: list[Document]) -> np.ndarray:
-        from scipy.special import log_softmax
-
         scores = linear_scores(tfidf(_counts(documents), self.arrays), self.arrays)
         return log_softmax(scores * self.settings["sharpness"], axis=1)
 

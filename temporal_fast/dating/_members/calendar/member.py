@@ -5,15 +5,18 @@ of text and to years added later.
 """
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from ..._logit import fit_logit
 from ..._year_classes import YearClasses
-from ..hashed_text import Reading, Readings, spread_sample
-from .mentions import DEADLINE, FUTURE, NUM_CONTEXTS, Mentions
+from ..hashed_text import HashedText, spread_sample
+from ..protocol import Channel, MemberTask, Part, StoredParts
+from ..text_member import TextMember
+from .mentions import NUM_CONTEXTS, Mentions
 
 # Bands of (candidate - mentioned), in classes, by their lower ends.
 _BANDS = np.array([-20, -10, -5, -3, -2, -1, 0, 1, 2, 3, 4, 6, 10, 20, 40])
@@ -25,33 +28,31 @@ _WEEKDAY = _ANNIVERSARY + 1
 _NUM_WEIGHTS = _WEEKDAY + 1
 _MAX_DOCUMENTS = 20_000
 _PENALTY = 2.0
+# The log odds with which the weights start, before any document is seen.
+_SAME_YEAR_ODDS, _ANNIVERSARY_ODDS, _WEEKDAY_ODDS = 1.5, 2.0, 3.5
+_ODDS_PER_CLASS_TOO_EARLY, _LEAST_ODDS = 0.75, -2.0
 
 
-class CalendarMember:
+class CalendarMember(TextMember):
     """A log-linear model over the candidate classes."""
 
     name = "calendar"
-    channels = ("calendar",)
+    channels = (Channel(name, log_odds=True),)
 
     def __init__(self, classes: YearClasses, weights: np.ndarray) -> None:
         self.classes, self.weights = classes, weights.astype(np.float32).reshape(_NUM_WEIGHTS)
 
     @classmethod
     def train(
-        cls,
-        readings: Readings,
-        labels: np.ndarray,
-        classes: YearClasses,
-        start: "CalendarMember | None" = None,
+        cls, name: str, task: MemberTask, start: "CalendarMember | None" = None
     ) -> "CalendarMember":
         """Fits the weights, held near those of `start` or else near common sense."""
-        from scipy import optimize, sparse, special
-
+        texts, labels, classes = task.texts, task.labels, task.classes
         prior = _common_sense() if start is None else start.weights.astype(np.float64)
         rows, columns, values = [], [], []
-        sample, size = spread_sample(len(readings), _MAX_DOCUMENTS), len(classes)
-        for place, reading in enumerate(readings.subset(sample)):
-            for column, value in _features(reading.mentions, classes):
+        sample, size = spread_sample(len(texts), _MAX_DOCUMENTS), len(classes)
+        for place, text in enumerate(texts.subset(sample)):
+            for column, value in _features(text.mentions, classes):
                 rows.append(place * size + np.arange(size))
                 columns.append(column)
                 values.append(value)
@@ -59,46 +60,34 @@ class CalendarMember:
             return cls(classes, prior)
         entries = np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))
         design = sparse.csr_matrix(entries, shape=(len(sample) * size, _NUM_WEIGHTS))
-        truth = np.arange(len(sample)), labels[sample]
         # Without the classes' shares, the weights would learn which years are common.
         shares = np.log(np.bincount(labels, minlength=size) + 1e-3)
+        weights = fit_logit(design, labels[sample], prior, _PENALTY, offsets=shares)
+        return cls(classes, weights.astype(np.float16))
 
-        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            logs = special.log_softmax((design @ weights).reshape(-1, size) + shares, axis=1)
-            errors, shift = np.exp(logs), weights - prior
-            errors[truth] -= 1
-            value = _PENALTY / 2 * shift @ shift - logs[truth].sum()
-            return value, design.T @ errors.ravel() + _PENALTY * shift
-
-        best = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": 50})
-        return cls(classes, best.x.astype(np.float16))
-
-    def scores(self, reading: Reading) -> np.ndarray:
+    def score_text(self, text: HashedText) -> np.ndarray:
         """[C, 1] log odds, all zero for a text that mentions no date."""
         total = np.zeros(len(self.classes), np.float32)
-        for columns, values in _features(reading.mentions, self.classes):
+        for columns, values in _features(text.mentions, self.classes):
             total += self.weights[columns] * values
         return total[:, None]
 
-    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The settings and arrays to save."""
-        return {}, {"weights": self.weights}
+    def export(self) -> dict[str, Part]:
+        return {self.name: ({}, {"weights": self.weights})}
 
     @classmethod
-    def restore(
-        cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray], classes: YearClasses
-    ) -> "CalendarMember":
-        """The member that `export` described."""
-        return cls(classes, arrays["weights"])
+    def restore(cls, name: str, stored: StoredParts) -> "CalendarMember":
+        _, arrays = stored.arrays(name)
+        return cls(stored.classes, arrays["weights"])
 
 
 def _common_sense() -> np.ndarray:
     """A text is seldom older than the past years that it names, and often just as old."""
-    weights, lower_ends = np.zeros(_NUM_WEIGHTS), np.array([-40, *_BANDS])
-    weights[_LATEST_PAST * _NUM_BANDS :][:_NUM_BANDS] = np.where(
-        lower_ends < 0, np.maximum(lower_ends * 0.75, -2.0), 1.5 / (1 + np.abs(lower_ends))
-    )
-    weights[[_ANNIVERSARY, _WEEKDAY]] = 2.0, 3.5
+    weights, lower_ends = np.zeros(_NUM_WEIGHTS), np.array([2 * _BANDS[0], *_BANDS])
+    too_early = np.maximum(lower_ends * _ODDS_PER_CLASS_TOO_EARLY, _LEAST_ODDS)
+    later = _SAME_YEAR_ODDS / (1 + np.abs(lower_ends))
+    weights[_LATEST_PAST * _NUM_BANDS :][:_NUM_BANDS] = np.where(lower_ends < 0, too_early, later)
+    weights[[_ANNIVERSARY, _WEEKDAY]] = _ANNIVERSARY_ODDS, _WEEKDAY_ODDS
     return weights
 
 
@@ -109,7 +98,7 @@ def _features(mentions: Mentions, classes: YearClasses) -> Iterator[tuple[np.nda
     for role, year, value in _roles(mentions, years, classes):
         bands = _BANDS.searchsorted(bins - year // classes.width, side="right")
         yield role * _NUM_BANDS + bands, np.full(size, value)
-    if mentions.elapsed:
+    if years and mentions.elapsed:
         reached = np.add.outer(years, list(mentions.elapsed)) // classes.width
         yield np.full(size, _ANNIVERSARY), np.isin(bins, reached).astype(np.float64)
     if mentions.weekdays:
@@ -124,10 +113,9 @@ def _roles(
     roles |= {(NUM_CONTEXTS + m.tense, m.year) for m in mentions.years}
     for role, year in sorted(roles):
         yield role, year, len(years) ** -0.5
-    past = [m.year for m in mentions.years if m.tense != FUTURE and m.context != DEADLINE]
     for role, candidates in (
         (_LATEST, years),
-        (_LATEST_PAST, past),
+        (_LATEST_PAST, mentions.past_years),
         (_LATEST_IN_RANGE, [year for year in years if classes.first <= year <= classes.last]),
         (_SECOND_LATEST, years[:-1]),
     ):

@@ -4,11 +4,9 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from ...._calendar import DAY, MONTH, WEEKDAY, YEAR, day_number, month_number, weekday_number
 from ...._typography import PLAIN_CHARACTERS
 
-_MONTHS = "January February March April May June July August September October November December"
-_MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(_MONTHS.split(), 1)}
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 _NUMBERS = {
@@ -16,11 +14,6 @@ _NUMBERS = {
     for words in (_CARDINALS, _ORDINALS)
     for number, word in enumerate(words.split(), 1)
 }
-
-MONTH = "(?:Sept|" + "|".join(f"{m[:3]}(?:{m[3:]})?" for m in _MONTHS.split()) + r")\b"
-WEEKDAY = "(?:" + "|".join(_WEEKDAYS) + ")"
-DAY = r"[0-3]?[0-9](?:st|nd|rd|th|d)?\b"
-YEAR = r"(?:1[0-9]|2[01])[0-9][0-9]"
 
 _YEAR = re.compile(rf"({YEAR})( ?[-/] ?[0-9][0-9](?![0-9/-]))?(?![\w%]|[.,][0-9])")
 _NOT_BEFORE_A_YEAR = re.compile(r"(?:[\w$£€#]|[$£€] |[0-9][.,])$")
@@ -53,6 +46,8 @@ _WEEKDAY_DATE = re.compile(
     rf"(?:({MONTH})\W{{1,3}}({DAY})|({DAY})(?: of)? ({MONTH}))(?!\W{{1,3}}{YEAR})"
 )
 _PLAIN = str.maketrans(PLAIN_CHARACTERS)
+# How many characters before a match can hold a sign, a number, a year's context, and its verb.
+_SIGN_REACH, _NUMBER_REACH, _CONTEXT_REACH, _TENSE_REACH = 2, 10, 24, 120
 
 
 class YearMention(NamedTuple):
@@ -70,6 +65,11 @@ class Mentions(NamedTuple):
     elapsed: frozenset[int]
     weekdays: frozenset[tuple[int, int, int]]
 
+    @property
+    def past_years(self) -> list[int]:
+        """The years that are not named as plans or deadlines."""
+        return [m.year for m in self.years if m.tense != FUTURE and m.context != DEADLINE]
+
 
 def find_mentions(text: str) -> Mentions:
     """Reads a text's calendar mentions, in time linear in its length."""
@@ -79,17 +79,17 @@ def find_mentions(text: str) -> Mentions:
     years = {
         _year_mention(text, match)
         for match in _YEAR.finditer(text)
-        if not _NOT_BEFORE_A_YEAR.search(_before(text, match, 2))
+        if not _NOT_BEFORE_A_YEAR.search(_before(text, match, _SIGN_REACH))
     }
     elapsed = set()
-    for match in _ELAPSED.finditer(text) if years else ():
-        if number := _LAST_NUMBER.search(_before(text, match, 10).lower()):
+    for match in _ELAPSED.finditer(text):
+        if number := _LAST_NUMBER.search(_before(text, match, _NUMBER_REACH).lower()):
             elapsed.add(_NUMBERS.get(number[1]) or int(number[1]))
     weekdays = {
         (
-            _WEEKDAYS.index(match[1]),
-            _MONTH_NUMBERS[(match[2] or match[5])[:3].lower()],
-            int((match[3] or match[4]).rstrip("stndrh")),
+            weekday_number(match[1]),
+            month_number(match[2] or match[5]),
+            day_number(match[3] or match[4]),
         )
         for match in _WEEKDAY_DATE.finditer(text)
     }
@@ -101,8 +101,15 @@ def _before(text: str, match: re.Match[str], length: int) -> str:
 
 
 def _year_mention(text: str, match: re.Match[str]) -> YearMention:
-    before = _before(text, match, 24)
+    before = _before(text, match, _CONTEXT_REACH)
     contexts = (index for index, pattern in enumerate(_CONTEXTS) if pattern.search(before))
-    sentence = _SENTENCE_END.split(_before(text, match, 120))[-1]
-    tense = FUTURE if _FUTURE.search(sentence) else PAST if _PAST.search(sentence) else PRESENT
-    return YearMention(int(match[1]), _RANGE if match[2] else next(contexts, _OTHER), tense)
+    sentence = _SENTENCE_END.split(_before(text, match, _TENSE_REACH))[-1]
+    return YearMention(
+        int(match[1]), _RANGE if match[2] else next(contexts, _OTHER), _tense(sentence)
+    )
+
+
+def _tense(sentence: str) -> int:
+    if _FUTURE.search(sentence):
+        return FUTURE
+    return PAST if _PAST.search(sentence) else PRESENT

@@ -5,16 +5,16 @@ know that a term seen in two years was current between them. Only pairs of a ter
 occur in training have a weight, which keeps the model small and costs no accuracy.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
+from ..._evidence import Evidence, Findings, NewTerm
 from ..._year_classes import YearClasses
-from ..hashed_text import KIND_MASK, Reading, Readings, look_up
+from ..hashed_text import CAPITALISED, KIND_MASK, LOWER, MARKED_PAIR, HashedText, look_up
 from ..packing import pack_signed, unpack_signed
+from ..protocol import Channel, MemberInput, MemberTask, Part, StoredParts
+from ..text_member import TextMember
 from .term_table import TermTable
-from .term_weights import fit_terms, term_scales, term_vector
+from .term_weights import FittedTerms, fit_terms, term_scales, term_vector
 
 _FAMILIES = ("words", "names", "pairs", "name-pairs")
 _FAMILY_OF_KIND = np.array([0, 1, 1, 2, 3, 3])
@@ -23,21 +23,22 @@ _FREQUENCY_BANDS = np.array([1, 8, 100])  # upper ends, in documents
 _SPREADS = ((0.0, 0.1), (1.0, 0.5), (3.0, 0.5))
 _NUM_BANDS = len(_FREQUENCY_BANDS) + 1
 _NUM_GROUPS = len(_FAMILIES) * _NUM_BANDS
-_SATURATION = 2000  # Terms beyond this many add no confidence: a book is still one witness.
+# Count evidence grows as the root of the number of terms, up to this many. The terms of a long
+# text are not independent, and it would otherwise get a certain answer.
+_SATURATION = 2000
+_LEVELS_PER_DEVIATION = 6  # Weights are saved as multiples of this fraction of their usual size.
+# A term in fewer documents may be absent from earlier years by chance.
+_DOCUMENTS_OF_A_NEW_TERM = 5
+_NEWEST_TERMS = 10
 
 
-class LexicalMember:
+class LexicalMember(TextMember):
     """Scores a text by the terms that it shares with the training documents of each class."""
 
     name = "lexical"
     channels = (
-        "lexical.linear",
-        *(
-            f"lexical.counts.{family}.{band}.{spread:g}"
-            for family in _FAMILIES
-            for band in range(_NUM_BANDS)
-            for spread, _ in _SPREADS
-        ),
+        Channel("lexical.linear"),
+        *[Channel("lexical.counts", smoothed=True)] * (_NUM_GROUPS * len(_SPREADS)),
     )
 
     def __init__(
@@ -68,35 +69,56 @@ class LexicalMember:
 
     @classmethod
     def train(
-        cls,
-        readings: Readings,
-        labels: np.ndarray,
-        classes: YearClasses,
-        start: "LexicalMember | None" = None,
+        cls, name: str, task: MemberTask, start: "LexicalMember | None" = None
     ) -> "LexicalMember":
-        """Counts the terms and fits their weights; both add to those of `start`."""
-        table, weights, class_sizes = fit_terms(readings, labels, classes, start)
-        step = float(np.sqrt(np.square(weights).sum() / max(len(weights), 1))) / 6 or 1.0
+        earlier = None
+        if start is not None:
+            weights = start.levels * start.step
+            earlier = FittedTerms(start.classes, start.table, weights, start.class_sizes)
+        classes, table, weights, class_sizes = fit_terms(
+            task.texts, task.labels, task.classes, earlier
+        )
+        deviation = float(np.sqrt(np.square(weights).sum() / max(len(weights), 1)))
+        step = deviation / _LEVELS_PER_DEVIATION or 1.0
         return cls(classes, table, np.rint(weights / step).astype(np.int32), step, class_sizes)
 
-    def scores(self, reading: Reading) -> np.ndarray:
+    def score_text(self, text: HashedText) -> np.ndarray:
         """[C, channels]: the linear model's score, then the count evidence of each kind of term."""
-        _, linear, evidence, groups = self._parts(reading)
+        _, linear, evidence, groups = self._parts(text)
         grouped = (groups == np.arange(_NUM_GROUPS)[:, None]).astype(np.float32) @ evidence
         by_class = grouped.reshape(-1, len(self.classes)).T
         return np.column_stack([linear.sum(0), by_class])
 
-    def contributions(
-        self, reading: Reading, sensitivity: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The known terms, and each one's part of `(scores * sensitivity).sum()`."""
-        keys, linear, evidence, groups = self._parts(reading)
-        by_group = sensitivity[:, 1:].T.reshape(_NUM_GROUPS, -1)
-        return keys, linear @ sensitivity[:, 0] + (evidence * by_group[groups]).sum(1)
+    def findings(self, batch: MemberInput, sensitivity: np.ndarray | None) -> Findings:
+        (text,) = batch.texts
+        evidence = [] if sensitivity is None else self._evidence(text, sensitivity)
+        return Findings(evidence=evidence, newest_terms=self._newest_terms(text))
 
-    def _parts(self, reading: Reading) -> tuple[np.ndarray, ...]:
+    def _evidence(self, text: HashedText, sensitivity: np.ndarray) -> list[Evidence]:
+        """The known terms with their parts of `(scores * sensitivity).sum()`, weightiest first."""
+        keys, linear, evidence, groups = self._parts(text)
+        by_group = sensitivity[:, 1:].T.reshape(_NUM_GROUPS, -1)
+        weights = linear @ sensitivity[:, 0] + (evidence * by_group[groups]).sum(1)
+        quoted = zip(text.quotes(keys), weights.tolist(), strict=True)
+        found = [Evidence(*quote, weight) for quote, weight in quoted]
+        return sorted(found, key=lambda item: -abs(item.weight))
+
+    def _newest_terms(self, text: HashedText) -> list[NewTerm]:
+        """The words and names that came latest to the training text; of equals, the commonest."""
+        keys = text.terms[0]
+        keys = keys[np.isin(keys & KIND_MASK, (LOWER, CAPITALISED, MARKED_PAIR))]
+        rows, found = look_up(self.table.keys, keys)
+        (counts,) = self.table.dense(rows, len(self.classes), self.table.counts)
+        firsts, totals = (counts > 0).argmax(axis=1), counts.sum(axis=1)
+        new = np.flatnonzero((firsts > 0) & (totals >= _DOCUMENTS_OF_A_NEW_TERM))
+        newest = new[np.lexsort((-totals[new], -firsts[new]))][:_NEWEST_TERMS]
+        years = self.classes.firsts[firsts[newest]].tolist()
+        quoted = zip(text.quotes(keys[found][newest]), years, strict=True)
+        return [NewTerm(*quote, year) for quote, year in quoted]
+
+    def _parts(self, text: HashedText) -> tuple[np.ndarray, ...]:
         """Per known term: key, linear scores [C], count evidence [spreads * C] and group."""
-        keys, occurrences = reading.terms
+        keys, occurrences = text.terms
         rows, found = look_up(self.table.keys, keys)
         keys = keys[found]
         counts, levels = self.table.dense(rows, len(self.classes), self.table.counts, self.levels)
@@ -107,15 +129,13 @@ class LexicalMember:
         bands = _FREQUENCY_BANDS.searchsorted(counts.sum(1))
         return keys, linear, evidence, _FAMILY_OF_KIND[keys & KIND_MASK] * _NUM_BANDS + bands
 
-    def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The settings and arrays to save."""
+    def export(self) -> dict[str, Part]:
         config = {"step": self.step, "class_sizes": self.class_sizes.tolist()}
-        return config, {**self.table.export(), "levels": pack_signed(self.levels)}
+        return {self.name: (config, {**self.table.export(), "levels": pack_signed(self.levels)})}
 
     @classmethod
-    def restore(
-        cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray], classes: YearClasses
-    ) -> "LexicalMember":
-        """The member that `export` described."""
+    def restore(cls, name: str, stored: StoredParts) -> "LexicalMember":
+        config, arrays = stored.arrays(name)
+        classes = stored.classes
         table, levels = TermTable.restore(arrays, len(classes)), unpack_signed(arrays["levels"])
         return cls(classes, table, levels, config["step"], np.array(config["class_sizes"]))

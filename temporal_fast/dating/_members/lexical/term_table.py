@@ -10,6 +10,7 @@ from ....text import offsets_of
 from ..packing import pack, unpack
 
 MAX_TERMS = 1_000_000
+_CANDIDATES_PER_TERM = 8  # kept while counting, since a term may become common later
 _MAX_CELLS = 64_000_000  # Training holds a few dense [terms, classes] arrays.
 
 
@@ -70,7 +71,7 @@ def commonest_terms(blocks: Iterable[np.ndarray], num_classes: int) -> np.ndarra
     for block in blocks:
         keys, inverse = np.unique(np.concatenate([keys, block]), return_inverse=True)
         counts = np.bincount(inverse, np.concatenate([counts, np.ones(len(block))]), len(keys))
-        keys, counts = _top(keys, counts, 8 * limit)
+        keys, counts = _top(keys, counts, _CANDIDATES_PER_TERM * limit)
     return _top(keys, counts, limit)[0]
 
 

@@ -7,25 +7,38 @@ corpus and memory depends only on the term table.
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....text import offsets_of
 from ..._year_classes import YearClasses
-from ..hashed_text import CACHED_DOCUMENTS, KIND_MASK, Readings, look_up
+from ..hashed_text import CACHED_DOCUMENTS, KIND_MASK, HashedTexts, look_up
 from .term_table import TermTable, commonest_terms
-
-if TYPE_CHECKING:
-    from .member import LexicalMember
 
 Terms = tuple[np.ndarray, np.ndarray]
 
+# The weight of a lower-case word, a capitalised one and a number, then of a pair with no, one and
+# two such marked words. Names say more about the year than other words do.
 _KIND_SCALES = np.array([1.0, 1.5, 1.5, 0.7, 1.0, 1.2], np.float32)
+# A term's spread over the classes is smoothed with this many documents of no particular year. Its
+# divergence from the usual spread raises its weight, damped by this power.
+_PSEUDO_DOCUMENTS, _DIVERGENCE_POWER = 2, 0.3
+_REPEAT_WEIGHT = 0.5  # of the logarithm of a term's count in a document
 _BLOCK_DOCUMENTS = 16_384
 _PENALTY = 0.3
-_ITERATIONS = 10
+# Conjugate gradients stop when every class's residual has fallen to this fraction of its start.
+_TOLERANCE, _MAX_ITERATIONS = 0.001, 40
 _REHEARSED_PER_CLASS = 300
+
+
+class FittedTerms(NamedTuple):
+    """A term table over `classes`, the weight of each entry, and the documents in each class."""
+
+    classes: YearClasses
+    table: TermTable
+    weights: np.ndarray
+    class_sizes: np.ndarray
 
 
 def term_scales(
@@ -33,33 +46,33 @@ def term_scales(
 ) -> np.ndarray:
     """Inverse document frequency, raised for names and for terms that keep to a few classes."""
     frequencies = np.maximum(counts.sum(1), 1)
-    spread = (counts + 2 * shares) / (frequencies[:, None] + 2)
+    spread = (counts + _PSEUDO_DOCUMENTS * shares) / (frequencies[:, None] + _PSEUDO_DOCUMENTS)
     divergence = np.maximum((spread * np.log(spread / shares)).sum(1), 1e-6)
     rarity = np.log(num_documents / frequencies) + 1
-    return divergence**0.3 * rarity * _KIND_SCALES[keys & KIND_MASK]
+    return divergence**_DIVERGENCE_POWER * rarity * _KIND_SCALES[keys & KIND_MASK]
 
 
 def term_vector(occurrences: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """A document's values for its terms, of unit length."""
-    values = (1 + 0.5 * np.log(occurrences)) * scales
+    values = (1 + _REPEAT_WEIGHT * np.log(occurrences)) * scales
     return values / max(float(np.sqrt(values @ values)), 1e-12)
 
 
 def fit_terms(
-    readings: Readings, labels: np.ndarray, classes: YearClasses, start: "LexicalMember | None"
-) -> tuple[TermTable, np.ndarray, np.ndarray]:
-    """The term table, the weight of each of its entries, and the documents in each class."""
+    texts: HashedTexts, labels: np.ndarray, classes: YearClasses, start: FittedTerms | None
+) -> FittedTerms:
+    """Counts the terms and fits their weights; both add to those of `start`."""
     size = len(classes)
     seen: Iterable[np.ndarray] = (
         np.concatenate([keys for keys, _ in block])
-        for block in _blocks(reading.terms for reading in readings)
+        for block in _blocks(text.terms for text in texts)
     )
     if start is not None:
         seen = itertools.chain([start.table.keys], seen)
     keys = commonest_terms(seen, size)
     counts, weights = np.zeros((2, len(keys), size), np.float32)
     class_sizes = np.bincount(labels, minlength=size)
-    matrices = _matrices((reading.terms for reading in readings), keys, len(readings))
+    matrices = _matrices((text.terms for text in texts), keys, len(texts))
     for matrix, rows in _with_rows(matrices):
         cells = matrix.indices.astype(np.int64) * size
         cells += np.repeat(labels[rows], np.diff(matrix.indptr))
@@ -68,10 +81,10 @@ def fit_terms(
         columns = classes.index(start.classes.middles)
         places, kept = look_up(keys, start.table.keys)
         old = start.table.dense(
-            np.flatnonzero(kept), len(columns), start.table.counts, start.levels
+            np.flatnonzero(kept), len(columns), start.table.counts, start.weights
         )
         counts[np.ix_(places, columns)] += old[0]
-        weights[np.ix_(places, columns)] = old[1] * start.step
+        weights[np.ix_(places, columns)] = old[1]
         class_sizes[columns] += start.class_sizes
         terms, old_labels = _rehearsal(start)
         matrices += _matrices(terms, keys, len(terms))
@@ -85,7 +98,7 @@ def fit_terms(
             matrix.data[row] = term_vector(matrix.data[row], scales[matrix.indices[row]])
     present = counts > 0
     _add_ridge_solution(weights, matrices, _targets(labels, size), present)
-    return TermTable.from_dense(keys, counts), weights[present], class_sizes
+    return FittedTerms(classes, TermTable.from_dense(keys, counts), weights[present], class_sizes)
 
 
 def _targets(labels: np.ndarray, size: int) -> np.ndarray:
@@ -113,7 +126,10 @@ def _add_ridge_solution(
 
     residual = targets - forward(weights)
     duals, direction, norms = np.zeros_like(residual), residual.copy(), (residual**2).sum(0)
-    for _ in range(_ITERATIONS if len(targets) <= CACHED_DOCUMENTS else 2 * _ITERATIONS):
+    enough = norms * _TOLERANCE**2
+    for _ in range(_MAX_ITERATIONS):
+        if (norms <= enough).all():
+            break
         product = forward(backward(direction)) + _PENALTY * direction
         length = norms / np.maximum((direction * product).sum(0), 1e-20)
         duals += length * direction
@@ -123,15 +139,15 @@ def _add_ridge_solution(
     weights += backward(duals)
 
 
-def _rehearsal(member: "LexicalMember") -> tuple[list[Terms], np.ndarray]:
-    """Bags of terms drawn from a member's counts, which stand in for its training documents.
+def _rehearsal(fitted: FittedTerms) -> tuple[list[Terms], np.ndarray]:
+    """Bags of terms drawn from a table's counts, which stand in for its training documents.
 
     Fitted to new years alone, the model would learn that every text is new.
     """
-    table, rng = member.table, np.random.default_rng(0)
+    table, rng = fitted.table, np.random.default_rng(0)
     entry_keys = np.repeat(table.keys, np.diff(table.offsets))
     bags, labels = [], []
-    for label, class_size in enumerate(member.class_sizes.tolist()):
+    for label, class_size in enumerate(fitted.class_sizes.tolist()):
         entries = np.flatnonzero(table.columns == label)
         keys, chances = entry_keys[entries], table.counts[entries] / max(class_size, 1)
         for _ in range(min(class_size, _REHEARSED_PER_CLASS)):

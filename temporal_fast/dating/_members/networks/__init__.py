@@ -1,19 +1,17 @@
 """The neural daters of the AD3 paper, and the arrays and batches that they read."""
 
 from .batches.arrays import DocumentArrays
-from .config import ENCODERS, NETWORKS, PAPER_CONFIG, NetworkConfig
+from .config import ENCODERS, PAPER_CONFIG, NetworkConfig
 from .lexicon import Lexicon
-from .member import Attention, NetworkDater
+from .network import NETWORKS
 from .training_data import TrainingData
 
 __all__ = [
     "ENCODERS",
     "NETWORKS",
     "PAPER_CONFIG",
-    "Attention",
     "DocumentArrays",
     "Lexicon",
     "NetworkConfig",
-    "NetworkDater",
     "TrainingData",
 ]

@@ -1,4 +1,4 @@
-"""The networks that have names, and their settings."""
+"""The settings of the networks."""
 
 import os
 from collections.abc import Callable
@@ -20,16 +20,6 @@ class Architecture(NamedTuple):
     attentive: bool
 
 
-NETWORKS_BY_NAME = {
-    "ac-gcn": Architecture(pools_words=True, temporal_layers=0, attentive=True),
-    "oe-gcn": Architecture(pools_words=False, temporal_layers=2, attentive=True),
-    "neuraldater": Architecture(pools_words=True, temporal_layers=1, attentive=False),
-    "attentive-neuraldater": Architecture(pools_words=True, temporal_layers=2, attentive=True),
-    "s-gcn": Architecture(pools_words=True, temporal_layers=0, attentive=False),
-    "t-gcn": Architecture(pools_words=False, temporal_layers=1, attentive=False),
-}
-NETWORKS = tuple(NETWORKS_BY_NAME)
-
 ENCODERS: dict[str, Callable[[int, int], torch.nn.Module]] = {"bilstm": nn.BiLSTM}
 """Encoders by name; add one here to train or load a network that uses it.
 
@@ -46,15 +36,15 @@ class NetworkConfig:
         width: The size of each direction of the encoder, and of every graph layer.
         embedding_size: The size of a word's input vector. A `vectors` file overrides it.
         embedded_words: The most words that get an embedding of their own.
-        dropout: The share dropped from the output of the encoder and of each graph layer.
-        word_dropout: The share of a batch's distinct words read as the unknown word.
+        dropout: The fraction dropped from the output of the encoder and of each graph layer.
+        word_dropout: The fraction of a batch's distinct words read as the unknown word.
         gated: Whether S-GCN edges have gates, as in the authors' code.
         profiles: Whether a word's input includes its year profile.
         direct_path: Whether a gated sum of the profiles, if any, is added to the logits.
         neighbour_smoothing: The target weight of the next year, relative to the true one.
         encoder: A key of `ENCODERS`.
         vectors: A GloVe or word2vec file from which the embeddings start.
-        learning_rate: Adam's step size.
+        learning_rate: Adam's learning rate.
         weight_decay: The L2 penalty on all weights but the embeddings.
         schedule: How the learning rate falls; see `TrainingOptions`.
         batch_tokens: The most tokens in a training batch. A longer document is a batch alone.
@@ -99,7 +89,8 @@ class NetworkConfig:
             if name not in defaults:
                 raise InputError(f"unknown network setting {name!r}; use {', '.join(defaults)}")
             kind = type(defaults[name])
-            if name != "vectors" and type(value) not in (kind, int if kind is float else kind):
+            accepted = (float, int) if kind is float else (kind,)
+            if name != "vectors" and type(value) not in accepted:
                 raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}")
         return replace(self, **changes)
 
@@ -113,7 +104,7 @@ PAPER_CONFIG = NetworkConfig(
     width=128,
     embedding_size=300,
     embedded_words=400_000,  # as many as GloVe has
-    dropout=0.2,  # the paper's 0.8 is the share kept
+    dropout=0.2,  # the paper's 0.8 is the fraction kept
     word_dropout=0.0,
     profiles=False,
     direct_path=False,

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
 from ....text import Document, Vocabulary, offsets_of
-from .batches.arrays import DocumentArrays
+from .batches.arrays import DocumentArrays, lexicon_words
 
 PROFILE_EXTRAS = 2
 """The columns of a profile after those of the classes: its peak, and the word's frequency."""
@@ -19,6 +19,7 @@ PROFILE_EXTRAS = 2
 # and as if it leaked into the next years with this decay. Both were chosen on wiki-events valid.
 _PSEUDO_DOCUMENTS = 3.0
 _PROFILE_DECAY = 0.15
+_LOG_FREQUENCY_SCALE = 4  # brings a word's log frequency near the size of the other columns
 
 
 def neighbour_weights(class_years: np.ndarray, decay: float) -> np.ndarray:
@@ -45,7 +46,7 @@ class Lexicon:
 
     def encode(self, documents: Iterable[Document]) -> DocumentArrays:
         """The arrays of annotated documents, for any network that has this lexicon."""
-        return DocumentArrays(documents, self.vocabulary.encode)
+        return DocumentArrays.of(documents, lambda d: self.vocabulary.encode(lexicon_words(d)))
 
     def profiles(self, words: np.ndarray) -> np.ndarray:
         """The year profile of each word, from all the training documents."""
@@ -61,7 +62,8 @@ class Lexicon:
         seen = counts.sum(axis=1, keepdims=True)
         scaled = (counts * inverse_prior) @ self._spread
         ratios = np.log((scaled + _PSEUDO_DOCUMENTS) / (seen + _PSEUDO_DOCUMENTS))
-        return np.hstack([ratios, ratios.max(axis=1, keepdims=True), np.log1p(seen) / 4])
+        frequency = np.log1p(seen) / _LOG_FREQUENCY_SCALE
+        return np.hstack([ratios, ratios.max(axis=1, keepdims=True), frequency])
 
     def export(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
         """The lexicon as plain JSON values and integer tensors."""

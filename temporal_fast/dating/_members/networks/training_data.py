@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_matrix
 
+from ...._collections.splitting import assign_folds, stories_to_split
 from ...._errors import InputError
 from ....text import Document, Vocabulary, token_batches
-from .batches.arrays import DocumentArrays
+from .batches.arrays import DocumentArrays, lexicon_words
 from .lexicon import Lexicon
 
 FOLDS = 10
@@ -32,7 +33,7 @@ class _Counted(NamedTuple):
 class TrainingData:
     """The training and validation documents that a dater's members share.
 
-    The documents are read once, on first use, and none is kept in memory.
+    The documents are read on first use, and none is kept in memory.
 
     Args:
         train: Annotated documents.
@@ -41,6 +42,7 @@ class TrainingData:
         valid_labels: The class of each.
         class_years: The year that stands for each class, ascending.
         lexicon: For fine-tuning, the lexicon to which the new words and counts are added.
+        stories: `stories_for_folds(train)`, if that is known already.
     """
 
     def __init__(
@@ -51,11 +53,12 @@ class TrainingData:
         valid_labels: ArrayLike,
         class_years: ArrayLike,
         lexicon: Lexicon | None = None,
+        stories: np.ndarray | None = None,
     ) -> None:
         self.train, self.train_labels = train, np.asarray(train_labels, dtype=np.int64)
         self.valid, self.valid_labels = valid, np.asarray(valid_labels, dtype=np.int64)
         self.class_years = np.asarray(class_years, dtype=np.float64)
-        self._earlier = lexicon
+        self._earlier, self._stories = lexicon, stories
         if not len(train):
             raise InputError("there are no documents to train on")
         if not (np.diff(self.class_years) > 0).all():
@@ -77,7 +80,7 @@ class TrainingData:
 
     @property
     def folds(self) -> np.ndarray:
-        """The fold of each training document; a group is in one fold."""
+        """The fold of each training document; a story is in one fold."""
         return self._counted.folds
 
     @cached_property
@@ -105,19 +108,14 @@ class TrainingData:
     def _counted(self) -> _Counted:
         known = self._earlier.vocabulary.words if self._earlier else []
         ids = defaultdict(count(len(known) + 1).__next__, zip(known, count(1)))
-        groups: list[str | None] = []
 
-        def documents() -> Iterator[Document]:
-            for document in self.train:
-                groups.append(document.group)
-                yield document
+        def number_words(document: Document) -> np.ndarray:
+            return np.fromiter(map(ids.__getitem__, lexicon_words(document)), np.int64)
 
-        def number_words(words: Iterable[str]) -> np.ndarray:
-            return np.fromiter(map(ids.__getitem__, words), np.int64)
-
-        arrays = DocumentArrays(documents(), number_words)
+        arrays = DocumentArrays.of(self.train, number_words)
         vocabulary = _keep_frequent(arrays, list(ids), len(known))
-        folds = assign_folds(groups, self.train_labels)
+        stories = stories_for_folds(self.train) if self._stories is None else self._stories
+        folds = assign_folds(stories, self.train_labels.tolist(), FOLDS)
         shape = len(vocabulary), len(self.class_years)
         fold_counts = _count_by_fold(arrays, folds, self.train_labels, shape)
 
@@ -148,15 +146,10 @@ def _keep_frequent(arrays: DocumentArrays, words: list[str], known: int) -> Voca
     return Vocabulary(words[index - 1] for index in kept)
 
 
-def assign_folds(groups: list[str | None], labels: np.ndarray) -> np.ndarray:
-    """Deals the groups out in turn, class by class, so that each class is in many folds."""
-    keys = [index if group is None else group for index, group in enumerate(groups)]
-    if len(set(keys)) == 1:  # one fold would leave nothing to make profiles from
-        keys = list(range(len(keys)))
-    dealt: dict[int | str, int] = {}
-    for index in np.argsort(labels, kind="stable"):
-        dealt.setdefault(keys[index], len(dealt) % FOLDS)
-    return np.array([dealt[key] for key in keys])
+def stories_for_folds(documents: Sequence[Document]) -> np.ndarray:
+    """Each document's story. If all are one, which would leave no other fold, each is its own."""
+    stories, _ = stories_to_split(documents, FOLDS)
+    return stories if len(np.unique(stories)) > 1 else np.arange(len(stories))
 
 
 def _count_by_fold(

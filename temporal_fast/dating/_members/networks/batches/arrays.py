@@ -2,8 +2,8 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from typing import IO
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -46,11 +46,23 @@ class RaggedRows:
         self.offsets = offsets_of(self._lengths)
         self._lengths, self._pending, self._file = [], bytearray(), None
 
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.rows[self.offsets[index] : self.offsets[index + 1]]
+
     def take(self, indices: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The int64 columns of these documents, end to end, and each one's number of rows."""
         starts, ends = self.offsets[indices], self.offsets[1:][indices]
         parts = [self.rows[start:end] for start, end in zip(starts, ends, strict=True)]
         return np.concatenate(parts).T.astype(np.int64, order="C"), ends - starts
+
+
+class DocumentRows(NamedTuple):
+    """One document's part of `DocumentArrays`."""
+
+    words: np.ndarray
+    heads: np.ndarray
+    mentions: np.ndarray
+    links: np.ndarray
 
 
 class DocumentArrays:
@@ -62,18 +74,30 @@ class DocumentArrays:
         links: For each link its source node, target node and label.
     """
 
-    def __init__(
-        self, documents: Iterable[Document], number_words: Callable[[Iterable[str]], np.ndarray]
-    ) -> None:
+    def __init__(self, documents: Iterable[DocumentRows]) -> None:
         self.tokens, self.mentions, self.links = RaggedRows(3), RaggedRows(2), RaggedRows(3)
-        for document in documents:
-            self._append(document, number_words)
+        for words, heads, mentions, links in documents:
+            _, distinct, repeats = np.unique(words, return_inverse=True, return_counts=True)
+            self.tokens.append(np.stack([words, heads, repeats[distinct]], axis=1))
+            self.mentions.append(mentions)
+            self.links.append(links)
         for rows in (self.tokens, self.mentions, self.links):
             rows.finish()
         self.lengths = np.diff(self.tokens.offsets)
 
+    @classmethod
+    def of(
+        cls, documents: Iterable[Document], number_words: Callable[[Document], np.ndarray]
+    ) -> "DocumentArrays":
+        """The arrays of annotated documents, whose tokens get their ids from `number_words`."""
+        return cls(_rows_of(document, number_words) for document in documents)
+
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def rows(self, index: int) -> DocumentRows:
+        tokens = self.tokens[index]
+        return DocumentRows(tokens[:, 0], tokens[:, 1], self.mentions[index], self.links[index])
 
     def digest(self) -> str:
         """A hash that differs whenever the networks would read something else."""
@@ -83,27 +107,30 @@ class DocumentArrays:
             digest.update(rows.rows.ravel().data)
         return digest.hexdigest()
 
-    def _append(
-        self, document: Document, number_words: Callable[[Iterable[str]], np.ndarray]
-    ) -> None:
-        if not document.is_annotated:
-            raise InputError(f"{document.id or 'a document'}: annotate it before dating it")
-        words = number_words(map(str.lower, normalized_words(document)))
-        heads = np.array(document.heads, np.int64)
-        mentions = np.concatenate([span_array(document.events), span_array(document.times)])
-        links = np.array(
-            [(link[0], link[1], _LINK_TYPES.get(link[2], -1)) for link in document.links or ()]
-        ).reshape(-1, 3)
-        # An index out of range would point into the batch's next document. The full check, which
-        # names the fault, costs as much as the network, so it runs only when this one fails.
-        if (
-            len(heads) != len(words)
-            or heads.max(initial=-1) >= len(words)
-            or links.min(initial=0) < 0
-            or links[:, :2].max(initial=0) > len(mentions)
-        ):
-            validate(document)
-        _, distinct, repeats = np.unique(words, return_inverse=True, return_counts=True)
-        self.tokens.append(np.stack([words, heads, repeats[distinct]], axis=1))
-        self.mentions.append(token_ranges(document.spans, mentions))
-        self.links.append(links)
+
+def lexicon_words(document: Document) -> Iterator[str]:
+    """A document's tokens as a dater's lexicon spells them."""
+    return map(str.lower, normalized_words(document))
+
+
+def _rows_of(document: Document, number_words: Callable[[Document], np.ndarray]) -> DocumentRows:
+    if not isinstance(document, Document):
+        raise InputError(f"expected an annotated Document, not {type(document).__name__}")
+    if not document.is_annotated:
+        raise InputError(f"{document.id or 'a document'}: annotate it before dating it")
+    words = number_words(document)
+    heads = np.array(document.heads, np.int64)
+    mentions = np.concatenate([span_array(document.events), span_array(document.times)])
+    links = np.array(
+        [(link[0], link[1], _LINK_TYPES.get(link[2], -1)) for link in document.links or ()]
+    ).reshape(-1, 3)
+    # An index out of range would point into the batch's next document. The full check, which
+    # names the fault, costs as much as the network, so it runs only when this one fails.
+    if (
+        len(heads) != len(words)
+        or heads.max(initial=-1) >= len(words)
+        or links.min(initial=0) < 0
+        or links[:, :2].max(initial=0) > len(mentions)
+    ):
+        validate(document)
+    return DocumentRows(words, heads, token_ranges(document.spans, mentions), links)

@@ -31,10 +31,10 @@ class Buckets:
 
 
 def _sizes(plan: Plan) -> np.ndarray:
-    optional = [0 if array is None else len(array) for array in (plan.words, plan.syntax_rows)]
+    syntax_rows = 0 if plan.syntax_rows is None else len(plan.syntax_rows)
     layers = [len(array) for layer in plan.layers for array in (layer.labels, layer.rows)]
     counts = [len(plan.offsets) - 1, len(plan.rows), len(plan.mean_scores), plan.num_nodes]
-    return np.array(counts + optional + layers)
+    return np.array([*counts, len(plan.words), syntax_rows, *layers])
 
 
 def _padded(
@@ -50,9 +50,9 @@ def _padded(
     spare_offsets = np.linspace(len(plan.rows), tokens, documents + 2 - len(plan.offsets))
     padded = Plan(
         offsets=np.concatenate([plan.offsets[:-1], spare_offsets.astype(np.int64)]),
-        words=None if plan.words is None else _extend(plan.words, words),
+        words=_extend(plan.words, words),
         profiles=None if plan.profiles is None else _extend(plan.profiles, words),
-        rows=_extend(plan.rows, tokens),
+        rows=_extend_in_turn(plan.rows, tokens, len(plan.words), words),
         heads=_extend(plan.heads, tokens, -1),
         token_weights=_extend(plan.token_weights, tokens),
     )
@@ -61,7 +61,13 @@ def _padded(
     if plan.syntax_rows is not None:
         padded.syntax_rows = _extend_distinct(plan.syntax_rows, syntax_rows, tokens)
     sources, targets = plan.mean_edges
-    padded.mean_edges = np.stack([_extend(sources, pairs), _extend(targets, pairs, nodes - 1)])
+    computed = tokens if plan.syntax_rows is None else syntax_rows
+    padded.mean_edges = np.stack(
+        [
+            _extend_in_turn(sources, pairs, 0, computed),
+            _extend_in_turn(targets, pairs, plan.num_nodes, nodes),
+        ]
+    )
     padded.mean_scores = _extend(plan.mean_scores, pairs)
     padded.num_nodes, padded.dct_nodes = nodes, plan.dct_nodes
     inputs = nodes
@@ -80,6 +86,14 @@ def _padded(
 def _extend(array: np.ndarray, size: int, value: int = 0) -> np.ndarray:
     filler = np.full((size - len(array), *array.shape[1:]), value, array.dtype)
     return np.concatenate([array, filler])
+
+
+def _extend_in_turn(indices: np.ndarray, size: int, first: int, limit: int) -> np.ndarray:
+    """Adds the indices from `first` to below `limit`, over and over.
+
+    One index repeated would be a hub, which a single GPU program has to walk.
+    """
+    return np.concatenate([indices, np.resize(np.arange(first, limit), size - len(indices))])
 
 
 def _extend_distinct(rows: np.ndarray, size: int, limit: int) -> np.ndarray:

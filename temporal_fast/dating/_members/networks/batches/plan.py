@@ -30,7 +30,7 @@ class Plan:
 
     Attributes:
         offsets: Where each document's tokens start.
-        words: The words whose inputs are computed, or `None` if those of all words are cached.
+        words: The distinct words, whose inputs are computed.
         profiles: The year profile of each of `words`.
         rows: Each token's index into `words`.
         heads: Each token's head in the batch, or -1.
@@ -44,7 +44,7 @@ class Plan:
     """
 
     offsets: np.ndarray
-    words: np.ndarray | None
+    words: np.ndarray
     profiles: np.ndarray | None
     rows: np.ndarray
     heads: np.ndarray
@@ -72,7 +72,7 @@ def plan_batch(
     heads = np.where(heads < 0, -1, heads + np.repeat(offsets[:-1], lengths))
     # A word counts once however often it comes, and evidence grows as the root of the length.
     token_weights = (np.repeat(np.maximum(lengths, 1) ** -0.5, lengths) / repeats).astype("f4")
-    plan = Plan(offsets, None, None, words, heads, token_weights)
+    plan = Plan(offsets, _no_indices(), None, words, heads, token_weights)
     if not architecture.temporal_layers:
         return plan
 

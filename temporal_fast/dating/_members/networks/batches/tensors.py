@@ -8,16 +8,20 @@ from torch import Tensor
 
 from ..... import ops
 from .....text import LINK_LABELS
+from .....training import to_device
 from ..config import Architecture
 from .plan import Plan
 
 
 @dataclass
-class Batch:
-    """See `Plan`. It holds no Python number, so a CUDA graph can be replayed on another."""
+class NetworkBatch:
+    """See `Plan`. It holds no Python number, so a CUDA graph can be replayed on another.
+
+    With `projections`, the LSTM's cached inputs, `rows` index those and `profiles`, not `words`.
+    """
 
     offsets: Tensor
-    words: Tensor | None
+    words: Tensor
     profiles: Tensor | None
     rows: Tensor
     token_weights: Tensor
@@ -27,13 +31,18 @@ class Batch:
     mean_scores: Tensor | None = None
     is_dct: Tensor | None = None
     temporal: tuple[ops.ConvGraph, ...] = ()
+    projections: Tensor | None = None
+
+    def to(self, device: str | torch.device) -> "NetworkBatch":
+        """The batch on `device`."""
+        return to_device(self, torch.device(device))
 
     @classmethod
-    def from_plan(cls, plan: Plan, architecture: Architecture) -> "Batch":
+    def from_plan(cls, plan: Plan, architecture: Architecture) -> "NetworkBatch":
         syntax_rows = _optional(plan.syntax_rows)
         batch = cls(
             offsets=_tensor(plan.offsets),
-            words=_optional(plan.words),
+            words=_tensor(plan.words),
             profiles=_optional(plan.profiles),
             rows=_tensor(plan.rows),
             token_weights=_tensor(plan.token_weights),
@@ -48,7 +57,9 @@ class Batch:
             sources = tokens if syntax_rows is None else len(syntax_rows)
             batch.node_means = ops.EdgeGraph(_tensor(plan.mean_edges), None, (sources, nodes))
             batch.mean_scores = _tensor(plan.mean_scores)
-            batch.is_dct = torch.zeros(nodes, 1).index_fill_(0, _tensor(plan.dct_nodes), 1.0)
+            is_dct = np.zeros((nodes, 1), np.float32)
+            is_dct[plan.dct_nodes] = 1
+            batch.is_dct = _tensor(is_dct)
             for layer in plan.layers:
                 edge_index, labels, rows = map(_tensor, layer)
                 graph = ops.ConvGraph.from_edges(edge_index, labels, nodes, len(LINK_LABELS), rows)

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..._collections.splitting import assign_folds
 from ..._errors import InputError
 from ..._io.progress import progress_bar
 from ..._ragged import batched
 from .._flags import Style
-from .._members.ensemble import TEXT_MEMBERS, Members
-from .._members.hashed_text import CACHED_DOCUMENTS, Reading, Readings, spread_sample
-from .._members.networks.training_data import assign_folds
-from .._training.documents import DatedDocuments
-from .._year_classes import YearClasses
-from .stacking import HeldOut, Scored
+from .._members.ensemble import Members
+from .._members.hashed_text import CACHED_DOCUMENTS, HashedText, HashedTexts, spread_sample
+from .._members.protocol import MemberInput, MemberTask
+from .._members.registry import MEMBERS
+from .._mixture.stacking import HeldOut, Scored
+from .documents import DatedDocuments
 
 _FOLDS = 5
 _ENOUGH_DOCUMENTS = 4000  # for the hundred or so weights of a mixture
@@ -22,22 +23,6 @@ _MAX_DOCUMENTS = 10_000
 _ENOUGH_EXTRACTS = 1200
 _SHORTEST_EXTRACT = 4
 _CHUNK_DOCUMENTS = 256
-
-
-def train_text_members(
-    names: Sequence[str],
-    readings: Readings,
-    labels: np.ndarray,
-    classes: YearClasses,
-    start: Members | None = None,
-) -> Members:
-    """The style and those of `names` that read raw text; each goes on from its like in `start`."""
-    text = {
-        name: TEXT_MEMBERS[name].train(readings, labels, classes, start and start.text[name])
-        for name in names
-        if name in TEXT_MEMBERS
-    }
-    return Members(classes, Style.train(readings, None if start is None else start.style), text)
 
 
 def score_documents(members: Members, documents: DatedDocuments) -> Scored | None:
@@ -50,17 +35,17 @@ def score_documents(members: Members, documents: DatedDocuments) -> Scored | Non
     weights, parts = _weights(documents, rows), []
     for chunk in batched(range(len(rows)), lambda _: 1, _CHUNK_DOCUMENTS):
         some = [documents[row] for row in rows[chunk].tolist()]
-        readings = [Reading(document.text) for document in some]
+        batch = MemberInput.of(some)
         labels = members.classes.index(documents.years[rows[chunk]])
-        scores = members.scores(readings, some if members.needs_annotation else None)
-        parts.append(Scored(scores, members.measures(readings), labels, weights[chunk]))
+        scores, measures = members.scores(batch), members.measures(batch.texts)
+        parts.append(Scored(scores, measures, labels, weights[chunk]))
     return Scored.joined(parts)
 
 
 def gather_held_out(
     members: Members,
     train: DatedDocuments,
-    readings: Readings,
+    texts: HashedTexts,
     valid: DatedDocuments,
     tuning: DatedDocuments | None,
     progress: bool,
@@ -72,19 +57,22 @@ def gather_held_out(
     if members.text:
         extracts += _score_extracts(members, valid, np.arange(len(valid)), _ENOUGH_EXTRACTS, size)
         labels = members.classes.index(train.years)
-        assigned = assign_folds(train.groups, labels) % _FOLDS
-        needed = (
-            _ENOUGH_DOCUMENTS - len(valid) if len(train) <= CACHED_DOCUMENTS or not scored else 0
-        )
+        assigned = assign_folds(train.stories, labels.tolist(), _FOLDS)
+        needed = 0
+        if len(train) <= CACHED_DOCUMENTS or not scored:
+            needed = _ENOUGH_DOCUMENTS - len(valid)
         for fold in progress_bar(np.unique(assigned), "weighing", unit="fold", enabled=progress):
             inside, rows = np.flatnonzero(assigned != fold), np.flatnonzero(assigned == fold)
             if needed <= 0 or not len(inside):
                 break
             rows = rows[spread_sample(len(rows), _MAX_DOCUMENTS)]
-            blind = train_text_members(
-                members.names, readings.subset(inside), labels[inside], members.classes
+            task = MemberTask(members.classes, texts.subset(inside), labels[inside])
+            blind = Members(
+                members.classes,
+                Style.train(task.texts),
+                [MEMBERS[name].kind.train(name, task) for name in members.text],
             )
-            folds.append(_score_texts(blind, readings.subset(rows), train, rows, size))
+            folds.append(_score_texts(blind, texts.subset(rows), train, rows, size))
             lacking = _ENOUGH_EXTRACTS - sum(len(part.labels) for part in extracts)
             extracts += _score_extracts(blind, train, rows, lacking, size)
             needed -= len(rows)
@@ -99,32 +87,32 @@ def gather_held_out(
 
 def _score_texts(
     members: Members,
-    readings: Sequence[Reading],
+    texts: Sequence[HashedText],
     documents: DatedDocuments,
     rows: np.ndarray,
     num_channels: int,
 ) -> Scored:
-    scores = members.scores(readings)
+    scores = members.scores(MemberInput(texts))
     padded = np.pad(scores, ((0, 0), (0, 0), (0, num_channels - scores.shape[2])))
     labels = members.classes.index(documents.years[rows])
-    return Scored(padded, members.measures(readings), labels, _weights(documents, rows))
+    return Scored(padded, members.measures(texts), labels, _weights(documents, rows))
 
 
 def _score_extracts(
     members: Members, documents: DatedDocuments, rows: np.ndarray, limit: int, num_channels: int
 ) -> list[Scored]:
     """Runs of a few words to half a document, which teach the mixture how little they tell."""
-    rng, readings, kept = np.random.default_rng(0), [], []
+    rng, texts, kept = np.random.default_rng(0), [], []
     for row in rows[spread_sample(len(rows), max(limit, 0))].tolist():
         words = documents[row].text.split()
         if len(words) > 2 * _SHORTEST_EXTRACT:
             length = int(np.exp(rng.uniform(*np.log([_SHORTEST_EXTRACT, len(words) / 2]))))
             start = rng.integers(len(words) - length)
-            readings.append(Reading(" ".join(words[start : start + length])))
+            texts.append(HashedText(" ".join(words[start : start + length])))
             kept.append(row)
-    return (
-        [_score_texts(members, readings, documents, np.array(kept), num_channels)] if kept else []
-    )
+    if not kept:
+        return []
+    return [_score_texts(members, texts, documents, np.array(kept), num_channels)]
 
 
 def _weights(documents: DatedDocuments, rows: np.ndarray) -> np.ndarray:

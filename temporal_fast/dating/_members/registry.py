@@ -1,0 +1,46 @@
+"""The members by name."""
+
+from typing import NamedTuple
+
+from .baselines.bursty import BurstySimDater
+from .baselines.maxent import MaxEnt
+from .baselines.svm import TfidfSvm
+from .calendar.member import CalendarMember
+from .lexical.member import LexicalMember
+from .networks.member import NetworkMember
+from .passages import PassagesMember
+from .protocol import Member
+
+
+class Entry(NamedTuple):
+    """A member's class, its name for people, and whether its training depends on the seed."""
+
+    kind: type[Member]
+    title: str
+    random: bool = False
+
+
+MEMBERS = {
+    "lexical": Entry(LexicalMember, "Lexical"),
+    "passages": Entry(PassagesMember, "Passages"),
+    "calendar": Entry(CalendarMember, "Calendar"),
+    "ac-gcn": Entry(NetworkMember, "AC-GCN", random=True),
+    "oe-gcn": Entry(NetworkMember, "OE-GCN", random=True),
+    "neuraldater": Entry(NetworkMember, "NeuralDater", random=True),
+    "attentive-neuraldater": Entry(NetworkMember, "Attentive NeuralDater", random=True),
+    "s-gcn": Entry(NetworkMember, "S-GCN of NeuralDater", random=True),
+    "t-gcn": Entry(NetworkMember, "T-GCN of NeuralDater", random=True),
+    "burstysim": Entry(BurstySimDater, "BurstySimDater"),
+    "maxent": Entry(MaxEnt, "MaxEnt-Joint"),
+    "svm": Entry(TfidfSvm, "TF-IDF + SVM"),
+}
+PAPER_MEMBERS = ("ac-gcn", "oe-gcn")
+"""The two networks that the paper mixes to make AD3."""
+
+TITLES = {**{name: entry.title for name, entry in MEMBERS.items()}, "ad3": "AD3"}
+"""The name for people of each member, and of "ad3", the paper's mixture of its two networks."""
+
+
+def needs_annotation(name: str) -> bool:
+    """Whether the member of this name reads tags, heads, events or links."""
+    return MEMBERS[name].kind.needs_annotation
