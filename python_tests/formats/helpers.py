@@ -1,13 +1,19 @@
 """Strategies for texts and documents, and short ways to read a file."""
 
+import datetime
+
+import pytest
 from hypothesis import strategies as st
 
+from temporal_fast import TemporalFastWarning
 from temporal_fast.formats import read_documents
-from temporal_fast.text import LINK_LABELS, Document, Event, Link, Time
+from temporal_fast.text import LINK_LABELS, Document, Event, Link, StatedDate, Time
 
 words = st.text("abcXYZ019é😀&<>\"',;|#_\\=“", min_size=1, max_size=6)
 plain_words = st.text("abcxyzé", min_size=1, max_size=6)
 gaps = st.sampled_from([" ", " ", " ", "", "\n", "\r\n", "\n\n", "\t", "\xa0", "  "])
+days = st.dates(datetime.date(1990, 1, 1), datetime.date(2099, 12, 31))
+stated_dates = st.builds(StatedDate, days.map(str), st.just("mail header"), words)
 
 
 @st.composite
@@ -46,6 +52,7 @@ def annotated_documents(draw):
         group=draw(st.none() | words),
         annotator="abc123",
         metadata=draw(st.dictionaries(plain_words, st.integers() | words, max_size=2)),
+        stated=draw(st.none() | stated_dates),
     )
 
 
@@ -62,3 +69,22 @@ def read(path, content=None, **options):
 
 def mentions(document, layer="events"):
     return [document.text[item.start : item.end] for item in getattr(document, layer) or []]
+
+
+rows = st.lists(
+    st.fixed_dictionaries({"id": words, "date": st.integers(1500, 2100), "text": texts()}),
+    min_size=1,
+    max_size=5,
+)
+
+
+def facts(documents):
+    return [{"id": d.id, "date": d.year, "text": d.text} for d in documents]
+
+
+def losses(path, content=None, **options):
+    """The documents at `path`, and the one warning about what was left out of them."""
+    with pytest.warns(TemporalFastWarning, match="left out") as caught:
+        documents = read(path, content, **options)
+    (message,) = [str(warning.message) for warning in caught if "left out" in str(warning.message)]
+    return documents, message

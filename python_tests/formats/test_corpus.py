@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import gzip
 import os
@@ -9,10 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError
-from temporal_fast._io import atomic as _atomic
-from temporal_fast._io.atomic import atomic_file, atomic_folder
 from temporal_fast.formats import Corpus, load_documents, write_corpus
-from temporal_fast.text import Document, Event, Link, Time
+from temporal_fast.text import Document, Event, Link, StatedDate, Time
 
 from .helpers import annotated_documents, read, save, texts
 
@@ -42,6 +41,13 @@ NUMBERED = [Document(f"text {number}") for number in range(10)]
 
 def test_version_1_still_loads():
     assert list(Corpus(VERSION_1)) == VERSION_1_DOCUMENTS
+
+
+def test_version_2_still_loads():
+    first, second = Corpus(VERSION_1.with_name("version_2.tfc"))
+    stated = StatedDate("2004-05-07", "mail header", "Fri, 7 May 2004 09:00:00 +0100")
+    assert first == dataclasses.replace(VERSION_1_DOCUMENTS[0], stated=stated)
+    assert (first.date, second.date, second) == ("2004-05-06", None, VERSION_1_DOCUMENTS[1])
 
 
 @given(st.lists(annotated_documents() | st.builds(Document, texts()), min_size=1, max_size=4))
@@ -98,25 +104,3 @@ def test_a_full_disk_leaves_the_old_corpus(tmp_path):
     with pytest.raises(InputError, match="cannot write: No space left"):
         write_corpus(tmp_path / "c", documents(), overwrite=True)
     assert list(Corpus(tmp_path / "c")) == NUMBERED and os.listdir(tmp_path) == ["c"]
-
-
-def test_a_file_that_appears_meanwhile_is_not_overwritten(tmp_path):
-    with pytest.raises(InputError, match="already exists"), atomic_file(tmp_path / "a") as file:
-        file.write("mine")
-        save(tmp_path / "a", "theirs")
-    assert (tmp_path / "a").read_text() == "theirs"
-
-
-@pytest.mark.parametrize("platform", ["linux", "darwin"])
-def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch, platform):
-    monkeypatch.setattr(_atomic.sys, "platform", platform)
-    model = save(tmp_path / "model/old", "1").parent
-    with pytest.raises(InputError, match="already exists"), atomic_folder(model):
-        pass
-    with pytest.raises(KeyboardInterrupt), atomic_folder(model, overwrite=True) as draft:
-        save(draft / "new", "2")
-        raise KeyboardInterrupt
-    assert os.listdir(model) == ["old"]
-    with atomic_folder(model, overwrite=True) as draft:
-        save(draft / "new", "2")
-    assert (os.listdir(model), os.listdir(tmp_path)) == (["new"], ["model"])

@@ -73,6 +73,14 @@ def test_long_chunks_never_reach_the_quadratic_rules(piece, monkeypatch):
     assert "".join(tokenize(piece * 20_000).words) == piece * 20_000
 
 
+def test_stacked_marks_are_one_word_and_are_sorted_in_short_runs():
+    stacked = "a" + "\u0301\u0316" * 50_000
+    spans, words = tokenize(f"So {stacked} fell")
+    assert spans.tolist() == [[0, 2], [3, 100_004], [100_005, 100_009]]
+    # Sorting all the marks at once, which is quadratic, would put every lower one first.
+    assert "\u0316" * 31 not in words[1] and words[1].count("\u0316") == 50_000
+
+
 def test_the_token_limit():
     assert len(tokenize("a " * MAX_TOKENS).words) == MAX_TOKENS
     for text in ("a " * (MAX_TOKENS + 1), "a, " * (MAX_TOKENS // 2 + 1)):

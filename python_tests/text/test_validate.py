@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from temporal_fast import InputError
-from temporal_fast.text import Document, Event, Link, Time, validate
+from temporal_fast.text import Document, Event, Link, StatedDate, Time, validate
 
 GOOD = Document(
     "It fell today",
@@ -45,3 +45,17 @@ def test_a_fault_names_the_document_and_the_place(changes, message):
     validate(GOOD)
     with pytest.raises(InputError, match=f"^note: .*{message}"):
         validate(replace(GOOD, **changes))
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"stated": "2017-03-14"}, "stated must be"),
+        ({"stated": StatedDate("14 March 2017", "mail header", "")}, "stated.value is '14 March"),
+        ({"date": "2017-02-30"}, "date is '2017-02-30'"),
+    ],
+)
+def test_dates_are_iso(fields, cause):
+    validate(Document("a", stated=StatedDate("2017-03", "mail header", "March 2017"), date="2017"))
+    with pytest.raises(InputError, match=cause):
+        validate(Document("a", **fields))

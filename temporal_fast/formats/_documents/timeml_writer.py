@@ -66,6 +66,8 @@ def write_timeml(document: Document, stream: IO[str], *, written: Written | None
 def _creation_time(document: Document, written: Written | None) -> str | None:
     if written is not None:
         return written_period(written).value
+    if document.date and document.year in (None, int(document.date[:4])):
+        return document.date
     stated = find_stated(document)
     if stated and document.year in (None, stated.year):
         return stated.value

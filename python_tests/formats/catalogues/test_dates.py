@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError
-from temporal_fast.formats import parse_year
+from temporal_fast.formats import parse_date, parse_year
 
 SPELLINGS = [
     *("%Y", "%Y.0", "c. %Y", "circa %Y", "ca.%Y", "[%Y?]", "Spring %Y", "%Y-%m", "%Y-%m-%d"),
@@ -70,4 +70,48 @@ def test_undated(value):
 )
 def test_unclear_dates_get_a_message(value, cause):
     with pytest.raises(InputError, match=cause):
+        parse_year(value)
+
+
+PROGRAMS = [
+    *("%a, %d %b %Y %H:%M:%S -0700 (PDT)", "%a, %d %b %Y %H:%M:%S +1000 (GMT+10:00)"),
+    *("%d %b %Y %H:%M:%S UT", "%a, %d %b %Y %H:%M +0200 (MET DST)", "%a %b %d %H:%M:%S CEST %Y"),
+    *("%A, %B %d, %Y %I:%M %p", "%B %d, %Y at %I:%M:%S %p GMT+2", "%H:%M, %d %B %Y"),
+    *("%a %b %d %Y %H:%M:%S GMT+1200 (New Zealand Standard Time)", "%a %b %d %Y"),
+    "%a %b %d %Y %H:%M:%S GMT+0100 (Mitteleuropäische Normalzeit)",
+    "%A, %B %d, %Y at %I:%M:%S\u202f%p Central European Summer Time",
+    *("%Y-%m-%dT%H:%M:%S.123Z", "%Y-%m-%dT%H:%M:%S+02:00[Europe/Berlin]", "%Y%m%dT%H%M%SZ"),
+    *("%Y:%m:%d %H:%M:%S", "%Y:%m:%d %H:%M:%S.12-11:00", "%Y:%m:%d"),
+    "%Y-%m-%d %H:%M:%S.123456789+00:00",
+]
+
+
+@given(st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2100, 1, 1)))
+def test_what_mail_programs_javascript_exif_and_parquet_write(moment):
+    for spelling in PROGRAMS:
+        assert parse_date(moment.strftime(spelling)) == moment.date().isoformat(), spelling
+
+
+@pytest.mark.parametrize(
+    ("value", "date"),
+    [
+        *(("Tue, 3 May 94 10:00:00 EST", "1994-05-03"), ("3 Jan 100 10:00 -0500", "2000-01-03")),
+        ("Tuesday, 03-May-94 10:00:00 GMT", "1994-05-03"),
+        *(
+            ("03/04/2008", "2008"),
+            ("5/5/2008, 9:00:00 AM", "2008-05-05"),
+            ("13.04.2008", "2008-04-13"),
+        ),
+        *(("2008/03/04", "2008-03-04"), ("March 2008", "2008-03"), ("Spring 2008", "2008")),
+        *(("3-5 May 2008", "2008-05"), ("2008-02-30", "2008-02"), ("2008-03-XX", "2008-03")),
+        *(("0000:00:00 00:00:00", None), ("    :  :     :  :  ", None), ("Invalid Date", None)),
+    ],
+)
+def test_a_date_is_as_exact_as_its_cell(value, date):
+    assert parse_date(value) == date
+
+
+@pytest.mark.parametrize("value", ["0001-01-01", "9999-12-31", 2500])
+def test_a_placeholder_is_not_a_year(value):
+    with pytest.raises(InputError, match="outside 1000 to 2199"):
         parse_year(value)

@@ -8,7 +8,7 @@ from temporal_fast import InputError
 from temporal_fast.formats import write_conllu
 from temporal_fast.text import Document
 
-from .helpers import annotated_documents, read
+from ..helpers import annotated_documents, read
 
 
 def row(index, form, head="_", tag="NN", misc="_"):
@@ -64,3 +64,9 @@ def test_awkward_text_round_trips(tmp_path):
 def test_a_newer_comment_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"a\.conllu:1: .*newer format"):
         read(tmp_path / "a.conllu", '# temporal_fast = {"format_version": 2}\n' + row(1, "a"))
+
+
+def test_an_exact_id_and_a_known_date_round_trip(tmp_path):
+    document = Document("a", spans=[(0, 1)], id=" two  words\t", year=2011, date="2011-05-03")
+    (copy,) = read(tmp_path / "a.conllu", written([document]))
+    assert (copy.id, copy.date) == (document.id, document.date)

@@ -9,7 +9,7 @@ from temporal_fast import InputError
 from temporal_fast.formats import write_timeml
 from temporal_fast.text import Document, Event, Link, Time
 
-from .helpers import annotated_documents, mentions, read, save, words
+from ..helpers import annotated_documents, losses, mentions, read, save, words
 
 DCT = '<TIMEX3 tid="t0" value="1998-02-13T9:44" functionInDocument="CREATION_TIME">2/13/98</TIMEX3>'
 STORY = 'Rain <EVENT eid="e1">fell</EVENT> <TIMEX3 tid="t1" value="1998-02-12">Thursday</TIMEX3>.'
@@ -57,7 +57,12 @@ def test_table_2_in_both_directions(tmp_path, label, inverse, status):
 def test_repeated_dangling_and_vague_links(tmp_path):
     link = '<TLINK relType="{}" eventInstanceID="ei9" relatedToTime="{}"/>'.format
     links = 2 * link("IS_INCLUDED", "t1") + link("AFTER", "t77") + link("VAGUE", "t0")
-    (document,) = read(tmp_path / "a.tml", timeml(links))
+    (document,), message = losses(tmp_path / "a.tml", timeml(links + link("BEGINS", "t1")))
+    assert message == (
+        f"{tmp_path}/a.tml: left out repeated links: 1 ('IS_INCLUDED' at line 2);"
+        " links to a missing id: 1 ('t77' at line 2);"
+        " links with a label that the models lack: 1 ('BEGINS' at line 2)"
+    )
     assert document.links == [Link(1, 2, "IS_INCLUDED")]
     assert document.metadata == {"vague_links": [[1, 0]]}
 
@@ -156,3 +161,48 @@ def test_statuses_nested_spans_and_control_codes_are_written(tmp_path):
     )
     with pytest.raises(InputError, match="partly overlaps"):
         written(Document("abcdef", events=[Event(0, 3)], times=[Time(2, 5)]))
+
+
+@pytest.mark.parametrize("ends", ['from="ei9" to="t0"', 'fromID="e1" toID="t0"'])
+def test_other_names_for_the_ends_of_a_link(tmp_path, ends):
+    (document,) = read(tmp_path / "a.tml", timeml(f'<TLINK relType="AFTER" {ends}/>'))
+    assert (document.links, document.events[0].status) == ([Link(1, 0, "AFTER")], "AFTER")
+
+
+def test_a_layer_that_the_file_lacks_is_left_for_the_annotator(tmp_path):
+    (timed,) = read(tmp_path / "a.tml", '<TimeML>It fell <TIMEX3 tid="t1">today</TIMEX3>.</TimeML>')
+    assert (timed.events, mentions(timed, "times"), timed.links) == (None, ["today"], None)
+    (bare,) = read(tmp_path / "a.tml", timeml(story="It fell."))
+    assert (bare.events, bare.times, bare.links) == (None, None, None)
+    (copy,) = read(tmp_path / "a.tml", written(Document("Yes.", events=[])))
+    assert (copy.events, copy.times, copy.links) == ([], None, None)
+
+
+def test_the_creation_time_is_a_label_to_the_day(tmp_path):
+    (document,) = read(tmp_path / "a.tml", timeml())
+    (copy,) = read(tmp_path / "a.tml", written(document))
+    assert (document.date, document.stated, copy.date) == ("1998-02-13", None, "1998-02-13")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        f"\n WSJ980213-0042\n = 980213\n Acme Corp.\n {DCT}\n WALL STREET JOURNAL (J)\n\n",
+        f"AP980213-0007\nFloods reach the old town\nFiled {DCT}\n",
+        "SJMN980213-0007\n\n",
+    ],
+)
+def test_a_header_that_nothing_marks_is_not_text(tmp_path, header):
+    (document,) = read(tmp_path / "a.tml", f"<TimeML>{header}Oh.\n{STORY}</TimeML>")
+    assert document.text.strip() == "Oh.\nRain fell Thursday."
+
+
+def test_the_prose_above_a_closing_date_is_not_a_header(tmp_path):
+    letter = f"Dear Sir,\nThe wall of the harbour is down again.\n{DCT}\n"
+    (document,) = read(tmp_path / "a.tml", f"<TimeML>{letter}</TimeML>")
+    assert document.text.strip() == "Dear Sir,\nThe wall of the harbour is down again."
+
+
+def test_an_id_that_is_used_twice_is_reported(tmp_path):
+    _, message = losses(tmp_path / "a.tml", timeml(story=f"{STORY} {STORY}"))
+    assert "whose id is used again: 2 (first 'e1' at line 1)" in message

@@ -7,7 +7,7 @@ import pytest
 
 from temporal_fast.text import STATUSES, validate
 
-from .helpers import read
+from ..helpers import read
 
 WIRE_METADATA = re.compile(r"\d{6}[.-]\d{4}|-\d\d-\d\d-\d\d \d{4}|NEWS STORY|^\s*http")
 

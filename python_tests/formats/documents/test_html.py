@@ -1,0 +1,193 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from temporal_fast import InputError
+
+from ..helpers import plain_words, read
+
+
+@given(
+    st.lists(plain_words, min_size=1, max_size=5), st.sampled_from(["utf-8", "utf-16", "cp1252"])
+)
+def test_html_gives_the_article_alone(tmp_path, words, encoding):
+    first = f"The harbour wall fell in the night, said {' '.join(words)}, and nobody was hurt. " * 3
+    second = "Boats & nets <b> were lost, and the council will meet to count the cost. " * 3
+    page = (
+        '<!DOCTYPE html><html><head><meta name="date" content="2011-05-06">'
+        '<link rel="canonical" href="/2011/wall"><script>var year = 2011</script></head><body>'
+        f'<nav><a href="/">Home</a></nav><article><p>{first}</p>'
+        f"<p>{second.replace('&', '&amp;').replace('<', '&lt;')}</p></article>"
+        "<footer>Copyright 2011</footer></body></html>"
+    )
+    (document,) = read(tmp_path / "a.HTM", page.encode(encoding))
+    assert document.text == f"{first.strip()}\n\n{second.strip()}"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("<div>The wall\r\n  fell.</div><div>It rained.</div>", "The wall fell.\n\nIt rained."),
+        ("<pre>The wall\r\nfell.\r\n\r\nIt rained.\r\n</pre>", "The wall\nfell.\n\nIt rained."),
+        ("<p>The wall<BR>\nfell.<br> <br/>It rained.</p>", "The wall\nfell.\n\nIt rained."),
+        ("<p><br>The wall fell.<br></p><p>It rained.</p>", "The wall fell.\n\nIt rained."),
+    ],
+)
+def test_a_wrapped_line_in_html_does_not_end_a_paragraph(tmp_path, body, expected):
+    page = f"<html><body>{body * 12}</body></html>"
+    assert read(tmp_path / "a.html", page)[0].text.startswith(f"{expected}\n\n")
+
+
+@pytest.mark.parametrize("saved_as", ["iso-8859-2", "utf-8"])
+def test_a_page_may_declare_its_encoding(tmp_path, saved_as):
+    page = '<html><head><meta charset="ISO-8859-2"></head><body><p>Wałęsa spoke.</p></body></html>'
+    assert read(tmp_path / "a.html", page.encode(saved_as))[0].text == "Wałęsa spoke."
+
+
+def test_html_fragments_and_empty_pages(tmp_path):
+    assert (
+        read(tmp_path / "a.html", "<nav>May 2011</nav><p>The wall fell.</p>")[0].text
+        == "The wall fell."
+    )
+    with pytest.raises(InputError, match="no article text"):
+        read(tmp_path / "a.html", "<html><body></body></html>")
+
+
+def test_html_nested_too_deeply_is_not_cut_silently(tmp_path):
+    page = f"<html><body><p>The wall fell.</p>{'<div>' * 3000}<p>Nobody was hurt.</p></body></html>"
+    with pytest.raises(InputError, match="nested deeper"):
+        read(tmp_path / "a.html", page)
+
+
+INLINE = [
+    *("a", "abbr", "acronym", "b", "bdi", "bdo", "big", "blink", "button", "cite", "code", "data"),
+    *("del", "dfn", "em", "font", "i", "ins", "kbd", "label", "mark", "marquee", "meter", "nobr"),
+    *(
+        "output",
+        "q",
+        "ruby",
+        "s",
+        "samp",
+        "small",
+        "span",
+        "strike",
+        "strong",
+        "sub",
+        "sup",
+        "time",
+    ),
+    *("tt", "u", "var", "relative-time", "st1:date"),
+    *('span class="timestamp"', 'span class="post-meta byline"', 'time datetime="2001-02-03"'),
+]
+FILLER = "<p>The harbour master said that the wall had stood for a long time before it fell.</p>"
+
+
+def page(body, head=""):
+    return f"<html><head>{head}</head><body><article>{body}</article></body></html>"
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        *("<p>{}</p>", "<div>{}</div>", "<ul><li>{}</li></ul>", "<blockquote>{}</blockquote>"),
+        *("<table><tr><td>{}</td></tr></table>", "<h2>{}</h2>"),
+    ],
+)
+def test_every_word_is_kept_with_a_date_in_any_inline_element(tmp_path, block):
+    sentence = "The quay was shut on {}, and the boats of the town had nowhere to land.".format
+    dates = [f"{number % 28 + 1} March {1950 + number}" for number in range(len(INLINE))]
+    marked = [f"<{tag}>{date}</{tag.split()[0]}>" for tag, date in zip(INLINE, dates, strict=True)]
+    body = FILLER + "".join(block.format(sentence(date)) for date in marked) + "<p>It ends.</p>"
+    (document,) = read(tmp_path / "a.html", page(body))
+    assert document.text.split("\n\n")[1:-1] == list(map(sentence, dates))
+    assert document.stated is None
+
+
+@given(
+    st.lists(st.tuples(plain_words, st.sampled_from(INLINE), st.sampled_from(INLINE)), max_size=6)
+)
+def test_nested_inline_elements_change_no_text(tmp_path, pieces):
+    marked = "".join(f" <{a}><{b}>{w}</{b.split()[0]}></{a.split()[0]}>" for w, a, b in pieces)
+    sentence = "The council of the town met in the hall and spoke at length of{}, as it often does."
+    (document,) = read(tmp_path / "a.html", page(f"{FILLER}<p>{sentence.format(marked)}</p>"))
+    assert document.text.endswith(sentence.format("".join(f" {word}" for word, _, _ in pieces)))
+
+
+def test_lists_and_tables_bring_no_markup(tmp_path):
+    body = (
+        "<ol><li>Mend the wall<ul><li>by June</li></ul></li><li>- Count the cost</li></ol>"
+        "<table><tr><th>Year</th><th>Boats</th></tr><tr><td>1998</td><td>a|b</td></tr></table>"
+    )
+    (document,) = read(tmp_path / "a.html", page(FILLER * 4 + body + "<p>That is the plan.</p>"))
+    assert document.text.split("\n\n")[-8:] == [
+        *("Mend the wall", "by June", "- Count the cost", "Year", "Boats", "1998", "a|b"),
+        "That is the plan.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "line", ["<font size=2>{}<br>", "<p><b><span class=x>{}", "<a name=x><i>{}<p>"]
+)
+def test_tags_that_are_never_closed(tmp_path, line):
+    entries = [f"On day {number} the ship sailed on." for number in range(400)]
+    (document,) = read(tmp_path / "a.html", "<html><body>" + "\n".join(map(line.format, entries)))
+    assert list(filter(None, document.text.split("\n"))) == entries
+
+
+def test_text_after_the_end_of_the_page_and_control_codes(tmp_path):
+    content = "<html><body><p>The wall&#12;fell.</p></body></html><p>It\x0brained.</p>"
+    assert read(tmp_path / "a.html", content)[0].text.split() == [
+        "The",
+        "wall",
+        "fell.",
+        "It",
+        "rained.",
+    ]
+
+
+def json_ld(content):
+    return f'<script type="application/ld+json">{json.dumps(content)}</script>'
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "value"),
+    [
+        (
+            '<meta property="article:published_time" content="2021-03-14T23:30:00-05:00">',
+            "",
+            "2021-03-14",
+        ),
+        ('<meta name="DC.Date" content="1994">', "", "1994"),
+        (
+            '<meta name="date" content="soon"><meta name="citation_date" content="1994/05">',
+            "",
+            "1994-05",
+        ),
+        (
+            json_ld({"@graph": [{"@type": "NewsArticle", "datePublished": "2021-03-14"}]}),
+            "",
+            "2021-03-14",
+        ),
+        (
+            "",
+            '<header><h1>Wall</h1>By staff, <time datetime="2021-03-14">Sunday</time></header>',
+            "2021-03-14",
+        ),
+        ("", '<span itemprop="datePublished">March 14, 2021</span>', "2021-03-14"),
+        ('<meta property="article:modified_time" content="2021-03-14">', "", None),
+        ('<link rel="canonical" href="/2021/03/14/wall"><title>14 March 2021</title>', "", None),
+        (json_ld({"@type": "Review", "itemReviewed": {"datePublished": "1851"}}), "", None),
+        (json_ld({"@type": "Book", "datePublished": "1851"}), "", None),
+        ("", '<p>It fell on <time datetime="2021-03-14">14 March 2021</time>.</p>', None),
+        ("", '<header><h1>The storm of <time datetime="1987">1987</time></h1></header>', None),
+        ("", '<div class="comment"><time pubdate datetime="2021-03-14">Sunday</time></div>', None),
+        ("", "<time pubdate>2021-03-14</time><time pubdate>2020-01-02</time>", None),
+    ],
+    ids=range(14),
+)
+def test_only_a_date_that_the_page_states_for_itself(tmp_path, head, body, value):
+    (document,) = read(tmp_path / "a.html", page(body + FILLER, head))
+    assert (document.stated and document.stated[:2]) == (value and (value, "page metadata"))
+    assert document.year is None

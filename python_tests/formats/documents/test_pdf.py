@@ -1,0 +1,109 @@
+import gzip
+import io
+
+import pypdf
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+from temporal_fast import InputError
+from temporal_fast.formats._documents import pdf as pdf_reader
+from temporal_fast.formats._sources import files
+from temporal_fast.text import StatedDate
+
+from ..helpers import days, losses, read
+
+SCAN = b"q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID \x80 EI Q"
+lines = st.lists(st.text("abcXYZ019é’“£()\\", min_size=1, max_size=6), min_size=1, max_size=5)
+pages = st.lists(lines.map(" ".join), min_size=1, max_size=4).map("\n".join)
+
+
+def names(**entries):
+    return DictionaryObject(
+        {
+            NameObject(f"/{k}"): NameObject(v) if isinstance(v, str) else v
+            for k, v in entries.items()
+        }
+    )
+
+
+def pdf(pages, created=None, **encryption):
+    """A PDF with a page for each text, or for each run of drawing instructions in bytes."""
+    writer = pypdf.PdfWriter()
+    font = names(Type="/Font", Subtype="/Type1", BaseFont="/Helvetica", Encoding="/WinAnsiEncoding")
+    for content in pages:
+        if isinstance(content, str):
+            shown = (f"<{line.encode('cp1252').hex()}> Tj T*" for line in content.split("\n"))
+            content = f"BT /F1 12 Tf 14 TL 72 720 Td {' '.join(shown)} ET".encode()
+        page, stream = writer.add_blank_page(612, 792), DecodedStreamObject()
+        page[NameObject("/Resources")] = names(Font=names(F1=font))
+        stream.set_data(content)
+        page.replace_contents(stream.flate_encode())
+    if created:
+        writer.add_metadata({"/CreationDate": created})
+    if encryption:
+        writer.encrypt(**encryption)
+    content = io.BytesIO()
+    writer.write(content)
+    return content.getvalue()
+
+
+@given(st.lists(pages, min_size=1, max_size=3), days, st.sampled_from(["a.pdf", "a", "a.PDF.gz"]))
+def test_the_text_of_every_page_and_the_date_of_creation(tmp_path, texts, day, name):
+    created = f"D:{day:%Y%m%d}233000-08'00'"
+    content = pdf(texts, created)
+    (document,) = read(tmp_path / name, gzip.compress(content) if name.endswith("gz") else content)
+    assert (document.text, document.year) == ("\n".join(texts), None)
+    assert document.stated == StatedDate(str(day), "file properties", created)
+
+
+def test_a_page_ends_a_paragraph_only_with_a_sentence(tmp_path):
+    (document,) = read(tmp_path / "a.pdf", pdf(["The wall", "fell.", b"", "It rained."]))
+    assert document.text == "The wall\nfell.\n\nIt rained."
+
+
+@pytest.mark.parametrize(
+    ("created", "value"),
+    [
+        *(("D:2017", "2017"), ("D:201703", "2017-03"), ("last week", None), (None, None)),
+        *(("D:19700101000000Z", None), ("D:20000101000000+00'00'", None)),
+    ],
+)
+def test_partial_and_default_dates(tmp_path, created, value):
+    (document,) = read(tmp_path / "a.pdf", pdf(["Rain."], created))
+    assert (document.stated and document.stated.value) == value
+
+
+def test_scans(tmp_path):
+    with pytest.raises(InputError, match=r"a\.pdf: has no text layer.*scanned.*OCR"):
+        read(tmp_path / "a.pdf", pdf([SCAN, SCAN]))
+    (document,), warning = losses(tmp_path / "a.pdf", pdf(["Rain.", SCAN, SCAN]))
+    assert document.text == "Rain." and "such as scans: 2 (first page 2" in warning
+
+
+@pytest.mark.parametrize("algorithm", ["RC4-128", "AES-128"])
+def test_only_a_file_that_needs_a_password_is_refused(tmp_path, algorithm):
+    with pytest.raises(InputError, match=r"a\.pdf: is an encrypted PDF"):
+        read(tmp_path / "a.pdf", pdf(["Rain."], user_password="secret", algorithm=algorithm))
+    restricted = pdf(["Rain."], user_password="", owner_password="secret", algorithm=algorithm)
+    assert read(tmp_path / "a.pdf", restricted)[0].text == "Rain."
+
+
+def test_a_damaged_page_is_reported(tmp_path):
+    content = pdf(["Rain.", "Snow fell on the town."])
+    start = content.rindex(b">>\nstream\n") + len(b">>\nstream\n")
+    damaged = content[:start] + b"\xff" * 12 + content[start + 12 :]
+    (document,), warning = losses(tmp_path / "a.pdf", damaged)
+    assert document.text == "Rain." and "damaged parts of pages: 1 (page 2" in warning
+
+
+def test_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_RECORD_SIZE", 1000)
+    with pytest.raises(InputError, match="over the limit of 1,000 characters"):
+        read(tmp_path / "a.pdf", pdf(["Rain. " * 100] * 2))
+    with pytest.raises(InputError, match="over 100 times its size"):
+        read(tmp_path / "a.pdf", pdf([b" " * 1_000_000]))
+    monkeypatch.setattr(pdf_reader, "MAX_PAGE_SIZE", 500)
+    with pytest.raises(InputError, match="page 2 is over the limit of 500 bytes"):
+        read(tmp_path / "a.pdf", pdf(["Rain.", b" " * 501]))

@@ -1,0 +1,67 @@
+import shutil
+import tarfile
+import zipfile
+
+import pytest
+
+from temporal_fast import InputError, TemporalFastWarning
+from temporal_fast.formats import read_documents
+from temporal_fast.formats._sources import files as _files
+
+from ..helpers import read, save
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("b.txt", "a.txt", "sub/c.txt", ".hidden", "README.md"):
+        save(tmp_path / "top" / name, f"text of {name}")
+    return tmp_path / "top"
+
+
+@pytest.mark.parametrize("kind", [None, "xztar", "gztar", "zip"])
+def test_folders_and_archives_read_alike(folder, kind):
+    if kind:
+        folder = shutil.make_archive(folder.parent / "pack", kind, folder.parent, "top")
+    assert [d.text[8:] for d in read(folder)] == ["a.txt", "b.txt", "sub/c.txt"]
+    assert [d.text[8:] for d in read([f"{folder}/sub", f"{folder}/b.txt"])] == [
+        "sub/c.txt",
+        "b.txt",
+    ]
+    with pytest.raises(InputError, match="nowhere"):
+        read(f"{folder}/nowhere")
+
+
+def test_skipping_counts_bad_files_and_reading_is_lazy(folder):
+    save(folder / "aa.bin", b"\0\1\2\3" * 9)
+    stopping = iter(read_documents(folder))
+    assert next(stopping).text == "text of a.txt"
+    with pytest.raises(InputError, match=r"aa\.bin"):
+        next(stopping)
+    documents = read_documents(folder, on_error="skip")
+    with pytest.warns(TemporalFastWarning, match=r"skipped .*aa\.bin"):
+        assert len(list(documents)) == 3
+    assert documents.skipped == 1
+
+
+def test_a_damaged_archive_in_a_folder_is_a_bad_record(folder):
+    save(folder / "old.zip", b"PK\x03\x04rest")
+    with pytest.raises(InputError, match=r"old\.zip: cannot read"):
+        read(folder)
+    with pytest.warns(TemporalFastWarning, match=r"skipped .*old\.zip"):
+        assert len(read(folder, on_error="skip")) == 3
+
+
+def test_a_zip_in_deflate64_gets_a_message(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.txt", "Rain")
+        archive.infolist()[0].compress_type = 9  # As Windows packs large folders.
+    with pytest.raises(InputError, match=r"a\.zip: .*unpack it first"):
+        read(tmp_path / "a.zip")
+
+
+def test_an_archive_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(_files, "MAX_RECORD_SIZE", 10_000)
+    with tarfile.open(tmp_path / "a.tar.bz2", "w:bz2") as tar:
+        tar.add(save(tmp_path / "a.txt", b"a" * 2_000_000), "a.txt")
+    with pytest.raises(InputError, match="1,000 times its size"):
+        read(tmp_path / "a.tar.bz2")
