@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError, TemporalFastWarning
@@ -22,6 +22,8 @@ from ..helpers import facts, losses, read, rows, save
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_csv_as_people_save_it(tmp_path, rows, delimiter, encoding, order, title, case, quoting):
+    # Such a cell can look like rows of a TSV without quoting, which is tested below.
+    assume(delimiter != "\t" or not any({"\t", "\n"} <= set(row["text"]) for row in rows))
     out = io.StringIO(newline="")
     out.write(title.format(delimiter))
     writer = csv.writer(out, delimiter=delimiter, quoting=quoting)

@@ -35,10 +35,12 @@ def word_file(paragraphs, created=None, change=None):
 
 def with_part(package, name, change):
     content = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(package)) as old:
-        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as new:
-            for part in old.namelist():
-                new.writestr(part, change(old.read(part)) if part == name else old.read(part))
+    with (
+        zipfile.ZipFile(io.BytesIO(package)) as old,
+        zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for part in old.namelist():
+            new.writestr(part, change(old.read(part)) if part == name else old.read(part))
     return content.getvalue()
 
 
@@ -71,7 +73,8 @@ def test_text_wherever_word_keeps_it(tmp_path):
         f"<w:r><mc:AlternateContent><mc:Choice>{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback>"
         "</mc:AlternateContent></w:r></w:p>"
     )
-    notes = f"<w:footnotes {nsdecls('w')}><w:footnote><w:p>{run('A note.')}</w:p></w:footnote></w:footnotes>"
+    note = f"<w:footnote><w:p>{run('A note.')}</w:p></w:footnote>"
+    notes = f"<w:footnotes {nsdecls('w')}>{note}</w:footnotes>"
 
     def change(word):
         word.paragraphs[0]._p.addnext(parse_xml(markup))

@@ -144,8 +144,9 @@ def test_faults_name_their_line(tmp_path, content, cause):
 @given(annotated_documents())
 def test_round_trip(tmp_path, document):
     (copy,) = read(tmp_path / "a.tml", written(document))
-    for name in ("text", "id", "year", "times", "links"):
+    for name in ("text", "id", "times", "links"):
         assert getattr(copy, name) == getattr(document, name)
+    assert copy.year == (document.year or (document.stated and int(document.stated.value[:4])))
     assert [event[:2] for event in copy.events] == [event[:2] for event in document.events]
 
 

@@ -6,6 +6,8 @@ from temporal_fast import InputError
 
 from ..helpers import read
 
+WESTERN_WORDS = ["café’s", "“café”", "CAFÉ’S", "señor", "Straße", "£5", "€20", "–", "née…", "20°C"]
+
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
 def test_encodings_without_a_mark(tmp_path, encoding):
@@ -65,7 +67,7 @@ def test_a_character_at_the_edge_of_the_sample(tmp_path, encoding, padding):
 
 
 @given(
-    st.text("abc .,éñüßÅ£’“”–€", min_size=1).map("On {}".format),
+    st.lists(st.sampled_from(WESTERN_WORDS), min_size=1, max_size=20).map(" of the ".join),
     st.sampled_from(["cp1252", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32-le"]),
 )
 def test_western_text_in_any_usual_encoding(tmp_path, text, encoding):

@@ -1,5 +1,6 @@
 """The text of a web page, and of HTML mail."""
 
+import itertools
 import re
 import warnings
 from collections import Counter
@@ -57,7 +58,8 @@ def visible_text(markup: str, place: object) -> str:
     etree.strip_elements(page, *_NOT_TEXT, with_tail=False)
     _mark_soft_breaks(page)
     for element in page.iter("br", *_BLOCKS):
-        element.text = "\n" + (element.text or "")
+        if element.tag != "br":
+            element.text = "\n" + (element.text or "")
         element.tail = "\n" + (element.tail or "")
     return _paragraphs(page.text_content())
 
@@ -106,6 +108,7 @@ def _article(page: Any) -> str:
 
     _unwrap_inline_elements(page)
     _mark_soft_breaks(page)
+    _wrap_opening_text(page)
     # On a short page the extractor falls back to all the text, so menus are cut out first.
     article: Any = bare_extraction(page, include_comments=False, prune_xpath=["//nav", "//footer"])
     if article is None:
@@ -135,6 +138,16 @@ def _unwrap_inline_elements(page: Any) -> None:
         elif element.tag in _TEXT_BLOCKS or _has_own_text(element):
             in_running_text.add(element)
     etree.strip_tags(page, unwrapped, *_ALWAYS_TEXT)
+
+
+def _wrap_opening_text(page: Any) -> None:
+    """The extractor passes over text that opens the body outside any paragraph."""
+    for body in page.findall("body"):
+        if (body.text or "").strip():
+            paragraph = body.makeelement("p")
+            paragraph.text, body.text = body.text, None
+            paragraph.extend(list(itertools.takewhile(lambda e: e.tag not in _BLOCKS, body)))
+            body.insert(0, paragraph)
 
 
 def _has_own_text(element: Any) -> bool:

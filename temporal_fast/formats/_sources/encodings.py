@@ -10,8 +10,8 @@ SAMPLE_SIZE = 8192
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _LEAST_ZEROS_IN_WIDE_TEXT = 1 / 8
-_MOST_MESS_IN_WINDOWS_1252 = 0.002
-"""Any more is UTF-8 with a stray byte, whose quotes would all be garbled as Windows-1252."""
+_STRAY = re.compile("[\udc80-\udcff]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 STRAY_BYTES = "temporal_fast.windows-1252"
@@ -31,17 +31,11 @@ def detect_encoding(sample: bytes) -> str:
     """The encoding of a text that starts with these bytes: Unicode, or else Windows-1252."""
     if has_mark(sample):
         return json.detect_encoding(sample)
-    if sample and sample.count(0) >= _LEAST_ZEROS_IN_WIDE_TEXT * len(sample):
-        candidates, most_mess = _WIDE, 1.0
-    elif _is_utf8(sample):
-        return "utf-8"
-    else:
-        candidates, most_mess = ["cp1252"], _MOST_MESS_IN_WINDOWS_1252
+    if sample.count(0) < max(1, _LEAST_ZEROS_IN_WIDE_TEXT * len(sample)):
+        return "utf-8" if _is_utf8(sample) else "cp1252"
     from charset_normalizer import from_bytes
 
-    match = from_bytes(
-        sample, steps=1, chunk_size=len(sample), threshold=most_mess, cp_isolation=candidates
-    ).best()
+    match = from_bytes(sample, threshold=1, cp_isolation=_WIDE).best()
     return codecs.lookup(match.encoding).name if match else "utf-8"
 
 
@@ -76,11 +70,10 @@ def without_padding(text: str) -> str:
 
 
 def _is_utf8(data: bytes) -> bool:
-    try:
-        codecs.utf_8_decode(data, "strict", False)  # A sample may end inside a character.
-    except UnicodeDecodeError:
-        return False
-    return True
+    """Whether UTF-8 characters outnumber stray bytes. `É’` in Windows-1252 is one by chance."""
+    text, _ = codecs.utf_8_decode(data, "surrogateescape", False)  # It may end inside a character.
+    strays = len(_STRAY.findall(text))
+    return not strays or strays < len(_NOT_ASCII.findall(text)) - strays
 
 
 def _is_regional(declared: str) -> bool:
