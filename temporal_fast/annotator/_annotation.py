@@ -49,6 +49,11 @@ class Annotation:
         links: `[links, 3]`: the source, the target and the label's index in `LINK_LABELS`.
         states_of: With `states=True`, gives the network's float32 states for an array of tokens.
             Those of the events' tokens and of all their ancestors in the tree are there.
+        link_scores: With predicted links, float32 `[events, 10, labels]`: the logits of each
+            event's link to the ten events before it in the text, nearest first. Those beyond the
+            first event mean nothing.
+        happened: The probability that each event has happened or is happening, if the network
+            has learned that.
     """
 
     source: Document
@@ -61,6 +66,8 @@ class Annotation:
     times: np.ndarray | None = None
     links: np.ndarray | None = None
     states_of: Callable[[np.ndarray], Tensor] | None = None
+    link_scores: np.ndarray | None = None
+    happened: np.ndarray | None = None
 
     @classmethod
     def of(cls, document: Document, layers: Collection[str] = LAYERS) -> "Annotation":

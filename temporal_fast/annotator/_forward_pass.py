@@ -14,7 +14,14 @@ from .._ragged import span_array
 from ..text import Document, offsets_of, token_batches, token_ranges
 from ..training import to_device
 from ._annotation import Annotation, missing_layers, take_given_layers
-from ._decoding.links import Candidates, choose_pairs, find_candidates, list_links, place_events
+from ._decoding.links import (
+    EARLIER_EVENTS,
+    Candidates,
+    choose_pairs,
+    find_candidates,
+    list_links,
+    place_events,
+)
 from ._decoding.mentions import find_times, mention_flags
 from ._decoding.time_patterns import match_times
 from ._decoding.trees import decode_trees, group_sentences, one_root_each
@@ -70,6 +77,7 @@ class ForwardPass:
         self._size = size = int(self.offsets[-1])
         self.break_logits = np.zeros(size, np.float32)
         self.states = TokenStates(size, 2 * self._network.sizes.hidden)
+        self._link_scores: list[np.ndarray] = []
         self._tags = np.zeros(size, np.int64)
         self._flags = np.zeros((size, 3), bool)
         self._read_given_syntax()
@@ -205,9 +213,11 @@ class ForwardPass:
             chosen = choose_pairs(unlinked, linked, targets)
         is_past_tense = self._is_past_tense()[candidates.first[:count].numpy()]
         statuses, dct_labels = place_events(dct, is_past_tense)
-        links = list_links(nodes, targets, chosen, labels, dct_labels, len(self._documents))
+        best = labels.argmax(axis=2)
+        links = list_links(nodes, targets, chosen, best, dct_labels, len(self._documents))
         in_given_order = np.lexsort((nodes.numbers[:count], nodes.documents[:count]))
         borders = offsets_of([len(events) for events in self.events])[1:-1]
+        self._link_scores = np.split(labels[in_given_order, :EARLIER_EVENTS], borders)
         return links, np.split(statuses[in_given_order], borders)
 
     def _score_links(self, candidates: Candidates) -> tuple[np.ndarray, ...]:
@@ -216,8 +226,7 @@ class ForwardPass:
         first, last = rows.view(2, len(candidates.first))
         candidates = to_device(candidates._replace(first=first, last=last), device)
         states = self.states.of(tokens.numpy()).to(device)
-        dct, unlinked, linked, labels = map(_array, self._network.score_links(states, candidates))
-        return dct, unlinked, linked, labels.argmax(axis=2)
+        return tuple(map(_array, self._network.score_links(states, candidates)))
 
     def _is_past_tense(self) -> np.ndarray:
         is_past = (np.array(self._predictor.tags) == "VBD")[self._tags]
@@ -249,7 +258,7 @@ class ForwardPass:
             if "times" in missing:
                 annotation.times = _character_spans(text, self.times[index])
             if "links" in missing and links is not None:
-                annotation.links = links[index]
+                annotation.links, annotation.link_scores = links[index], self._link_scores[index]
             if self._keep != Keep.MENTIONS:
                 annotation.states_of = _DocumentStates(self.states, start, end)
             annotations.append(take_given_layers(annotation, layers))

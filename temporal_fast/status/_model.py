@@ -15,7 +15,7 @@ from .._learning.seeding import seeded
 from .._learning.settings import standard_settings
 from .._learning.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
 from .._ragged import batched
-from ..annotator import LAYERS, Annotator
+from ..annotator import LAYERS, Annotation, Annotator
 from ..text import STATUSES, Document, Event
 from ..training import ModelFormat, TrainingOptions, choose_device
 from ._classifiers.base import Classifier, Corpora, WordVectors
@@ -272,8 +272,19 @@ class EventStatus(torch.nn.Module):
 
         The documents get `layers`, beside the tags, heads and events that the model reads.
         """
+        results = self.predict_arrays(items, domain=domain, layers=layers)
+        return ((annotation.to_document(), events) for annotation, events in results)
+
+    def predict_arrays(
+        self,
+        items: Iterable[object],
+        *,
+        domain: str | None = None,
+        layers: Collection[str] = LAYERS,
+    ) -> Iterator[tuple[Annotation, list[EventPrediction]]]:
+        """As `predict_stream`, with each document's layers as arrays."""
         results = self._stream(items, domain, {*layers, *READ_LAYERS})
-        return ((document.annotation.to_document(), events) for document, events in results)
+        return ((document.annotation, events) for document, events in results)
 
     def _stream(
         self, items: Iterable[object], domain: str | None, layers: Collection[str]
