@@ -10,7 +10,6 @@ from temporal_fast.dating import Explanation
 from temporal_fast.dating._prediction import Bounds
 from temporal_fast.dating._year_classes import YearClasses
 from temporal_fast.report._page.page import render
-from temporal_fast.report._page.year_sections import YearAxis
 
 CLASSES = YearClasses.from_years([2001, 2002, 2003, 2007])
 
@@ -37,7 +36,8 @@ def page(
     prediction = Bounds(classes, *bounds).prediction(np.array(chances), list(flags), document)
     empty = {"word_attention": None, "link_attention": None, "evidence": [], "members": {}}
     explanation = Explanation(prediction, document, **(empty | parts))
-    return parse(render(explanation, events, YearAxis(classes, *bounds), {"dater": "0123"}))
+    bins = list(zip(classes.firsts.tolist(), classes.lasts.tolist(), strict=True))
+    return parse(render(explanation, events, bins, {"dater": "0123"}, *bounds))
 
 
 def texts(tree, path):

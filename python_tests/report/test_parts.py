@@ -8,9 +8,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from temporal_fast import Document
+from temporal_fast._io.templates import percent
 from temporal_fast.dating import FLAGS, Evidence
 from temporal_fast.dating._year_classes import YearClasses
-from temporal_fast.report._page.markup import percent
 from temporal_fast.status import EventPrediction
 from temporal_fast.text import DCT, STATUSES, Event, Link, Time
 
@@ -79,9 +79,17 @@ def test_words_are_shaded_by_their_attention_after_emoji_and_crlf():
     assert shown_text(tree, "attention") == "🌊🌊 flood\n\nof 1995 ended"
 
 
+def test_function_words_and_punctuation_never_lead():
+    weights = np.array([0.3, 0.02, 0.25, 0.02, 0.2, 0.21])
+    tree = page(words("To ash Iceland fell , which"), word_attention=weights)
+    assert marks(tree, "attention") == [("Iceland", "shade8")]
+    assert texts(tree, "//section[@id='attention']//bdi") == ["Iceland"]
+    assert "Function words and punctuation got 71%" in tree.text_content()
+
+
 def test_even_attention_shades_nothing():
-    tree = page(words("a b c"), word_attention=np.full(3, 1 / 3, np.float32))
-    assert marks(tree, "attention") == [] and "Nearly even" in tree.text_content()
+    tree = page(words("ash fell hard"), word_attention=np.full(3, 1 / 3, np.float32))
+    assert marks(tree, "attention") == [] and "No content word stands out" in tree.text_content()
 
 
 def test_statuses_may_be_nested_and_out_of_order():

@@ -1,27 +1,23 @@
 """One self-contained HTML page that shows why a text got its date."""
 
-import html
 import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ... import __version__
 from ..._errors import InputError, TemporalFastWarning
 from ..._io.atomic import PathLike, atomic_file
+from ..._io.templates import render_template
 from ..._io.terminal import terminal_safe
 from ...annotator import Annotator
-from ...dating import AD3, Explanation
+from ...dating import AD3, FLAGS, Explanation
 from ...status import EventPrediction, EventStatus
 from ...text import Document
 from .._plots.rhythms import STATUS_COLOURS
-from .event_graph import ROW_HEIGHT, event_graph
-from .markup import escape
+from .event_graph import ROW_HEIGHT, EventGraph
 from .word_sections import SHADES, event_statuses, lexical_evidence, word_attention
-from .year_sections import YearAxis, members, verdict
-
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+from .year_sections import YearAxis, member_views, year_chart
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,11 +44,7 @@ class ExplanationPage:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles from the notebook, and its MathJax from the text.
-        return (
-            '<iframe sandbox="allow-same-origin" title="Why the text got its date" '
-            f'srcdoc="{html.escape(self.html)}" '
-            'style="width:100%;height:760px;border:0;resize:vertical"></iframe>'
-        )
+        return str(render_template(__package__, "frame.html.j2", page=self.html))
 
 
 def explain(
@@ -81,8 +73,8 @@ def explain(
     if (labeller := _status_model(status, dater.annotator)) is not None:
         events = labeller.predict(explanation.document, domain=domain)
         models["status model"] = labeller.fingerprint
-    axis = YearAxis(dater.members.classes, not_before, not_after)
-    return ExplanationPage(render(explanation, events, axis, models), explanation, events)
+    html = render(explanation, events, dater.year_bins, models, not_before, not_after)
+    return ExplanationPage(html, explanation, events)
 
 
 def _status_model(
@@ -103,44 +95,32 @@ def _status_model(
 def render(
     explanation: Explanation,
     events: Sequence[EventPrediction] | None,
-    axis: YearAxis,
+    classes: Sequence[tuple[int, int]],
     models: dict[str, str],
+    not_before: int | None = None,
+    not_after: int | None = None,
 ) -> str:
-    """The page's HTML. `models` holds the fingerprints that its footer names."""
+    """The page's HTML. `classes` is the dater's `year_bins`, and `models` holds fingerprints."""
     document, prediction = explanation.document, explanation.prediction
-    name = escape(terminal_safe(document.id or "Untitled text"))
-    attention, evidence = word_attention(explanation), lexical_evidence(explanation)
-    asides = evidence + members(explanation.members, axis)
-    notes = [
-        *["This model has no word attention."] * (not attention),
-        *["This model has no lexical member."] * (not evidence),
-        "The page shows what the model weighed, which is no proof of a date.",
-        f"Made by temporal_fast {__version__} with",
-        " and ".join(f"{role} <code>{escape(key)}</code>" for role, key in models.items()) + ".",
-    ]
-    return "\n".join(
-        [
-            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            f"<title>{prediction.year}: {name}</title>",
-            f"<style>\n{_styles()}</style>\n</head>\n<body>\n<main>",
-            f"<h1><bdi>{name}</bdi></h1>",
-            verdict(prediction, axis),
-            f'<div class="pair">{attention}{event_statuses(document.text, events)}</div>',
-            f'<div class="pair">{event_graph(document, explanation.link_attention)}',
-            f'<div class="stack">{asides}</div></div>' if asides else "</div>",
-            f"<footer>{' '.join(notes)}</footer>\n</main>\n</body>\n</html>\n",
-        ]
+    page = render_template(
+        __package__,
+        "page.html.j2",
+        name=terminal_safe(document.id or "Untitled text"),
+        prediction=prediction,
+        not_before=not_before,
+        not_after=not_after,
+        chart=year_chart(prediction, classes, not_before, not_after),
+        attention=word_attention(explanation),
+        statuses=event_statuses(document.text, events),
+        graph=EventGraph(document, explanation.link_attention),
+        evidence=lexical_evidence(explanation),
+        members=member_views(explanation.members, classes),
+        member_axis=YearAxis(*prediction.model_range),
+        models=models,
+        version=__version__,
+        flag_texts=FLAGS,
+        status_colours=STATUS_COLOURS,
+        row_height=ROW_HEIGHT,
+        shades=SHADES,
     )
-
-
-def _styles() -> str:
-    rules = [Path(__file__).with_name("page.css").read_text("ascii")]
-    rules.append(f":root {{ --row: {ROW_HEIGHT}px; }}\n")
-    rules += [f".{s.lower()} {{ --status: {colour}; }}\n" for s, colour in STATUS_COLOURS.items()]
-    rules += [
-        f".shade{shade} {{ background: rgb(var(--shade) / {0.62 * shade / SHADES:.2f}); }}\n"
-        for shade in range(1, SHADES + 1)
-    ]
-    return "".join(rules)
+    return str(page)

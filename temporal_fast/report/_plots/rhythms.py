@@ -65,9 +65,9 @@ def _draw(axes: "Axes", title: str, rhythm: Rhythm) -> None:
     if bins <= _MOST_COUNTS_SHOWN:
         for middle, total in zip(middles, totals, strict=True):
             axes.text(middle, 1.015, f"{total:,}", ha="center", size=7, color="dimgray")
-    documents = f" in {rhythm.documents:,} documents" * (rhythm.documents > 1)
+    documents = f" in {rhythm.documents:,} documents" if rhythm.documents > 1 else ""
     # A document's name is the user's text, and never a formula.
     title = f"{title}: {totals.sum():,} events{documents}"
     axes.set_title(title, loc="left", size=10, pad=14, parse_math=False)
-    axes.set(xlim=(0, 1), ylim=(0, 1), ylabel="share of events")
+    axes.set(xlim=(0, 1), ylim=(0, 1), ylabel="fraction of events")
     axes.spines[["top", "right"]].set_visible(False)
