@@ -35,6 +35,16 @@ def test_no_help_loads_torch():
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_start_up_imports_only_the_standard_library():
+    script = (
+        "import sys; before = set(sys.modules); from temporal_fast.cli import main\n"
+        "main(['--version']); main(['info', '--help'])\n"
+        "packages = {name.partition('.')[0] for name in set(sys.modules) - before}\n"
+        "print(*packages - sys.stdlib_module_names, file=sys.stderr)"
+    )
+    assert python("-c", script).stderr == "temporal_fast\n"
+
+
 def test_version_through_python_m():
     result = python("-m", "temporal_fast", "--version")
     assert result.stdout == f"temporal-fast {temporal_fast.__version__}\n"

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 
+import pyarrow.parquet
 import pytest
 
 from temporal_fast import AD3, Annotator, EventStatus
@@ -176,6 +177,21 @@ def test_bad_files_and_models_get_one_line(make_catalogue, tmp_path, command):
     model = shutil.copytree(SHIPPED / name, tmp_path / "model")
     os.truncate(model / "model.safetensors", 1000)
     assert "truncated" in run(command, make_catalogue(), "--model", model).error
+
+
+@pytest.mark.parametrize("command", ["date", "status"])
+def test_tsv_and_parquet_hold_the_rows_of_csv(make_catalogue, tmp_path, command):
+    words = [command, make_catalogue(), "--id-column", "Ref", "--keep-columns", "year"]
+    expected = csv_rows(run(*words, "--format", "csv"))
+    for name in ("out.tsv", "out.parquet"):
+        assert run(*words, "--quiet", "-o", tmp_path / name) == (0, "", "")
+    with open(tmp_path / "out.tsv", encoding="utf-8", newline="") as file:
+        assert list(csv.DictReader(file, dialect="excel-tab")) == expected
+    table = pyarrow.parquet.read_table(tmp_path / "out.parquet")
+    cells = [["" if v is None else str(v) for v in row.values()] for row in table.to_pylist()]
+    assert cells == [list(row.values()) for row in expected]
+    assert table.column_names == list(expected[0])
+    assert table.schema.field({"date": "year", "status": "start"}[command]).type == "int64"
 
 
 def test_the_input_is_never_the_output(make_catalogue, tmp_path):

@@ -26,7 +26,7 @@ class Table:
     def __init__(self, header: Sequence[str]) -> None:
         self._header = list(map(terminal_safe, header))
         self._rule = ["-"] * len(header)
-        self._is_numeric = [True] * len(header)
+        self._alignments: dict[int, str] = {}
 
     def lines(self, rows: Iterable[Sequence[Any]], heading: bool) -> list[str]:
         """A line for each row, after the two of the heading if that is asked for."""
@@ -37,9 +37,9 @@ class Table:
         cells = [[_cell_text(value).strip() for value in row[: len(self._header)]] for row in rows]
         for row in cells:
             for column, cell in enumerate(row):
-                if cell and not NUMBER.fullmatch(cell):
-                    self._is_numeric[column] = False
-        alignments = ["right" if is_numeric else "left" for is_numeric in self._is_numeric]
+                if cell and self._alignments.get(column) != "left":
+                    self._alignments[column] = "right" if NUMBER.fullmatch(cell) else "left"
+        alignments = [self._alignments.get(column, "left") for column in range(len(self._header))]
         # The last rule goes in as a row, to hold each column at its width.
         text = tabulate(
             [self._rule, *cells], self._header, disable_numparse=True, colalign=alignments

@@ -58,7 +58,9 @@ def _pick(documents: Iterable[Document], args: argparse.Namespace) -> Document:
         return first[0]
     if args.number is not None:
         raise InputError(f"{source}: has no document number {args.number}; the last is {count}")
-    ids = ", ".join(str(document.id) for document in first) + ", ..." * (count > _IDS_SHOWN)
+    ids = ", ".join(str(document.id) for document in first)
+    if count > _IDS_SHOWN:
+        ids += ", ..."
     fault = "holds several documents" if unnamed else f"has no document with the id {args.id!r}"
     raise InputError(f"{source}: {fault}; pick one with --number N or --id ID (ids: {ids})")
 

@@ -52,6 +52,11 @@ def add_input(parser: Parser) -> None:
         help=f"one of {', '.join(INPUT_FORMATS)} (default: by name and content)",
     )
     group.add_argument("--encoding", help="the files' encoding (default: detected)")
+    group.add_argument(
+        "--sheet",
+        metavar="NAME",
+        help="the sheet of an XLSX workbook (default: the first with a text column)",
+    )
     for name, role in _COLUMNS.items():
         flag = "--" + name.replace("_", "-")
         group.add_argument(flag, metavar="NAME", help=f"the column that {role}")
@@ -76,6 +81,7 @@ def input_options(args: argparse.Namespace) -> dict[str, Any]:
     return {
         "format": args.input_format,
         "encoding": args.encoding,
+        "sheet": args.sheet,
         **{name: getattr(args, name) for name in _COLUMNS},
         "keep_columns": tuple(dict.fromkeys(args.keep_columns)),
         "on_error": args.on_error,
@@ -95,7 +101,9 @@ def add_annotator(parser: Parser) -> None:
 
 
 def add_device(parser: Parser) -> None:
-    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    parser.add_argument(
+        "--device", help="cpu, cuda, cuda:N or mps (default: a GPU if there is one)"
+    )
 
 
 def add_parser(parser: Parser) -> None:
