@@ -1,9 +1,17 @@
-"""The file formats of plots."""
+"""The file formats and names of plots."""
 
 import os
 from pathlib import Path
 
 from .._errors import InputError
+
+COMPARISON_PICTURES = (
+    "lambda.png",
+    "mean-error.png",
+    "accuracy-by-length.png",
+    "accuracy-by-mentions.png",
+)
+"""The files that a comparison of daters is drawn in."""
 
 _PICTURES = ("png", "svg", "pdf")
 

@@ -12,20 +12,22 @@ from . import _job, _options
 if TYPE_CHECKING:
     from ..dating import Prediction
 
-_COLUMNS = {
-    "jsonl": ["id", "year", "probabilities", "interval", "flags", "model_range"],
-    "csv": [
-        "id",
-        "year",
-        "confidence",
-        "interval_first",
-        "interval_last",
-        "flags",
-        "model_range_first",
-        "model_range_last",
-        "probabilities",
-    ],
-    "table": ["year", "confidence", "80% range", "model range", "id", "flags"],
+_COLUMNS: dict[str, dict[str, type]] = {
+    "jsonl": dict.fromkeys(
+        ["id", "year", "probabilities", "interval", "flags", "model_range"], str
+    ),
+    "csv": {
+        "id": str,
+        "year": int,
+        "confidence": float,
+        "interval_first": int,
+        "interval_last": int,
+        "flags": str,
+        "model_range_first": int,
+        "model_range_last": int,
+        "probabilities": str,
+    },
+    "table": dict.fromkeys(["year", "confidence", "80% range", "model range", "id", "flags"], str),
 }
 
 
@@ -36,43 +38,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _job.add_arguments(parser, RESULT_FORMATS, "table")
 
 
-def _row(p: "Prediction", format: str) -> _job.Row:
-    if format == "jsonl":
+def _row(p: "Prediction", layout: str) -> _job.Row:
+    if layout == "jsonl":
         return p.to_dict()
     flags = " ".join(p.flags)
-    if format == "csv":
+    if layout == "csv":
         shares = p.to_dict()["probabilities"]
         cells = [p.id, p.year, round(p.confidence, 6), *p.interval, flags, *p.model_range, shares]
     else:
         ranges = [f"{first}-{last}" for first, last in (p.interval, p.model_range)]
         cells = [p.year, f"{p.confidence:4.0%}", *ranges, p.id, flags]
-    return dict(zip(_COLUMNS[format], cells, strict=True))
+    return dict(zip(_COLUMNS[layout], cells, strict=True))
 
 
-def run(args: argparse.Namespace) -> None:
-    from ..dating import AD3, FLAGS
-    from ..training import run_job
+def _prepare(args: argparse.Namespace, layout: str) -> _job.Task:
+    from ..dating import AD3
 
-    format, documents = _job.result_format(args), _job.read(args, dates="ignore")
     dater = AD3.from_pretrained(args.model, **_options.annotation_options(args))
     bounds = _options.bounds(args)
     dater.check_bounds(**bounds)
-    kept = _job.kept_columns(args, _COLUMNS[format])
-    render_rows = _job.renderer(format, [*_COLUMNS[format], *kept.values()])
-    raised: set[str] = set()
+    kept = _job.kept_columns(args, _COLUMNS[layout])
 
     def process(chunk: list[Document]) -> Iterator[_job.Row]:
         for document, prediction in zip(chunk, dater.predict_stream(chunk, **bounds), strict=True):
-            yield _row(prediction, format) | _job.kept_values(document, kept)
-
-    def render(rows: list[_job.Row], first: bool) -> str:
-        if format == "table":
-            raised.update(flag for row in rows for flag in row["flags"].split())
-        return render_rows(rows, first)
+            yield _row(prediction, layout) | _job.kept_values(document, kept)
 
     models = {"model": dater.fingerprint, "annotator": dater.annotator_fingerprint}
-    _job.run(
-        run_job, args, documents, process, {**models, "format": format, **bounds}, render=render
-    )
-    for flag in sorted(raised) if args.progress else ():
-        print(f"{flag}: {FLAGS[flag]}", file=sys.stderr)
+    columns = {**_COLUMNS[layout], **dict.fromkeys(kept.values(), str)}
+    return _job.Task(process, {**models, **bounds}, columns)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..dating import FLAGS
+
+    raised: set[str] = set()
+
+    def note_flags(rows: list[_job.Row], layout: str) -> None:
+        if layout == "table":
+            raised.update(flag for row in rows for flag in row["flags"].split())
+
+    _job.write_rows(args, _job.read(args, dates="ignore"), _prepare, watch=note_flags)
+    if args.progress:
+        for flag in sorted(raised):
+            print(f"{flag}: {FLAGS[flag]}", file=sys.stderr)

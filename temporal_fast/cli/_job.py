@@ -1,7 +1,6 @@
 """What the commands that run a model over a collection share: their options and their job."""
 
 import argparse
-import io
 import sys
 import time
 import warnings
@@ -14,7 +13,7 @@ from .. import formats
 from .._collections.corpus_file import refuse_unfinished
 from .._errors import InputError, TemporalFastWarning
 from .._io.compression import without_compression_suffix
-from .._io.terminal import format_table, terminal_safe
+from .._io.terminal import terminal_safe
 from ..text import Document
 from . import _options
 
@@ -108,7 +107,7 @@ def result_format(args: argparse.Namespace) -> str:
     return _RESULT_SUFFIXES.get(suffix, "jsonl")
 
 
-def read(args: argparse.Namespace, dates: str) -> Any:
+def read(args: argparse.Namespace, dates: str) -> formats.DocumentStream:
     """The input documents, checked before any model loads or any output is touched."""
     from .._io.processes import world
 
@@ -136,26 +135,9 @@ def kept_values(document: Document, columns: Mapping[str, str]) -> Row:
     return {shown: document.metadata.get(name) for name, shown in columns.items()}
 
 
-def renderer(format: str, columns: Sequence[str]) -> Callable[[list[Row], bool], str]:
-    """Turns a chunk's rows into text, with the header if it is the first chunk."""
-
-    def render(rows: list[Row], first: bool) -> str:
-        if format == "table":
-            table = format_table([[row.get(c) for c in columns] for row in rows], columns)
-            lines = table.splitlines()
-            return "".join(f"{line}\n" for line in lines[0 if first else len(lines) - len(rows) :])
-        text = io.StringIO(newline="")
-        with formats.ResultWriter(text, format, columns=columns, header=first) as writer:
-            for row in rows:
-                writer.write(row)
-        return text.getvalue()
-
-    return render
-
-
 def write_rows(
     args: argparse.Namespace,
-    documents: Any,
+    documents: formats.DocumentStream,
     prepare: Callable[[argparse.Namespace, str], Task],
     watch: Callable[[list[Row], str], None] | None = None,
 ) -> None:
@@ -177,12 +159,12 @@ def write_rows(
     job = partial(write_results, columns=task.columns, format=format)
     if watch is not None:
         job = partial(job, watch=lambda rows: watch(rows, layout))
-    run(job, args, documents, process, task.identity, workers=args.workers)
+    _run(job, args, documents, process, task.identity)
 
 
 def write_annotated(
     args: argparse.Namespace,
-    documents: Any,
+    documents: formats.DocumentStream,
     prepare: Callable[[argparse.Namespace], Task],
     format: str,
 ) -> None:
@@ -192,18 +174,17 @@ def write_annotated(
     task = prepare(args)
     process = _Reloading(partial(prepare, args), task)
     job = partial(write_documents, format=format)
-    run(job, args, documents, process, task.identity, workers=args.workers)
+    _run(job, args, documents, process, task.identity)
 
 
-def run(
+def _run(
     job: Callable[..., Any],
     args: argparse.Namespace,
-    documents: Any,
+    documents: formats.DocumentStream,
     process: Callable[[list[Document]], Any],
     identity: dict[str, Any],
-    **options: Any,
 ) -> None:
-    """Calls `run_job` or `write_documents`, and says how it went."""
+    """Calls `write_results` or `write_documents`, and says how it went."""
     from ..training import is_main_process
 
     reading = _options.input_options(args)
@@ -220,7 +201,7 @@ def run(
         resume=args.resume,
         overwrite=args.overwrite,
         progress=args.progress,
-        **options,
+        workers=args.workers,
     )
     if skipped := summary.skipped + documents.skipped:
         message = f"skipped {skipped} of {summary.written + skipped} records"

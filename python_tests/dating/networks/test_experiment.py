@@ -6,12 +6,12 @@ import pytest
 
 from python_tests.cli.running import run
 from temporal_fast import InputError
+from temporal_fast._io.pictures import COMPARISON_PICTURES
 from temporal_fast.dating import TITLES, ComparisonSettings, compare_daters
 from temporal_fast.dating._comparison.settings import MODELS
 from temporal_fast.dating._members.baselines.svm import TfidfSvm
 from temporal_fast.dating._members.networks.member import NetworkMember
 from temporal_fast.formats import write_corpus
-from temporal_fast.report._plots.comparison import PICTURES
 from temporal_fast.training import load_experiment, metrics
 
 from .corpus import SMALL, random_documents
@@ -30,7 +30,7 @@ def test_the_whole_comparison(command, tmp_path):
     result = run(*command, "--seeds", "0", "1", "--output", str(tmp_path))
     assert result.code == 0, result.err
     assert all(TITLES[model] in result.out for model in MODELS)
-    assert {path.name for path in tmp_path.iterdir()} == {"experiment.json", *PICTURES}
+    assert {path.name for path in tmp_path.iterdir()} == {"experiment.json", *COMPARISON_PICTURES}
 
     record = load_experiment(tmp_path / "experiment.json")
     assert record["config"]["settings"]["network"]["width"] == 8

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._io.atomic import refuse_overwrite, writing
+from ..._io.pictures import COMPARISON_PICTURES
 from ...formats import load_documents
 from .. import _options
 from .._train.ad3 import _setting
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
     from ..._annotating import AnnotatorChoice
     from ..._io.checkpoint import checkpoint_folder
     from ...dating import ComparisonSettings, Recipe, compare_daters
-    from ...report._plots.comparison import PICTURES, plot_comparison
+    from ...report import plot_comparison
     from ...training import is_main_process
 
     recipe = Recipe(args.preset, network=dict(args.network), vectors=args.vectors)
@@ -81,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
         **{name: value for name, value in given.items() if value is not None},
     )
     output = Path(args.output)
-    for name in (_RECORD, *PICTURES):
+    for name in (_RECORD, *COMPARISON_PICTURES):
         # A run that stopped between its figures and its record has only those to finish.
         refuse_overwrite(output / name, args.overwrite or (args.resume and name != _RECORD))
     with writing(output):

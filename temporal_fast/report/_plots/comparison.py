@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._io.atomic import atomic_file
+from ..._io.pictures import COMPARISON_PICTURES
 from ...dating import TITLES, Comparison
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-PICTURES = ("lambda.png", "mean-error.png", "accuracy-by-length.png", "accuracy-by-mentions.png")
 _COLOURS = {"ad3": "#222222", "ac-gcn": "#0072b2", "oe-gcn": "#e69f00"}
 
 
@@ -32,7 +32,7 @@ def plot_comparison(
         partial(_accuracy_by, measure="mentions", label="events and times in the document"),
     ]
     figures = {}
-    for name, draw in zip(PICTURES, drawings, strict=True):
+    for name, draw in zip(COMPARISON_PICTURES, drawings, strict=True):
         if draw is None:
             continue
         figures[name] = figure = Figure(figsize=(5.2, 3.4), layout="constrained")

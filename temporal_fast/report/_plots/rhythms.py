@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..._errors import InputError
 from ..._io.atomic import atomic_file
+from ..._io.pictures import picture_kind
 from ...status import Rhythm
 from ...text import STATUSES
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 # The thesis's blue, orange and green, in shades that colour-blind readers can tell apart.
 STATUS_COLOURS = {"BEFORE": "#0072b2", "OVERLAP": "#e69f00", "AFTER": "#009e73"}
-_PICTURES = ("png", "svg", "pdf")
 _MOST_COUNTS_SHOWN = 30
 
 
@@ -46,14 +45,6 @@ def plot_rhythms(
         with atomic_file(path, "wb", overwrite=overwrite) as file:
             figure.savefig(file, format=kind, dpi=110)
     return figure
-
-
-def picture_kind(path: str | os.PathLike[str]) -> str:
-    """The format that a picture's file name asks for."""
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in _PICTURES:
-        raise InputError(f"{path}: a picture's name must end in .png, .svg or .pdf")
-    return kind
 
 
 def _draw(axes: "Axes", title: str, rhythm: Rhythm) -> None:
