@@ -1,4 +1,4 @@
-// A checked view of a sorted graph. temporal_fast/ops/_edge_sort.py describes the layout.
+// Checked views of a sorted graph. temporal_fast/_kernel_support/edge_layout.py describes it.
 #pragma once
 
 #include "tensors.h"
@@ -18,21 +18,74 @@ enum EdgeRow {
   kEdgeRows
 };
 
-class Graph {
+// A row of indices, each checked as it is read. That costs nothing beside a scattered access.
+struct CheckedIndices {
+  TF_INLINE int64_t operator[](int64_t i) const {
+    if (uint64_t(data[i]) >= uint64_t(stop)) [[unlikely]]
+      refuse(data[i]);
+    return data[i];
+  }
+  [[noreturn]] __attribute__((noinline)) static void refuse(int64_t index) {
+    throw std::invalid_argument("edges holds " + std::to_string(index) + ", out of range");
+  }
+
+  const int64_t* data;
+  int64_t stop;
+};
+
+// For kernels that read few of the rows, where checking them all would take much of the time.
+class SortedEdges {
   Input<int64_t> edges_;
 
  public:
-  Graph(const Tensor& edges, const Tensor& target_offsets, const Tensor& source_offsets,
-        const Tensor& type_offsets)
+  SortedEdges(const Tensor& edges, const Tensor& target_offsets, const Tensor& source_offsets,
+              const Tensor& type_offsets)
       : edges_("edges", edges, {kEdgeRows, kAny}),
         targets("target_offsets", target_offsets),
         sources("source_offsets", source_offsets),
         types("type_offsets", type_offsets),
         num_edges(edges_.size(1)) {
+    require(targets.total <= num_edges, "target_offsets", "must not pass the number of edges");
+    require(sources.total == targets.total, "source_offsets", "must end where target_offsets does");
+    require(types.total <= targets.total, "type_offsets", "must not pass the number of edges");
+  }
+
+  CheckedIndices ids() const { return {row(kEdgeId), num_edges}; }
+  CheckedIndices edge_sources() const { return {row(kSource), sources.count}; }
+  CheckedIndices edge_targets() const { return {row(kTarget), targets.count}; }
+  CheckedIndices edge_types() const { return {row(kType), types.count}; }
+  CheckedIndices positions_by_source() const { return {row(kBySource), targets.total}; }
+
+  bool starts_segment(int64_t p) const { return row(kSegmentStart)[p] == p; }
+  int64_t segment_stop(int64_t p) const {
+    const int64_t stop = row(kSegmentStop)[p];
+    if (stop <= p || stop > targets.total) [[unlikely]]
+      CheckedIndices::refuse(stop);
+    return stop;
+  }
+
+  // Zeroes the rows, `width` wide and in the caller's order, of the padding edges.
+  template <typename T>
+  void zero_padding(T* values, int64_t width) const {
+    for (int64_t p = targets.total; p < num_edges; ++p) {
+      std::fill_n(values + ids()[p] * width, width, T(0));
+    }
+  }
+
+  const Offsets targets, sources, types;
+  const int64_t num_edges;
+
+ protected:
+  const int64_t* row(EdgeRow name) const { return edges_.data + name * num_edges; }
+};
+
+// Every row is checked at the start, and can then be read directly.
+class Graph : public SortedEdges {
+ public:
+  Graph(const Tensor& edges, const Tensor& target_offsets, const Tensor& source_offsets,
+        const Tensor& type_offsets)
+      : SortedEdges(edges, target_offsets, source_offsets, type_offsets) {
     const int64_t real = targets.total;
-    require(real <= num_edges, "target_offsets", "must not pass the number of edges");
-    require(sources.total == real, "source_offsets", "must end where target_offsets does");
-    require(types.total <= real, "type_offsets", "must not pass the number of edges");
     check_range("edges", id, num_edges, num_edges);
     check_range("edges", source, real, sources.count);
     check_range("edges", target, real, targets.count);
@@ -52,22 +105,11 @@ class Graph {
     for (int64_t p = targets[begin]; p < targets[end]; p = stop[p]) body(p, stop[p] - p);
   }
 
-  // Zeroes the rows, `width` wide and in the caller's order, of the padding edges.
-  template <typename T>
-  void zero_padding(T* values, int64_t width) const {
-    for (int64_t p = targets.total; p < num_edges; ++p) {
-      std::fill_n(values + id[p] * width, width, T(0));
-    }
-  }
+  bool is_lone(int64_t p) const { return starts_segment(p) && stop[p] == p + 1; }
 
-  const Offsets targets, sources, types;
-  const int64_t num_edges;
   const int64_t *id = row(kEdgeId), *source = row(kSource), *target = row(kTarget),
                 *type = row(kType), *stop = row(kSegmentStop), *slot = row(kSlot),
                 *by_source = row(kBySource), *slot_start = row(kSlotStart);
-
- private:
-  const int64_t* row(EdgeRow name) const { return edges_.data + name * num_edges; }
 };
 
 #define TF_GRAPH_PARAMETERS \

@@ -11,6 +11,18 @@ namespace temporal_fast {
 
 constexpr int64_t kSegmentBlock = 144;
 
+// Sets `sum` to that of the weighted rows term(0), ..., term(count - 1), and returns their weight.
+template <typename T, typename GetTerm>
+T sum_and_weigh(T* sum, int64_t width, int64_t count, const GetTerm& term) {
+  double total = 0;
+  weighted_sum(Mode::kSet, sum, width, count, [&](int64_t i) {
+    const Term<T> found = term(i);
+    total += found.weight;
+    return found;
+  });
+  return total;
+}
+
 template <typename T>
 struct Convolution {
   Convolution(const Graph& graph, const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -24,20 +36,6 @@ struct Convolution {
         edge_weights("edge_weights", edge_weights, {graph.num_edges}) {}
 
   T edge_weight(int64_t p) const { return edge_weights.data ? edge_weights.data[graph.id[p]] : 1; }
-
-  // Sums weight * rows[end[p]] into `sum` over the edges at position(0), ..., position(count - 1),
-  // and returns the sum of their weights.
-  template <typename Position>
-  T aggregate(const T* rows, int64_t width, const int64_t* end, int64_t count,
-              const Position& position, T* sum) const {
-    double total = 0;
-    weighted_sum(Mode::kSet, sum, width, count, [&](int64_t i) {
-      const int64_t p = position(i);
-      total += edge_weight(p);
-      return Term<T>{rows + end[p] * width, edge_weight(p)};
-    });
-    return total;
-  }
 
   std::vector<PackedMatrix<T>> pack_weights(bool transposed) const {
     const int64_t depth = transposed ? out : in;
@@ -148,30 +146,51 @@ void propagate(const Convolution<T>& conv, const Flow<T>& flow,
   struct Run {
     int64_t node, first, length;
   };
+  struct Edge {
+    int64_t sender, type;
+    T weight;
+  };
   const Graph& graph = conv.graph;
+  std::vector<Edge> edges;
   std::vector<std::vector<Run>> runs(graph.types.count);
   Messages<T> messages(flow.in, flow.out);
+  // Trees and temporal graphs link near neighbours. In denser graphs, rows are requested early.
+  constexpr int64_t kRunsAhead = 6, kSparseDegree = 6;
+  const bool scattered = flow.receivers.total > kSparseDegree * flow.receivers.count;
 
   for_each_block(share, kNodeBlock, [&](int64_t first_node, int64_t num_nodes) {
     std::fill_n(flow.result + first_node * flow.out, num_nodes * flow.out, T(0));
+    // In a loop of their own, these scattered reads overlap.
+    const int64_t base = flow.receivers[first_node];
+    edges.resize(flow.receivers[first_node + num_nodes] - base);
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const int64_t p = flow.position(base + i);
+      edges[i] = {flow.sender[p], graph.type[p], conv.edge_weight(p)};
+    }
     for (int64_t node = first_node; node < first_node + num_nodes; ++node) {
-      for (int64_t first = flow.receivers[node], end = first; first < flow.receivers[node + 1];
-           first = end) {
-        const int64_t type = graph.type[flow.position(first)];
-        while (end < flow.receivers[node + 1] && graph.type[flow.position(end)] == type) ++end;
-        runs[type].push_back({node, first, end - first});
+      const int64_t stop = flow.receivers[node + 1] - base;
+      for (int64_t first = flow.receivers[node] - base, end = first; first < stop; first = end) {
+        while (end < stop && edges[end].type == edges[first].type) ++end;
+        runs[edges[first].type].push_back({node, first, end - first});
       }
     }
+    const auto term = [&](int64_t i) {
+      return Term<T>{flow.input + edges[i].sender * flow.in, edges[i].weight};
+    };
     for (int64_t type = 0; type < graph.types.count; ++type) {
       for (const Run& run : runs[type]) {
-        const auto position = [&](int64_t i) { return flow.position(run.first + i); };
+        if (scattered && &runs[type].back() - &run >= kRunsAhead) {
+          const Run& later = *(&run + kRunsAhead);
+          for (int64_t i = 0; i < std::min(later.length, kRunsAhead); ++i) {
+            prefetch(term(later.first + i).row, flow.in);
+          }
+        }
         T total = 1;
-        if (run.length == 1 && conv.edge_weight(position(0)) == 1) {
-          const int64_t sender = flow.sender[position(0)];
-          messages.add_neighbour(flow.input + sender * flow.in, sender, run.node);
+        if (run.length == 1 && edges[run.first].weight == 1) {
+          messages.add_neighbour(term(run.first).row, edges[run.first].sender, run.node);
         } else {
-          total = conv.aggregate(flow.input, flow.in, flow.sender, run.length, position,
-                                 messages.sums[messages.count]);
+          total = sum_and_weigh(messages.sums[messages.count], flow.in, run.length,
+                                [&](int64_t i) { return term(run.first + i); });
           messages.add_sum(run.node);
         }
         on_receive(type, flow.result + run.node * flow.out, total);

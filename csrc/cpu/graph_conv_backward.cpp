@@ -4,7 +4,8 @@
 namespace temporal_fast {
 namespace {
 
-// Without edge weights: the forward pass along reversed edges, which keeps nothing a segment.
+// With constant edge weights or none: the forward pass along reversed edges, which keeps nothing
+// a segment.
 template <typename T>
 void backward_by_source(const Convolution<T>& conv, const T* grad_out, T* grad_x, T* grad_weight,
                         T* grad_bias) {
@@ -67,9 +68,11 @@ class SegmentGradients {
         grads[r] = grad_out_ + graph.target[starts[r]] * conv_.out;
         prefetch(grads[r], conv_.out);
         outputs[r] = grad_sums_ + (first + r) * conv_.in;
-        totals[r] = conv_.aggregate(
-            conv_.x.data, conv_.in, graph.source, graph.stop[starts[r]] - starts[r],
-            [&](int64_t i) { return starts[r] + i; }, sums_[r]);
+        const auto term = [&](int64_t i) {
+          const int64_t p = starts[r] + i;
+          return Term<T>{conv_.x.data + graph.source[p] * conv_.in, conv_.edge_weight(p)};
+        };
+        totals[r] = sum_and_weigh(sums_[r], conv_.in, graph.stop[starts[r]] - starts[r], term);
       }
       weighted_sum(Mode::kAdd, grad_bias, conv_.out, count,
                    [&](int64_t r) { return Term<T>{grads[r], totals[r]}; });
@@ -93,7 +96,7 @@ class SegmentGradients {
   OuterProducts<T> products_;
 };
 
-// With edge weights, whose gradient needs that of each segment's sum.
+// The gradient of the edge weights needs that of each segment's sum.
 template <typename T>
 void backward_by_target(const Convolution<T>& conv, const T* grad_out, T* grad_x, T* grad_weight,
                         T* grad_bias, T* grad_edges) {
@@ -137,11 +140,10 @@ void backward_by_target(const Convolution<T>& conv, const T* grad_out, T* grad_x
   });
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor> graph_conv_backward(Tensor grad_tensor,
-                                                               MaybeTensor relu_tensor, Tensor x,
-                                                               Tensor weight, Tensor bias,
-                                                               MaybeTensor edge_weights,
-                                                               TF_GRAPH_PARAMETERS) {
+std::tuple<Tensor, Tensor, Tensor, Tensor> graph_conv_backward(
+    Tensor grad_tensor, MaybeTensor relu_tensor, Tensor x, Tensor weight, Tensor bias,
+    MaybeTensor edge_weights, TF_GRAPH_PARAMETERS, bool edge_gradients) {
+  edge_gradients = edge_gradients && edge_weights.has_value();
   const Graph graph(TF_GRAPH_ARGUMENTS);
   return with_float_type(x, [&]<typename T>() {
     const Convolution<T> conv(graph, x, weight, bias, edge_weights);
@@ -157,8 +159,8 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> graph_conv_backward(Tensor grad_tenso
     const T* grad_out = relu_out.given() ? masked.data : grad.data;
 
     const Output<T> grad_x({graph.sources.count, in}), grad_weight({graph.types.count, in, out}),
-        grad_bias({graph.types.count, out}), grad_edges({edge_weights ? graph.num_edges : 0});
-    if (edge_weights) {
+        grad_bias({graph.types.count, out}), grad_edges({edge_gradients ? graph.num_edges : 0});
+    if (edge_gradients) {
       grad_weight.zero();
       grad_bias.zero();
       grad_edges.zero();

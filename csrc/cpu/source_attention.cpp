@@ -32,7 +32,7 @@ class SourceScores {
     }
   }
 
-  // Where the score of an edge in a segment of several stands among `nodes`.
+  // Where an edge's score stands among `nodes`, or -1 if it is not computed.
   int64_t index(int64_t p) const { return index_[pair(p)]; }
 
   KeyScorer<T> scorer(int direction) const {
@@ -93,13 +93,13 @@ Tensor source_attention(Tensor x, Tensor attn_weight, Tensor attn_vector, TF_GRA
     }
 
     const Output<T> weights({graph.num_edges});
-    graph.zero_padding(weights.data, 1);
-    for_each_softmax<T>(graph, 1, 0, [&](auto& softmax, int64_t first, int64_t length) {
-      const auto score = [&](int64_t p, int64_t) {
-        return length == 1 ? T(0) : scores[sources.index(p)];
-      };
-      softmax.forward(first, length, score, weights.data);
-    });
+    const auto read_scores = [&](Range positions, T* block) {
+      for (int64_t p = positions.begin; p < positions.end; ++p) {
+        const int64_t index = sources.index(p);
+        *block++ = index < 0 || graph.is_lone(p) ? T(0) : scores[index];
+      }
+    };
+    softmax_segments<T>(graph, 1, read_scores, edge_writer(graph, weights.data, 1));
     return weights.tensor;
   });
 }
@@ -117,10 +117,9 @@ std::tuple<Tensor, Tensor, Tensor> source_attention_backward(Tensor grad_tensor,
 
     std::vector<T> grad_edges(graph.num_edges);
     std::vector<double> totals(sources.nodes.size());
-    SegmentSoftmax<T> softmax(graph, 1);
+    softmax_edges_backward(graph, 1, weights.data, grad.data, grad_edges.data());
     graph.for_each_segment(0, graph.targets.count, [&](int64_t first, int64_t length) {
       if (length == 1) return;
-      softmax.backward(first, length, softmax.reader(grad.data), weights.data, grad_edges.data());
       for (int64_t p = first; p < first + length; ++p) {
         totals[sources.index(p)] += grad_edges[graph.id[p]];
       }

@@ -136,17 +136,36 @@ def normalise(scores: Tensor, weights: Tensor, edges: Tensor, labels: int | None
     """Fill `weights`, `[E, H]`. With `labels`, `scores` is `[sources, 2 directions]`."""
     num_edges, heads = weights.shape
     grid = (cdiv(num_edges, BLOCK.value), heads)
-    arguments = (scores, scores.numel(), weights, edges, num_edges, heads, labels)
-    launch(edge_softmax_kernel, grid, *arguments, num_warps=1)
+    launch(
+        edge_softmax_kernel,
+        grid,
+        scores=scores,
+        num_scores=scores.numel(),
+        weights=weights,
+        edges=edges,
+        num_edges=num_edges,
+        HEADS=heads,
+        LABELS=labels,
+        num_warps=1,
+    )
     return weights
 
 
 def normalise_backward(grad_weights: Tensor, weights: Tensor, edges: Tensor) -> Tensor:
     num_edges, heads = weights.shape
     grad_scores = weights.new_empty(weights.shape)
-    arguments = (grad_weights, weights, grad_scores, edges, num_edges, heads)
     grid = (cdiv(num_edges, BLOCK.value), heads)
-    launch(edge_softmax_backward_kernel, grid, *arguments, num_warps=1)
+    launch(
+        edge_softmax_backward_kernel,
+        grid,
+        grad_weights=grad_weights,
+        weights=weights,
+        grad_scores=grad_scores,
+        edges=edges,
+        num_edges=num_edges,
+        HEADS=heads,
+        num_warps=1,
+    )
     return grad_scores
 
 

@@ -42,6 +42,7 @@ def gather_kernel(
     table_rows,
     num_rows,
     num_edges,
+    READ: tl.constexpr,
     TYPES: tl.constexpr,
     HEADS: tl.constexpr,
     WIDTH: tl.constexpr,
@@ -66,7 +67,7 @@ def gather_kernel(
         for step in tl.static_range(STEP):
             position = start + done + step
             live = position < stop
-            read = edge_field(edges, num_edges, SOURCE, position, live)
+            read = edge_field(edges, num_edges, READ, position, live)
             if TYPES > 1:
                 read = read * TYPES + edge_field(edges, num_edges, TYPE, position, live)
             starts = (read * HEADS + head) * WIDTH
@@ -121,7 +122,7 @@ def gather_backward_kernel(
     table_rows,
     num_rows,
     num_edges,
-    PER_SEGMENT: tl.constexpr,
+    READ: tl.constexpr,
     TYPES: tl.constexpr,
     HEADS: tl.constexpr,
     WIDTH: tl.constexpr,
@@ -150,7 +151,7 @@ def gather_backward_kernel(
         for step in tl.static_range(STEP):
             live = start + done + step < stop
             position = edge_field(edges, num_edges, BY_SOURCE, start + done + step, live)
-            read = edge_field(edges, num_edges, SLOT if PER_SEGMENT else TARGET, position, live)
+            read = edge_field(edges, num_edges, READ, position, live)
             live = within(read, num_rows)
             grads = load_rows(grad_out, (read * HEADS + head) * WIDTH, live, columns, WIDTH)
             if weights is None:
@@ -183,11 +184,13 @@ def gather(
     num_rows: int,
     target_offsets: Tensor | None = None,
     masses: Tensor | None = None,
+    per_edge: bool = False,
 ) -> Tensor:
     """Sum `weight * table[source, type]`, `[N, types or 1, H, D]`, into `[num_rows, H, D]`.
 
     The rows are targets if their offsets are given, and otherwise slots, of which unused ones are
-    left unwritten. `masses` receives each row's total weight.
+    left unwritten. `masses` receives each row's total weight. If `per_edge`, the table has a row
+    for each edge instead of each source.
     """
     _, types, heads, width = table.shape
     out = table.new_empty(num_rows, heads, width)
@@ -195,8 +198,21 @@ def gather(
     launch(
         gather_kernel,
         (cdiv(num_rows, rows), across, heads),
-        *(table, weights, out, masses, target_offsets, edges, len(table) * types, num_rows),
-        *(edges.shape[1], types, heads, width, rows, columns),
+        table=table,
+        weights=weights,
+        out=out,
+        masses=masses,
+        target_offsets=target_offsets,
+        edges=edges,
+        table_rows=len(table) * types,
+        num_rows=num_rows,
+        num_edges=edges.shape[1],
+        READ=(EDGE_ID if per_edge else SOURCE).value,
+        TYPES=types,
+        HEADS=heads,
+        WIDTH=width,
+        ROWS=rows,
+        COLUMNS=columns,
     )
     return out
 
@@ -209,8 +225,15 @@ def gather_backward(
     source_offsets: Tensor,
     per_segment: bool = False,
     grad_masses: Tensor | None = None,
+    per_edge: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
-    """The gradients of `gather`'s table and weights."""
+    """The gradients of `gather`'s table and weights.
+
+    `grad_out` has a row for each target, unless it has one `per_segment` or `per_edge`.
+    """
+    read = SLOT if per_segment else TARGET
+    if per_edge:
+        read = EDGE_ID
     num_sources, types, heads, width = table.shape
     rows, columns, across = row_tile(table, width)
     # With several types most (source, type) pairs have no edge, so programs follow the edges.
@@ -220,9 +243,23 @@ def gather_backward(
     launch(
         gather_backward_kernel,
         (cdiv(starts, rows), across, heads),
-        *(grad_out, grad_masses, table, weights, grad_table, partials, source_offsets, edges),
-        *(num_sources * types, len(grad_out), edges.shape[1]),
-        *(per_segment, types, heads, width, rows, columns),
+        grad_out=grad_out,
+        grad_masses=grad_masses,
+        table=table,
+        weights=weights,
+        grad_table=grad_table,
+        grad_weights=partials,
+        source_offsets=source_offsets,
+        edges=edges,
+        table_rows=num_sources * types,
+        num_rows=len(grad_out),
+        num_edges=edges.shape[1],
+        READ=read.value,
+        TYPES=types,
+        HEADS=heads,
+        WIDTH=width,
+        ROWS=rows,
+        COLUMNS=columns,
         maxnreg=96,  # left alone, ptxas spills
     )
     if partials is None:

@@ -321,6 +321,7 @@ def graph_conv_backward(
     target_offsets: Tensor,
     source_offsets: Tensor,
     type_offsets: Tensor,
+    edge_gradients: bool = True,
 ) -> tuple[Tensor, ...]:
     types, in_width, out_width = weight.shape
     if relu_out is not None:
@@ -341,6 +342,6 @@ def graph_conv_backward(
     grad_x, grad_edge_weights = gather_backward(
         grad_sums, x[:, None, None], edge_weights, edges, source_offsets, True, grad_masses
     )
-    if grad_edge_weights is None:
+    if grad_edge_weights is None or not edge_gradients:
         grad_edge_weights = wide_empty(x, 0)
     return grad_x.view(x.shape), grad_weight, grad_bias, grad_edge_weights

@@ -45,6 +45,17 @@ def edge_softmax_aggregate(types, heads, width):
     kernels.edge_softmax_aggregate_backward(out, values, weights, *graph)
 
 
+def graph_attention(heads, width):
+    graph, ends, own = _graph(1), torch.empty(3801, heads), torch.empty(14_101, heads)
+    weights = kernels.additive_attention(ends, ends, own, *graph, 0.2)
+    kernels.additive_attention_backward(weights, weights, ends, ends, own, *graph, 0.2)
+    kernels.edge_dropout(own, _indices(1), 0.6)
+    for rows, per_edge in ((3801, False), (14_101, True)):
+        values = torch.empty(rows, 1, heads, width)
+        out = kernels.edge_aggregate(weights, values, *graph, per_edge)
+        kernels.edge_aggregate_backward(out, weights, values, *graph, per_edge)
+
+
 def source_attention(width):
     inputs = (torch.empty(3801, width), torch.empty(2, width, width), torch.empty(2, width))
     weights = kernels.source_attention(*inputs, *_graph(11))
@@ -102,6 +113,7 @@ def with_tf32(workload, *sizes):
 WORKLOADS = {
     # The sizes of the papers and the benchmarks.
     "aggregate": (F16, edge_softmax_aggregate, 10, 1, 128),
+    "gat": (F16, graph_attention, 8, 8),
     "sources": (F16, source_attention, 128),
     "conv": (F16, graph_conv, 11, 128, 128, True),
     "sgcn": (BF16, graph_conv, 3, 256, 128, False),

@@ -18,7 +18,7 @@ SHARED_MEMORY_OF_ANY_CHIP = 99 * 1024
 WITH_FALLBACK = ("lstm_persistent", "pool_on_chip", "windows")
 
 EVERY_KERNEL = ["aggregate", "sources", "conv", "pool", "head", "head-dropout", "lstm-128"]
-EVERY_KERNEL += ["pool-wide", "lstm-float32"]
+EVERY_KERNEL += ["gat", "pool-wide", "lstm-float32"]
 MORE = {80: [], 90: ["lstm-tf32"]}
 # Bytes a thread. The on-chip pooling kernels keep a 128 x 128 gradient or operand in registers.
 SPILLS_ALLOWED = {

@@ -92,6 +92,83 @@ def edge_softmax_aggregate(nodes=6, edges=17, types=3, heads=None, width=5, targ
     )
 
 
+def edge_aggregate(
+    nodes=6, edges=17, types=3, heads=None, width=5, targets=None, hub=0.3, valued_edges=True
+):
+    counts = (nodes, nodes if targets is None else targets)
+    edge_index, edge_type = random_edges(edges, *counts, types, hub)
+    per_edge = [len(edge_type), heads] if heads else [len(edge_type)]
+    return Case(
+        {
+            "weights": torch.randn(per_edge),
+            "values": torch.randn(nodes, types, *per_edge[1:], width),
+            "edge_values": torch.randn(*per_edge, width) if valued_edges else None,
+            "edge_index": edge_index,
+            "edge_type": edge_type,
+        },
+        lambda weights, values, edge_values, **edges: ops.edge_aggregate(
+            weights,
+            values,
+            ops.EdgeGraph(**edges, num_nodes=counts, num_types=types),
+            edge_values=edge_values,
+        ),
+        lambda **a: reference.edge_aggregate(**a, num_targets=counts[1]),
+        ("edge_aggregate",),
+    )
+
+
+def edge_dropout(edges=17, heads=None):
+    return Case(
+        {
+            "weights": torch.randn([edges, heads] if heads else [edges]),
+            "seed": torch.randint(2**31, (1,)),
+        },
+        lambda **a: ops.edge_dropout(**a, p=0.4),
+        lambda **a: reference.edge_dropout(**a, p=0.4),
+        ("edge_dropout",),
+    )
+
+
+def softmax(nodes=6, edges=17, heads=None, hub=0.3):
+    (_, index), _ = random_edges(edges, nodes, nodes, 1, hub)
+    return Case(
+        {"src": 2 * torch.randn([len(index), heads] if heads else [len(index)]), "index": index},
+        lambda **a: ops.softmax(**a, num_nodes=nodes),
+        lambda **a: reference.softmax(**a, num_nodes=nodes),
+        ("softmax",),
+    )
+
+
+def additive_attention(
+    nodes=6, edges=17, types=2, heads=None, targets=None, hub=0.3, scored_edges=True
+):
+    counts = (nodes, nodes if targets is None else targets)
+    edge_index, edge_type = random_edges(edges, *counts, types, hub)
+
+    def scores(count, shift):
+        # Sums of these are exact in every dtype, and never at the leaky ReLU's corner.
+        return torch.randint(-16, 17, [count, heads] if heads else [count]) / 8 + shift
+
+    def ours(source_scores, target_scores, edge_scores, **edges):
+        graph = ops.EdgeGraph(**edges, num_nodes=counts, num_types=types)
+        return ops.additive_attention(
+            source_scores, target_scores, graph, edge_scores=edge_scores, negative_slope=0.3
+        )
+
+    return Case(
+        {
+            "source_scores": scores(counts[0], 1 / 16),
+            "target_scores": scores(counts[1], 0),
+            "edge_scores": scores(len(edge_type), 0) if scored_edges else None,
+            "edge_index": edge_index,
+            "edge_type": edge_type,
+        },
+        ours,
+        lambda **a: reference.additive_attention(**a, num_types=types, negative_slope=0.3),
+        ("additive_attention",),
+    )
+
+
 def _conv_arguments(nodes, edges, labels, width, rows, padding, hub):
     edge_index, edge_type = random_edges(edges, nodes, nodes, labels, hub)
     if padding:
@@ -322,6 +399,10 @@ def _by_name(*builders):
 OPS = _by_name(
     edge_softmax,
     edge_softmax_aggregate,
+    edge_aggregate,
+    edge_dropout,
+    softmax,
+    additive_attention,
     source_attention,
     graph_conv,
     attention_pool,
@@ -336,6 +417,10 @@ _MANY = (30, 0, 1, 21, 70, 17, 2, 45, 44, 8, 27, 23, 50, 9, 5, 33, 12, 3)
 _LARGE = {
     "edge_softmax": {"nodes": 900, "edges": 40_000, "types": 10, "heads": 2},
     "edge_softmax_aggregate": {"nodes": 900, "edges": 5000, "types": 4, "width": 72},
+    "edge_aggregate": {"nodes": 900, "edges": 5000, "types": 1, "heads": 4, "width": 8},
+    "edge_dropout": {"edges": 7001, "heads": 3},
+    "softmax": {"nodes": 900, "edges": 9000, "heads": 8},
+    "additive_attention": {"nodes": 900, "edges": 8000, "heads": 3},
     "source_attention": {"nodes": 1100, "edges": 3000, "labels": 5, "width": 64, "keys": 40},
     "graph_conv": {"nodes": 1100, "edges": 3000, "labels": 5, "width": 64, "out": 40},
     "attention_pool": {"lengths": _LONG * 3, "width": 72, "keys": 40, "hops": 1},

@@ -56,6 +56,9 @@ def test_one_argument_on_another_device(any_backend, op):
 MISMATCHES = {
     "edge_softmax": {"scores": [0], "edge_index": [0], "edge_type": [0]},
     "edge_softmax_aggregate": {"scores": [0], "values": [0, 1]},
+    "edge_aggregate": {"weights": [0], "values": [0, 1], "edge_values": [0, 1]},
+    "softmax": {"index": [0]},
+    "additive_attention": {"source_scores": [0], "target_scores": [0], "edge_scores": [0]},
     "source_attention": {"x": [0], "attn_weight": [0, 1], "attn_vector": [0, 1]},
     "graph_conv": {"x": [0], "weight": [0, 1], "bias": [0, 1], "edge_weights": [0]},
     "attention_pool": {"key_weight": [1], "key_bias": [0], "queries": [1]},
@@ -90,6 +93,7 @@ INDICES = [
     ("sgcn_layer", {}, "heads", [-2, 9, HUGE]),
 ]
 READ_BY_KERNELS = [
+    ("softmax", "index", [-1, 6, 2**32, HUGE, -HUGE]),
     ("position_attention_logits", "positions", [-1, 7, 2**32, HUGE, -HUGE]),
     ("bilstm", "rows", [-1, 4, 2**32, HUGE, -HUGE]),
     ("bilstm", "offsets", [-1, 10, 2**32 + 5, HUGE, -HUGE]),
@@ -169,6 +173,13 @@ MISUSES = {
     "out_weight must have at least": lambda: head(out_weight=torch.ones(3, 9)),
     "dropout_mask is a constant": lambda: head(dropout_mask=torch.ones(3, 17, requires_grad=True)),
     "queries must have the dtype of h": lambda: head(queries=torch.ones(2, 4).double()),
+    "values may be None only": lambda: ops.edge_aggregate(
+        None, None, ops.EdgeGraph(EDGES, None, 3)
+    ),
+    "p must be in": lambda: ops.edge_dropout(X, 1.5),
+    "needs `index=` or `ptr=`": lambda: ops.softmax(X),
+    "ptr must rise from 0 to 3": lambda: ops.softmax(X, ptr=TYPES),
+    "dim must be a dimension of src": lambda: ops.softmax(X, TYPES, dim=2),
     "activation must be": lambda: nn.ATGCNConv(4, 4, 2, activation="gelu"),
     "num_labels must be at least 1": lambda: nn.ATGCNConv(4, 4, 0),
     "hidden_size must be at least 1": lambda: nn.BiLSTM(4, 0),

@@ -29,6 +29,13 @@ EMPTY = [
     ("edge_softmax_aggregate", {"targets": 0}),
     ("edge_softmax_aggregate", {"nodes": 0, "targets": 3}),
     ("edge_softmax_aggregate", {"width": 0}),
+    *(
+        (name, {size: 0})
+        for name in ("edge_aggregate", "softmax", "additive_attention")
+        for size in ("nodes", "edges")
+    ),
+    ("edge_aggregate", {"width": 0}),
+    ("edge_dropout", {"edges": 0}),
     ("source_attention", {"edges": 1, "padding": True}),
     ("source_attention", {"width": 0}),
     ("source_attention", {"keys": 0}),

@@ -14,6 +14,7 @@ from .recording import raw_calls
 
 KERNELS = [f"{op}{suffix}" for op in cases.OPS for suffix in ("", "_backward")]
 ERRORS = (RuntimeError, ValueError, IndexError, TypeError)
+INDICES = ("edges", "rows", "offsets", "positions", "index")
 EXTREMES = (-1, -2, 2**31, 2**40, 2**63 - 1, -(2**63))
 
 
@@ -57,18 +58,18 @@ def test_cpp_kernels_survive_any_index(kernel):
         if index.dtype == torch.int64:
             for changed in damaged_values(index):
                 is_refused(op, arguments, **{name: changed})
-            if name in ("edges", "offsets", "rows", "positions"):
+            if name in INDICES:
                 with pytest.raises(ERRORS, match=f"{name}|graph"):
                     op(*(arguments | {name: torch.full_like(index, 2**40)}).values())
 
 
 @pytest.mark.cpp
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", [kernel for kernel in KERNELS if "dropout" not in kernel])
 def test_an_error_inside_threaded_work_reaches_the_caller(kernel, threads):
     threads(3)
     op, arguments = raw_calls(cases.large(kernel.removesuffix("_backward")), CPP)[kernel]
     expected = op(*arguments.values())
-    name = next(name for name in ("edges", "rows", "offsets", "positions") if name in arguments)
+    name = next(name for name in INDICES if name in arguments)
     changed = arguments[name].clone()
     changed[..., changed.shape[-1] // 2] = 2**40
     assert is_refused(op, arguments, **{name: changed})

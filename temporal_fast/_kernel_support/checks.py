@@ -47,7 +47,7 @@ def check_offsets(offsets: Tensor, device: torch.device) -> None:
         raise ValueError("offsets must hold at least one entry, the 0 that starts the batch")
 
 
-def check_graph(graph: Any, kind: type, like: Tensor) -> None:
+def check_graph(graph: Any, kind: type, like: Tensor | None) -> None:
     if not isinstance(graph, kind):
         raise TypeError(f"graph must be an ops.{kind.__name__}; got {type(graph).__name__}")
     if isinstance(like, Tensor) and graph.device != like.device:
@@ -63,10 +63,18 @@ def check_range(name: str, index: Tensor, stop: int, start: int = 0) -> None:
             raise ValueError(f"{name} holds {found}, out of range [{start}, {stop})")
 
 
-def check_offset_values(offsets: Tensor, total: int) -> None:
+def check_offset_values(
+    offsets: Tensor, total: int, name: str = "offsets", unit: str = "tokens"
+) -> None:
     """Reads values, like `check_range`."""
-    if offsets[0] != 0 or offsets[-1] != total or (offsets[1:] < offsets[:-1]).any():
-        raise ValueError(f"offsets must rise from 0 to {total}, the number of tokens")
+    bounded = len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == total
+    if not bounded or (offsets[1:] < offsets[:-1]).any():
+        raise ValueError(f"{name} must rise from 0 to {total}, the number of {unit}")
+
+
+def check_probability(name: str, probability: float) -> None:
+    if not 0 <= probability <= 1:
+        raise ValueError(f"{name} must be in [0, 1]; got {probability}")
 
 
 def floats(implementation: str, tensors: dict[str, Tensor | None]) -> list[Tensor]:

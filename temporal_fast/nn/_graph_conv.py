@@ -10,13 +10,9 @@ from torch.nn import Parameter
 from .. import ops
 from .._kernel_support.checks import check_device, check_graph, check_index, check_shape, widened
 from ..ops import ConvGraph, EdgeGraph
+from ._initialise import glorot
 
 Activation = str | Callable[[Tensor], Tensor] | None
-
-
-def _glorot(weight: Tensor) -> None:
-    bound = (6 / max(weight.shape[-2] + weight.shape[-1], 1)) ** 0.5
-    torch.nn.init.uniform_(weight, -bound, bound)
 
 
 class _TypedConv(torch.nn.Module):
@@ -39,8 +35,8 @@ class _TypedConv(torch.nn.Module):
         _TypedConv.reset_parameters(self)
 
     def reset_parameters(self) -> None:
-        _glorot(self.weight)
-        _glorot(self.self_weight)
+        glorot(self.weight)
+        glorot(self.self_weight)
         torch.nn.init.zeros_(self.bias)
         torch.nn.init.zeros_(self.self_bias)
 
@@ -278,8 +274,8 @@ class ATGCNConv(LabelGCNConv):
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        _glorot(self.attn_weight)
-        _glorot(self.attn_vector)
+        glorot(self.attn_weight)
+        glorot(self.attn_vector)
 
     def _edge_weights(self, x: Tensor, graph: ConvGraph) -> Tensor:
         return ops.source_attention(x, graph, self.attn_weight, self.attn_vector)

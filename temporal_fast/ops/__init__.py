@@ -2,8 +2,9 @@
 
 from .._backends.choice import backend_report, use_backend
 from ._conv_graph import ConvGraph
+from ._edge_aggregate import edge_aggregate, edge_dropout, edge_softmax_aggregate
 from ._edge_graph import EdgeGraph
-from ._edge_softmax import edge_softmax, edge_softmax_aggregate
+from ._edge_softmax import additive_attention, edge_softmax, softmax
 from ._graph_conv import graph_conv, source_attention
 from ._lstm import bilstm, lstm
 from ._pooling import attention_pool, position_attention_logits
@@ -11,14 +12,18 @@ from ._pooling import attention_pool, position_attention_logits
 __all__ = [
     "ConvGraph",
     "EdgeGraph",
+    "additive_attention",
     "attention_pool",
     "backend_report",
     "bilstm",
+    "edge_aggregate",
+    "edge_dropout",
     "edge_softmax",
     "edge_softmax_aggregate",
     "graph_conv",
     "lstm",
     "position_attention_logits",
+    "softmax",
     "source_attention",
     "use_backend",
 ]

@@ -4,6 +4,7 @@ from torch import Tensor
 
 from .. import reference
 from .._backends.choice import choose, kernels
+from .._backends.first_use import vetted
 from .._kernel_support.checks import (
     check_device,
     check_graph,
@@ -12,10 +13,12 @@ from .._kernel_support.checks import (
     without_autocast,
 )
 from .._kernel_support.dtypes import accumulation_dtype
+from . import _trials
 from ._conv_graph import ConvGraph
+from ._edge_graph import EdgeGraph
 
 
-def _real_edges(graph: ConvGraph) -> tuple[Tensor, Tensor, Tensor]:
+def _real_edges(graph: ConvGraph | EdgeGraph) -> tuple[Tensor, Tensor, Tensor]:
     """The reference knows no padding: the indices, ends and types of the other edges."""
     edge_index, edge_type = graph._sorted.unsorted()
     real = (edge_type >= 0).nonzero().squeeze(1)
@@ -44,6 +47,14 @@ def source_attention(
     x, attn_weight, attn_vector = floats(
         implementation, {"x": x, "attn_weight": attn_weight, "attn_vector": attn_vector}
     )
+    implementation = vetted(
+        implementation,
+        _trials.source_attention,
+        x,
+        attn_vector,
+        labels=graph.num_labels,
+        attn_weight=attn_weight,
+    )
     if implementation != "reference":
         return kernels(implementation).source_attention(x, attn_weight, attn_vector, *graph._sorted)
     real, edge_index, edge_type = _real_edges(graph)
@@ -56,7 +67,7 @@ def source_attention(
 
 def graph_conv(
     x: Tensor,
-    graph: ConvGraph,
+    graph: ConvGraph | EdgeGraph,
     weight: Tensor,
     bias: Tensor,
     edge_weights: Tensor | None = None,
@@ -67,8 +78,8 @@ def graph_conv(
 
     Args:
         x: `[N, I]`.
-        graph: The edges.
-        weight: `[graph.num_types, I, O]`; the last type is the self loop.
+        graph: The edges. An `EdgeGraph` is used as it is, with no inverses or self loops.
+        weight: `[graph.num_types, I, O]`; the last type of a `ConvGraph` is the self loop.
         bias: `[graph.num_types, O]`.
         edge_weights: `[graph.num_edges]`, or `None` for ones.
         relu: Apply ReLU to the sum.
@@ -76,7 +87,7 @@ def graph_conv(
     Returns:
         `[graph.num_targets, O]`.
     """
-    check_graph(graph, ConvGraph, x)
+    check_graph(graph, EdgeGraph if isinstance(graph, EdgeGraph) else ConvGraph, x)
     check_shape("x", x, graph.num_sources, "I")
     check_shape("weight", weight, graph.num_types, x.shape[1], "O")
     check_shape("bias", bias, graph.num_types, weight.shape[2])
@@ -86,6 +97,16 @@ def graph_conv(
         check_shape("edge_weights", edge_weights, graph.num_edges)
         check_device("edge_weights", edge_weights, x.device)
         edge_weights = edge_weights.to(accumulation_dtype(x.dtype))
+    implementation = vetted(
+        implementation,
+        _trials.graph_conv,
+        x,
+        bias,
+        edge_weights,
+        weight=weight,
+        weighted=edge_weights is not None,
+        relu=relu,
+    )
     if implementation != "reference":
         kernel = kernels(implementation).graph_conv
         return kernel(x, weight, bias, edge_weights, *graph._sorted, relu)

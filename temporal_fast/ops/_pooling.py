@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .. import reference
 from .._backends.choice import choose, kernels
+from .._backends.first_use import vetted
 from .._kernel_support.checks import (
     check_device,
     check_index,
@@ -19,6 +20,7 @@ from .._kernel_support.checks import (
     widened,
     without_autocast,
 )
+from . import _trials
 
 
 def _checked_keys(
@@ -93,6 +95,15 @@ def attention_pool(
     check_offsets(offsets, h.device)
     implementation = choose("attention_pool", h.device)
     h, *keys = floats(implementation, _checked_keys(h, key_weight, key_bias, queries))
+    implementation = vetted(
+        implementation,
+        _trials.attention_pool,
+        h,
+        key_weight=key_weight,
+        key_bias=key_bias,
+        queries=queries,
+        return_weights=return_weights,
+    )
     if implementation == "reference":
         check_offset_values(offsets, h.shape[0])
         with without_autocast(h.device):
@@ -195,6 +206,20 @@ def position_attention_logits(
 
     key_weight, key_bias, queries, out_weight, out_bias = rest
     arguments = (h, positions, key_weight, key_bias, queries, out_weight, out_bias, dropout_mask)
+    implementation = vetted(
+        implementation,
+        _trials.position_attention_logits,
+        h,
+        length=h.shape[1],
+        key_weight=key_weight,
+        key_bias=key_bias,
+        queries=queries,
+        out_weight=out_weight,
+        out_bias=out_bias,
+        return_weights=return_weights,
+        placed=positions is not None,
+        dropout=dropout_mask is not None,
+    )
     if implementation == "reference":
         if positions is not None:
             check_range("positions", positions, num_positions)

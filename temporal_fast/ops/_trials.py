@@ -25,6 +25,38 @@ def edge_softmax_aggregate(
 
 
 @trial
+def edge_aggregate(
+    draw: Draw, types: int = 1, heads: int = 8, width: int = 8, valued_edges: bool = True
+) -> Call:
+    graph = ops.EdgeGraph(*draw.edges(types), types)
+    weights = draw.floats(graph.num_edges, heads, wide=True)
+    values = draw.floats(graph.num_sources, types, heads, width)
+    edge_values = draw.floats(graph.num_edges, heads, width) if valued_edges else None
+    return lambda: ops.edge_aggregate(weights, values, graph, edge_values=edge_values)
+
+
+@trial
+def edge_dropout(draw: Draw) -> Call:
+    weights, seed = draw.floats(150 * draw.size, 8), draw.indices(2**62, 1)
+    return lambda: ops.edge_dropout(weights, 0.6, seed=seed)
+
+
+@trial
+def softmax(draw: Draw, heads: int = 8) -> Call:
+    (_, index), _, nodes = draw.edges(1)
+    scores = draw.floats(len(index), heads)
+    return lambda: ops.softmax(scores, index, num_nodes=nodes)
+
+
+@trial
+def additive_attention(draw: Draw, heads: int = 8, scored_edges: bool = False) -> Call:
+    graph = ops.EdgeGraph(*draw.edges(1))
+    ends = draw.floats(graph.num_sources, heads), draw.floats(graph.num_targets, heads)
+    edge_scores = draw.floats(graph.num_edges, heads) if scored_edges else None
+    return lambda: ops.additive_attention(*ends, graph, edge_scores=edge_scores)
+
+
+@trial
 def source_attention(draw: Draw, labels: int = 5, attn_weight: Shape = (2, 128, 128)) -> Call:
     _, width, keys = attn_weight
     graph = ops.ConvGraph.from_edges(*draw.edges(labels), labels)
@@ -38,7 +70,7 @@ def graph_conv(
     draw: Draw, weight: Shape = (11, 128, 128), weighted: bool = True, relu: bool = True
 ) -> Call:
     types, width, out_width = weight
-    graph = ops.ConvGraph.from_edges(*draw.edges(types // 2), types // 2)
+    graph = ops.EdgeGraph(*draw.edges(types), types)
     x = draw.floats(graph.num_sources, width)
     parameters = draw.weight(weight, width), draw.weight((types, out_width))
     edge_weights = draw.floats(graph.num_edges, wide=True) if weighted else None

@@ -44,6 +44,78 @@ def edge_softmax_aggregate_backward(
     return like(weights, values)
 
 
+@FAMILY.kernel(f"Tensor weights, Tensor values, {_GRAPH}, bool per_edge", 1)
+def edge_aggregate(
+    weights: Tensor, values: Tensor, edges: Tensor, target_offsets: Tensor, *rest: Any
+) -> Tensor:
+    """wide weights [E, H], values [N, L, H, D] or if per_edge [E, 1, H, D] -> [targets, H, D]."""
+    return values.new_empty(target_offsets.shape[0] - 1, *values.shape[2:])
+
+
+@FAMILY.kernel(f"Tensor grad_out, Tensor weights, Tensor values, {_GRAPH}, bool per_edge", 2)
+def edge_aggregate_backward(
+    grad_out: Tensor, weights: Tensor, values: Tensor, *rest: Any
+) -> tuple[Tensor, ...]:
+    """-> the gradients of weights (wide) and values."""
+    return like(weights, values)
+
+
+@FAMILY.kernel("Tensor weights, Tensor seed, float p", 1)
+def edge_dropout(weights: Tensor, seed: Tensor, p: float) -> Tensor:
+    """weights [E, H], seed [1] -> [E, H]."""
+    return weights.new_empty(weights.shape)
+
+
+@FAMILY.kernel("Tensor grad_out, Tensor seed, float p", 1)
+def edge_dropout_backward(grad_out: Tensor, seed: Tensor, p: float) -> Tensor:
+    """-> the gradient of weights."""
+    return grad_out.new_empty(grad_out.shape)
+
+
+@FAMILY.kernel("Tensor scores, Tensor index, SymInt num_groups", 1)
+def softmax(scores: Tensor, index: Tensor, num_groups: int) -> Tensor:
+    """scores [E, H], index [E] -> weights [E, H]. A negative num_groups sets no limit."""
+    return scores.new_empty(scores.shape)
+
+
+@FAMILY.kernel("Tensor grad_weights, Tensor weights, Tensor index, SymInt num_groups", 1)
+def softmax_backward(grad_weights: Tensor, weights: Tensor, *rest: Any) -> Tensor:
+    """-> the gradient of scores."""
+    return weights.new_empty(weights.shape)
+
+
+_ADDITIVE = (
+    f"Tensor source_scores, Tensor target_scores, Tensor? edge_scores, {_GRAPH}, "
+    "float negative_slope"
+)
+
+
+@FAMILY.kernel(_ADDITIVE, 1)
+def additive_attention(
+    source_scores: Tensor,
+    target_scores: Tensor,
+    edge_scores: Tensor | None,
+    edges: Tensor,
+    *rest: Any,
+) -> Tensor:
+    """Scores [sources, H], [targets, H] and [E, H] -> wide weights [E, H]."""
+    return wide(source_scores, edges.shape[1], source_scores.shape[1])
+
+
+@FAMILY.kernel(f"Tensor grad_weights, Tensor weights, {_ADDITIVE}", 3)
+def additive_attention_backward(
+    grad_weights: Tensor,
+    weights: Tensor,
+    source_scores: Tensor,
+    target_scores: Tensor,
+    edge_scores: Tensor | None,
+    *rest: Any,
+) -> tuple[Tensor, ...]:
+    """grad_weights and weights are wide -> the three scores' gradients; [0, H] for no scores."""
+    num_edges = 0 if edge_scores is None else edge_scores.shape[0]
+    return *like(source_scores, target_scores), source_scores.new_empty(num_edges, weights.shape[1])
+
+
 @FAMILY.kernel(f"Tensor x, Tensor attn_weight, Tensor attn_vector, {_GRAPH}", 1)
 def source_attention(
     x: Tensor, attn_weight: Tensor, attn_vector: Tensor, edges: Tensor, *rest: Tensor
@@ -89,7 +161,7 @@ def graph_conv(
     return x.new_empty(target_offsets.shape[0] - 1, weight.shape[2])
 
 
-@FAMILY.kernel(f"Tensor grad_out, Tensor? relu_out, {_CONV}", 4)
+@FAMILY.kernel(f"Tensor grad_out, Tensor? relu_out, {_CONV}, bool edge_gradients", 4)
 def graph_conv_backward(
     grad_out: Tensor,
     relu_out: Tensor | None,
@@ -97,13 +169,16 @@ def graph_conv_backward(
     weight: Tensor,
     bias: Tensor,
     edge_weights: Tensor | None,
-    *graph: Tensor,
+    *rest: Any,
 ) -> tuple[Tensor, ...]:
-    """-> the gradients of x, weight, bias and edge_weights (wide; [0] if there are none).
+    """-> the gradients of x, weight, bias and edge_weights (wide).
 
-    `relu_out` is the forward result, given only if ReLU was applied.
+    `relu_out` is the forward result, given only if ReLU was applied. The last gradient is [0]
+    without edge weights, or without `edge_gradients`.
     """
-    return *like(x, weight, bias), wide(x, 0 if edge_weights is None else edge_weights.shape[0])
+    *_, edge_gradients = rest
+    num_edges = edge_weights.shape[0] if edge_weights is not None and edge_gradients else 0
+    return *like(x, weight, bias), wide(x, num_edges)
 
 
 def _save_edge_softmax(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -135,6 +210,39 @@ def _depending_on(saved: Tensor, source: Tensor) -> Tensor:
     return saved
 
 
+def _save_edge_aggregate(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    *tensors, ctx.setting = inputs
+    ctx.save_for_backward(*tensors)
+
+
+def _edge_aggregate(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
+    return *kernel(grad, *ctx.saved_tensors, ctx.setting), *_NO_GRAPH_GRADIENTS, None
+
+
+def _save_dropout(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    _, seed, ctx.setting = inputs
+    ctx.save_for_backward(seed)
+
+
+def _save_softmax(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    _, index, ctx.setting = inputs
+    ctx.save_for_backward(output, index)
+
+
+def _of_first_input(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
+    return kernel(grad, *ctx.saved_tensors, ctx.setting), None, None
+
+
+def _save_additive_attention(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    *tensors, ctx.setting = inputs
+    ctx.save_for_backward(output, *tensors)
+
+
+def _additive_attention(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
+    gradients = kernel(grad, *ctx.saved_tensors, ctx.setting)
+    return where_needed(ctx, (*gradients, *_NO_GRAPH_GRADIENTS, None))
+
+
 def _save_source_attention(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(output, *inputs)
 
@@ -149,13 +257,18 @@ def _save_graph_conv(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _graph_conv(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
-    gradients = kernel(grad, *ctx.saved_tensors)
+    _, _, _, edge_gradients, *_ = ctx.needs_input_grad
+    gradients = kernel(grad, *ctx.saved_tensors, edge_gradients)
     return where_needed(ctx, (*gradients, *_NO_GRAPH_GRADIENTS, None))
 
 
 FAMILY.rules.update(
     edge_softmax=Rule(_save_edge_softmax, _edge_softmax),
     edge_softmax_aggregate=Rule(_save_aggregate, _aggregate),
+    edge_aggregate=Rule(_save_edge_aggregate, _edge_aggregate),
+    edge_dropout=Rule(_save_dropout, _of_first_input),
+    softmax=Rule(_save_softmax, _of_first_input),
+    additive_attention=Rule(_save_additive_attention, _additive_attention),
     source_attention=Rule(_save_source_attention, _source_attention),
     graph_conv=Rule(_save_graph_conv, _graph_conv),
 )

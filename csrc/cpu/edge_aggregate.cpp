@@ -1,0 +1,263 @@
+// Weighted sums of rows along edges, with given weights or with the softmax of scores.
+#include "edge_softmax.h"
+
+namespace temporal_fast {
+namespace {
+
+// An edge's wide row and its weights, or their gradients, with all heads side by side.
+template <typename T>
+struct EdgeTerm {
+  const T *row, *weights;
+};
+
+// Edges are looked up this many at a time, and then serve every head from cache.
+constexpr int64_t kTermBlock = 32;
+
+// sums[head] (+)= the sum of weights[head] * row[head] over the terms.
+template <typename T>
+void sum_terms(Mode mode, const EdgeTerm<T>* terms, int64_t count, int64_t heads, int64_t width,
+               T* sums) {
+  constexpr int kVectors = 4;
+  constexpr AllLanes all;
+  const bool add = mode == Mode::kAdd;
+  for (int64_t head = 0; head < heads; ++head) {
+    const int64_t end = (head + 1) * width;
+    int64_t column = head * width;
+    for (; column + kVectors * kLanes<T> <= end; column += kVectors * kLanes<T>) {
+      Vec<T> sum[kVectors] = {};
+      for (int64_t i = 0; i < count; ++i) {
+        TF_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          sum[v] += all.load(terms[i].row + column + v * kLanes<T>) * terms[i].weights[head];
+        }
+      }
+      TF_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        T* to = sums + column + v * kLanes<T>;
+        all.store(to, add ? sum[v] + all.load(to) : sum[v]);
+      }
+    }
+    const auto sum_pack = [&]<typename Pack>(int64_t at, Pack) {
+      typename Pack::Value sum{};
+      for (int64_t i = 0; i < count; ++i)
+        sum += Pack::load(terms[i].row + at) * terms[i].weights[head];
+      Pack::store(sums + at, add ? sum + Pack::load(sums + at) : sum);
+    };
+    for_each_pack<T>(end, sum_pack, column);
+  }
+}
+
+// `dot`, without its wide and masked vectors where the rows are short.
+template <typename T>
+TF_INLINE T head_dot(const T* a, const T* b, int64_t width) {
+  if (width >= kLanes<T>) return dot(a, b, width);
+  T total = 0;
+  for_each_pack<T, kLanes<T> / 2>(width, [&]<int kCount>(int64_t i, Pack<T, kCount> pack) {
+    const auto products = pack.load(a + i) * pack.load(b + i);
+    if constexpr (kCount == 1) {
+      total += products;
+    } else {
+      total += sum_lanes<T, kCount * sizeof(T)>(&products);
+    }
+  });
+  return total;
+}
+
+// `values` is [sources, types, heads, width] or, if `per_edge`, [E, 1, heads, width].
+template <typename T>
+class Aggregation {
+ public:
+  Aggregation(const SortedEdges& graph, const Tensor& tensor, bool per_edge)
+      : graph_(graph),
+        per_edge_(per_edge),
+        values("values", tensor,
+               {per_edge ? graph.num_edges : graph.sources.count, per_edge ? 1 : graph.types.count,
+                kAny, kAny}),
+        types(values.size(1)),
+        heads(values.size(2)),
+        width(values.size(3)),
+        row_size_(heads * width),
+        ahead_(std::clamp<int64_t>(kBytesAhead / (row_size_ * sizeof(T) + 1), 2, kRowsAhead)) {}
+
+  Tensor forward(const T* weights) const {
+    const Output<T> out({graph_.targets.count, heads, width});
+    const CheckedIndices ids = graph_.ids(), edge_types = graph_.edge_types();
+    const CheckedIndices senders = per_edge_ ? ids : graph_.edge_sources();
+    const auto term = [&](int64_t p) {
+      const int64_t row = types == 1 ? senders[p] : senders[p] * types + edge_types[p];
+      return EdgeTerm<T>{values.data + row * row_size_, weights + ids[p] * heads};
+    };
+    sum_runs(graph_.targets, row_size_, row_size_, out.data, [&](int64_t, Range entries, T* sums) {
+      sum_entries(entries, term, sums, [](const EdgeTerm<T>&) {});
+    });
+    return out.tensor;
+  }
+
+  // Fills grad_weights, and returns the gradient of the values.
+  Tensor backward(const Tensor& grad_tensor, const T* weights, T* grad_weights) const {
+    const Input<T> grad("grad_out", grad_tensor, {graph_.targets.count, heads, width});
+    const Output<T> grad_values({values.size(0), types, heads, width});
+    graph_.zero_padding(grad_weights, heads);
+    if (per_edge_) {
+      backward_by_edge(grad.data, weights, grad_weights, grad_values.data);
+    } else {
+      backward_by_source(grad.data, weights, grad_weights, grad_values);
+    }
+    return grad_values.tensor;
+  }
+
+ private:
+  static constexpr int64_t kBytesAhead = 3072;
+
+  // Sets `sums` from term(entry), whose scattered rows are requested early, and visits each term.
+  template <typename GetTerm, typename Visit>
+  TF_INLINE void sum_entries(Range entries, const GetTerm& term, T* sums,
+                             const Visit& visit) const {
+    const int64_t last = graph_.targets.total - 1;
+    int64_t first = entries.begin;
+    do {
+      const int64_t count = std::min(kTermBlock, entries.end - first);
+      EdgeTerm<T> terms[kTermBlock];
+      for (int64_t i = 0; i < count; ++i) {
+        const EdgeTerm<T> later = term(std::min(first + i + ahead_, last));
+        prefetch(later.row, row_size_);
+        __builtin_prefetch(later.weights);
+        terms[i] = term(first + i);
+        visit(terms[i]);
+      }
+      sum_terms(first == entries.begin ? Mode::kSet : Mode::kAdd, terms, count, heads, width, sums);
+      first += count;
+    } while (first < entries.end);
+  }
+
+  TF_INLINE void set_dots(const T* grad_row, const T* value_row, T* dots) const {
+    for (int64_t head = 0; head < heads; ++head) {
+      dots[head] = head_dot(grad_row + head * width, value_row + head * width, width);
+    }
+  }
+
+  void backward_by_edge(const T* grad, const T* weights, T* grad_weights, T* grad_values) const {
+    const CheckedIndices ids = graph_.ids(), targets = graph_.edge_targets();
+    graph_.zero_padding(grad_values, row_size_);
+    for_each_share(graph_.targets.total, row_size_, [&](Range positions) {
+      for (int64_t p = positions.begin; p < positions.end; ++p) {
+        prefetch(values.data + ids[std::min(p + ahead_, positions.end - 1)] * row_size_, row_size_);
+        const int64_t edge = ids[p];
+        const EdgeTerm<T> term{grad + targets[p] * row_size_, weights + edge * heads};
+        set_dots(term.row, values.data + edge * row_size_, grad_weights + edge * heads);
+        sum_terms(Mode::kSet, &term, 1, heads, width, grad_values + edge * row_size_);
+      }
+    });
+  }
+
+  // One visit to an edge's row of `grad` serves both gradients.
+  void backward_by_source(const T* grad, const T* weights, T* grad_weights,
+                          const Output<T>& grad_values) const {
+    const CheckedIndices ids = graph_.ids(), targets = graph_.edge_targets(),
+                         edge_types = graph_.edge_types(), positions = graph_.positions_by_source();
+    const int64_t last = graph_.targets.total - 1;
+    const auto term = [&](int64_t entry) {
+      const int64_t p = positions[entry];
+      return EdgeTerm<T>{grad + targets[p] * row_size_, weights + ids[p] * heads};
+    };
+    // With several types this gradient is mostly zeros, which a large one writes past the cache.
+    constexpr int64_t kCacheBytes = 8 << 20, kLine = 64 / sizeof(T);
+    const bool streaming = row_size_ % kLine == 0 && grad_values.size * sizeof(T) > kCacheBytes;
+    const std::vector<T> zeros(streaming ? row_size_ : 0);
+
+    const auto set_sums = [&](int64_t source, Range entries, T* sums) {
+      int64_t next = entries.begin;
+      for (int64_t type = 0; type < types; ++type, sums += row_size_) {
+        const int64_t first = next;
+        if (types == 1) next = entries.end;
+        while (next < entries.end && edge_types[positions[next]] == type) ++next;
+        if (streaming && next == first) {
+          stream_copy(sums, zeros.data(), row_size_);
+          continue;
+        }
+        const T* value_row = values.data + (source * types + type) * row_size_;
+        int64_t entry = first;
+        sum_entries({first, next}, term, sums, [&](const EdgeTerm<T>& found) {
+          // A term's own indices are scattered too, so they are requested earlier still.
+          const int64_t p = positions[std::min(entry++ + ahead_ + kRowsAhead, last)];
+          __builtin_prefetch(ids.data + p);
+          __builtin_prefetch(targets.data + p);
+          if (types > 1) __builtin_prefetch(edge_types.data + p);
+          set_dots(found.row, value_row, grad_weights + (found.weights - weights));
+        });
+      }
+    };
+    sum_runs(graph_.sources, types * row_size_, 2.0 * row_size_, grad_values.data, set_sums);
+  }
+
+  const SortedEdges& graph_;
+  const bool per_edge_;
+
+ public:
+  const Input<T> values;
+  const int64_t types, heads, width;
+
+ private:
+  const int64_t row_size_, ahead_;
+};
+
+Tensor edge_aggregate(Tensor weights_tensor, Tensor values, TF_GRAPH_PARAMETERS, bool per_edge) {
+  const SortedEdges graph(TF_GRAPH_ARGUMENTS);
+  return with_float_type(values, [&]<typename T>() {
+    const Aggregation<T> aggregation(graph, values, per_edge);
+    const Input<T> weights("weights", weights_tensor, {graph.num_edges, aggregation.heads});
+    return aggregation.forward(weights.data);
+  });
+}
+
+std::tuple<Tensor, Tensor> edge_aggregate_backward(Tensor grad, Tensor weights_tensor,
+                                                   Tensor values, TF_GRAPH_PARAMETERS,
+                                                   bool per_edge) {
+  const SortedEdges graph(TF_GRAPH_ARGUMENTS);
+  return with_float_type(values, [&]<typename T>() {
+    const Aggregation<T> aggregation(graph, values, per_edge);
+    const Input<T> weights("weights", weights_tensor, {graph.num_edges, aggregation.heads});
+    const Output<T> grad_weights({graph.num_edges, aggregation.heads});
+    const Tensor grad_values = aggregation.backward(grad, weights.data, grad_weights.data);
+    return std::tuple{grad_weights.tensor, grad_values};
+  });
+}
+
+std::tuple<Tensor, Tensor> edge_softmax_aggregate(Tensor scores_tensor, Tensor values,
+                                                  TF_GRAPH_PARAMETERS) {
+  const SortedEdges graph(TF_GRAPH_ARGUMENTS);
+  return with_float_type(values, [&]<typename T>() {
+    const Aggregation<T> aggregation(graph, values, false);
+    const Input<T> scores("scores", scores_tensor, {graph.num_edges, aggregation.heads});
+    const Output<T> weights({graph.num_edges, aggregation.heads});
+    softmax_edges(graph, aggregation.heads, scores.data, weights.data);
+    return std::tuple{aggregation.forward(weights.data), weights.tensor};
+  });
+}
+
+std::tuple<Tensor, Tensor> edge_softmax_aggregate_backward(Tensor grad, Tensor values,
+                                                           Tensor weights_tensor,
+                                                           TF_GRAPH_PARAMETERS) {
+  const SortedEdges graph(TF_GRAPH_ARGUMENTS);
+  return with_float_type(values, [&]<typename T>() {
+    const Aggregation<T> aggregation(graph, values, false);
+    const Input<T> weights("weights", weights_tensor, {graph.num_edges, aggregation.heads});
+    // It holds the gradient of the weights at first.
+    const Output<T> grad_scores({graph.num_edges, aggregation.heads});
+    const Tensor grad_values = aggregation.backward(grad, weights.data, grad_scores.data);
+    softmax_edges_backward(graph, aggregation.heads, weights.data, grad_scores.data,
+                           grad_scores.data);
+    return std::tuple{grad_scores.tensor, grad_values};
+  });
+}
+
+}  // namespace
+
+STABLE_TORCH_LIBRARY_IMPL(temporal_fast, CPU, library) {
+  library.impl("edge_aggregate", TORCH_BOX(&edge_aggregate));
+  library.impl("edge_aggregate_backward", TORCH_BOX(&edge_aggregate_backward));
+  library.impl("edge_softmax_aggregate", TORCH_BOX(&edge_softmax_aggregate));
+  library.impl("edge_softmax_aggregate_backward", TORCH_BOX(&edge_softmax_aggregate_backward));
+}
+
+}  // namespace temporal_fast
