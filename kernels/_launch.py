@@ -15,6 +15,8 @@ INTERPRETING = triton.knobs.runtime.interpret
 FORWARD_TOKENS = 64
 # For the on-chip kernels. Without a stated limit, ptxas spills to stay well below it.
 ALL_REGISTERS = 255
+# The compute capabilities on which a program may use more than 99 KiB of shared memory.
+LARGE_SHARED_MEMORY = (80, 87, 90, 100, 103)
 
 
 def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
@@ -64,6 +66,11 @@ def backward_tokens(device: torch.device) -> int:
     """The tokens in a tile of on-chip pooling's backward pass. Only Hopper multiplies straight
     from shared memory; elsewhere the operands of a larger tile would not fit in registers."""
     return 64 if gpu.chip(device).capability == 90 else 32
+
+
+def backward_stages(device: torch.device) -> int:
+    """The tiles in flight in on-chip pooling's backward pass. Three need over 99 KiB."""
+    return 3 if gpu.chip(device).capability in LARGE_SHARED_MEMORY else 2
 
 
 def check_sequences(offsets: Tensor, num_tokens: int) -> None:

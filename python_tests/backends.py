@@ -9,6 +9,8 @@ NAMESPACES = {
     "temporal_fast_triton": "triton",
     "temporal_fast_cuda": "cuda",
 }
+# A fused kernel counts as those whose work it does.
+FUSED = {"attention_conv": ("source_attention", "graph_conv")}
 
 
 class KernelLog(TorchDispatchMode):
@@ -20,8 +22,10 @@ class KernelLog(TorchDispatchMode):
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         namespace, _, name = func.name().partition("::")
-        if namespace in NAMESPACES and name.removesuffix("_backward") in OPS:
-            self.calls.add((NAMESPACES[namespace], name))
+        op = name.removesuffix("_backward")
+        for part in FUSED.get(op, (op,)):
+            if namespace in NAMESPACES and part in OPS:
+                self.calls.add((NAMESPACES[namespace], name.replace(op, part)))
         return func(*args, **(kwargs or {}))
 
     @property

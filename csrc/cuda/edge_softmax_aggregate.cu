@@ -1,5 +1,5 @@
 // Edge softmax with aggregation. A warp owns one head of one target or, backwards, of one source,
-// so nothing is added atomically. ops/_edge_sort.py describes the graph's tensors.
+// so nothing is added atomically. _kernel_support/edge_layout.py describes the graph's tensors.
 #include "arguments.cuh"
 #include "warp.cuh"
 

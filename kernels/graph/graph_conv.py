@@ -28,6 +28,7 @@ from .._tiles import (
     store_rows,
     within,
 )
+from .._tuning import launch_tuned
 from .gather import gather, gather_backward, row_tile
 
 SLOTS = tl.constexpr(64)
@@ -47,7 +48,7 @@ def _first_tile(type_offsets, capacity, kind, size, TYPES: tl.constexpr):
 
 
 @triton.jit
-def _own_tile(type_offsets, capacity, size, TYPES: tl.constexpr):
+def own_tile(type_offsets, capacity, size, TYPES: tl.constexpr):
     """This program's type and the bounds of its slots, which may be empty."""
     tile = tl.program_id(0)
     passed = tl.full([32], 0, tl.int64)
@@ -64,14 +65,45 @@ def _own_tile(type_offsets, capacity, size, TYPES: tl.constexpr):
 
 
 @triton.jit
-def _target_of(edges, num_edges, slot, live, num_targets):
+def target_of(edges, num_edges, slot, live, num_targets):
     """A slot exists only if some target does."""
     position = edge_field(edges, num_edges, SLOT_START, slot, live)
     return clamp(edge_field(edges, num_edges, TARGET, position, live), num_targets - 1)
 
 
+@triton.jit
+def transformed(
+    sums,
+    matrix,
+    slot,
+    live,
+    columns,
+    IN: tl.constexpr,
+    OUT: tl.constexpr,
+    DEPTH: tl.constexpr,
+    TF32: tl.constexpr,
+):
+    """`sums[slot] @ matrix[:, columns]`."""
+    total = tl.full([slot.shape[0], columns.shape[0]], 0, tl.float32)
+    for base in range(0, IN, DEPTH):
+        inner = base + tl.arange(0, DEPTH).to(tl.int64)
+        block = load_rows(matrix, inner * OUT, inner < IN, columns, OUT)
+        total = dot(load_rows(sums, slot * IN, live, inner, IN), block, total, TF32)
+    return total
+
+
+@triton.jit
+def output_gradient(grad_out, relu_out, target, live, columns, OUT: tl.constexpr):
+    """These targets' gradients; if `relu_out` is given, those from before ReLU."""
+    grad = load_rows(grad_out, target * OUT, live, columns, OUT)
+    if relu_out is not None:
+        cut = load_rows(relu_out, target * OUT, live, columns, OUT).to(tl.float32) <= 0
+        grad = narrow(tl.where(cut, 0.0, grad.to(tl.float32)), grad.dtype)
+    return grad
+
+
 @triton.jit(do_not_specialize=["capacity"])
-def transform_kernel(
+def conv_transform_kernel(
     sums,
     masses,
     weight,
@@ -86,16 +118,14 @@ def transform_kernel(
     DEPTH: tl.constexpr,
     TF32: tl.constexpr,
 ):
-    kind, start, stop = _own_tile(type_offsets, capacity, SLOTS, TYPES)
+    kind, start, stop = own_tile(type_offsets, capacity, SLOTS, TYPES)
     if start < stop:
         slot = start + tl.arange(0, SLOTS)
         live = slot < stop
         columns = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
-        total = tl.full([SLOTS, COLUMNS], 0, tl.float32)
-        for base in range(0, IN, DEPTH):
-            inner = base + tl.arange(0, DEPTH)
-            matrix = load_rows(weight, (kind * IN + inner) * OUT, inner < IN, columns, OUT)
-            total = dot(load_rows(sums, slot * IN, live, inner, IN), matrix, total, TF32)
+        total = transformed(
+            sums, weight + kind * IN * OUT, slot, live, columns, IN, OUT, DEPTH, TF32
+        )
         mass = tl.load(masses + slot, live, 0.0)
         total += mass[:, None] * load_vector(bias + kind * OUT, columns, OUT)[None, :]
         tl.debug_barrier()  # messages may overwrite the sums that other threads were reading
@@ -103,7 +133,7 @@ def transform_kernel(
 
 
 @triton.jit(do_not_specialize=["capacity", "num_targets", "num_edges"])
-def combine_kernel(
+def conv_combine_kernel(
     messages,
     out,
     target_offsets,
@@ -134,7 +164,7 @@ def combine_kernel(
 
 
 @triton.jit(do_not_specialize=["capacity", "num_targets", "num_edges"])
-def transform_backward_kernel(
+def conv_transform_backward_kernel(
     grad_out,
     weight,
     bias,
@@ -152,11 +182,11 @@ def transform_backward_kernel(
     DEPTH: tl.constexpr,
     TF32: tl.constexpr,
 ):
-    kind, start, stop = _own_tile(type_offsets, capacity, SLOTS, TYPES)
+    kind, start, stop = own_tile(type_offsets, capacity, SLOTS, TYPES)
     if start < stop:
         slot = start + tl.arange(0, SLOTS)
         live = slot < stop
-        target = _target_of(edges, num_edges, slot, live, num_targets)
+        target = target_of(edges, num_edges, slot, live, num_targets)
         columns = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
         total = tl.full([SLOTS, COLUMNS], 0, tl.float32)
         grad_mass = tl.full([SLOTS], 0, tl.float32)
@@ -173,8 +203,48 @@ def transform_backward_kernel(
             tl.store(grad_masses + slot, grad_mass, first_across(live))
 
 
+@triton.jit
+def store_weight_partials(
+    grad_out,
+    relu_out,
+    sums,
+    masses,
+    partials,
+    edges,
+    num_edges,
+    num_targets,
+    start,
+    stop,
+    rows,
+    IN: tl.constexpr,
+    OUT: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    TF32: tl.constexpr,
+):
+    """What these slots add to their type's gradients: IN rows of weights, then the bias.
+
+    Without `masses`, the weights of each segment's edges add up to 1.
+    """
+    columns = tl.program_id(2) * COLUMNS + tl.arange(0, COLUMNS)
+    grad_weight = tl.full([rows.shape[0], COLUMNS], 0, tl.float32)
+    grad_bias = tl.full([SLOT_STEP, COLUMNS], 0, tl.float32)
+    for first in range(start, stop, SLOT_STEP):
+        slot = first + tl.arange(0, SLOT_STEP).to(tl.int64)
+        live = slot < stop
+        target = target_of(edges, num_edges, slot, live, num_targets)
+        grad = output_gradient(grad_out, relu_out, target, live, columns, OUT)
+        grad_weight = dot(load_columns(sums, slot * IN, live, rows, IN), grad, grad_weight, TF32)
+        if masses is None:
+            grad_bias += grad.to(tl.float32)
+        else:
+            grad_bias += tl.load(masses + slot, live, 0.0)[:, None] * grad.to(tl.float32)
+    partials += tl.program_id(0).to(tl.int64) * (IN + 1) * OUT
+    store_rows(partials, rows * OUT, rows < IN, columns, OUT, grad_weight)
+    tl.store(partials + IN * OUT + columns, tl.sum(grad_bias, 0), first_across(columns < OUT))
+
+
 @triton.jit(do_not_specialize=["capacity", "num_targets", "num_edges", "size"])
-def weight_partials_kernel(
+def conv_weight_partials_kernel(
     grad_out,
     sums,
     masses,
@@ -192,26 +262,29 @@ def weight_partials_kernel(
     COLUMNS: tl.constexpr,
     TF32: tl.constexpr,
 ):
-    """One tile of slots' share of its type's gradients: IN rows of weights, then the bias."""
-    _, start, stop = _own_tile(type_offsets, capacity, size, TYPES)
+    _, start, stop = own_tile(type_offsets, capacity, size, TYPES)
     rows = tl.program_id(1).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    columns = tl.program_id(2) * COLUMNS + tl.arange(0, COLUMNS)
-    grad_weight = tl.full([ROWS, COLUMNS], 0, tl.float32)
-    grad_bias = tl.full([SLOT_STEP, COLUMNS], 0, tl.float32)
-    for first in range(start, stop, SLOT_STEP):
-        slot = first + tl.arange(0, SLOT_STEP).to(tl.int64)
-        live = slot < stop
-        target = _target_of(edges, num_edges, slot, live, num_targets)
-        grad = load_rows(grad_out, target * OUT, live, columns, OUT)
-        grad_weight = dot(load_columns(sums, slot * IN, live, rows, IN), grad, grad_weight, TF32)
-        grad_bias += tl.load(masses + slot, live, 0.0)[:, None] * grad.to(tl.float32)
-    partials += tl.program_id(0).to(tl.int64) * (IN + 1) * OUT
-    store_rows(partials, rows * OUT, rows < IN, columns, OUT, grad_weight)
-    tl.store(partials + IN * OUT + columns, tl.sum(grad_bias, 0), first_across(columns < OUT))
+    store_weight_partials(
+        grad_out,
+        None,
+        sums,
+        masses,
+        partials,
+        edges,
+        num_edges,
+        num_targets,
+        start,
+        stop,
+        rows,
+        IN,
+        OUT,
+        COLUMNS,
+        TF32,
+    )
 
 
 @triton.jit(do_not_specialize=["capacity", "size"])
-def weight_sum_kernel(
+def conv_weight_sum_kernel(
     partials,
     grad_weight,
     grad_bias,
@@ -246,6 +319,30 @@ def _segment_sums(
     return gather(x[:, None, None], edge_weights, edges, capacity, masses=masses), masses
 
 
+def combine(messages: Tensor, edges: Tensor, target_offsets: Tensor, relu: bool) -> Tensor:
+    """Adds up each target's messages, which are `[slots, O]` or `[slots, 1, O]`."""
+    num_targets, width = target_offsets.shape[0] - 1, messages.shape[-1]
+    out = messages.new_empty(num_targets, width)
+    rows, columns, across = row_tile(messages, width)
+    launch_tuned(
+        conv_combine_kernel,
+        lambda tiling: (cdiv(num_targets, tiling["ROWS"]), across),
+        [{"ROWS": rows}, {"ROWS": 2 * rows}, {"ROWS": rows // 2, "num_warps": 2}],
+        [out],
+        messages=messages,
+        out=out,
+        target_offsets=target_offsets,
+        edges=edges,
+        capacity=messages.shape[0],
+        num_targets=num_targets,
+        num_edges=edges.shape[1],
+        RELU=relu,
+        OUT=width,
+        COLUMNS=columns,
+    )
+    return out
+
+
 @entry_point
 def graph_conv(
     x: Tensor,
@@ -261,28 +358,64 @@ def graph_conv(
     types, in_width, out_width = weight.shape
     num_targets = len(target_offsets) - 1
     sums, masses = _segment_sums(x, edge_weights, edges, num_targets * types)
+    capacity = sums.shape[0]
 
     columns, depth = product_tile(x, out_width, in_width)
     in_place = in_width == out_width <= columns  # a row is then read by its writer alone
-    messages = sums if in_place else x.new_empty(len(sums), out_width)
+    messages = sums if in_place else x.new_empty(capacity, out_width)
     launch(
-        transform_kernel,
-        (len(sums) // SLOTS.value + types, cdiv(out_width, columns)),
-        *(sums, masses, weight, bias, messages, type_offsets, len(sums)),
-        *(*weight.shape, columns, depth, uses_tf32(x)),
+        conv_transform_kernel,
+        (capacity // SLOTS.value + types, cdiv(out_width, columns)),
+        sums=sums,
+        masses=masses,
+        weight=weight,
+        bias=bias,
+        messages=messages,
+        type_offsets=type_offsets,
+        capacity=capacity,
+        TYPES=types,
+        IN=in_width,
+        OUT=out_width,
+        COLUMNS=columns,
+        DEPTH=depth,
+        TF32=uses_tf32(x),
         num_stages=2,
     )
     del sums
+    return combine(messages, edges, target_offsets, relu)
 
-    out = x.new_empty(num_targets, out_width)
-    rows, columns, across = row_tile(x, out_width)
+
+def weight_partials(sums: Tensor, types: int, out_width: int, blocks: int) -> tuple[Tensor, int]:
+    """Room for each tile of slots' part of its type's gradients, and the slots in a tile.
+
+    `blocks` programs share one tile.
+    """
+    capacity, in_width = sums.shape[0], sums.shape[-1]
+    wanted_tiles = cdiv(2 * multiprocessors(sums.device), max(blocks, 1))
+    size = max(cdiv(capacity, wanted_tiles), 4 * SLOT_STEP.value)
+    return wide_empty(sums, capacity // size + types, (in_width + 1) * out_width), size
+
+
+def sum_weight_partials(
+    partials: Tensor, size: int, sums: Tensor, type_offsets: Tensor, out_width: int
+) -> tuple[Tensor, Tensor]:
+    types, in_width = type_offsets.shape[0] - 1, sums.shape[-1]
+    grad_weight = sums.new_empty(types, in_width, out_width)
+    grad_bias = sums.new_empty(types, out_width)
     launch(
-        combine_kernel,
-        (cdiv(num_targets, rows), across),
-        *(messages, out, target_offsets, edges, len(messages), num_targets, edges.shape[1]),
-        *(relu, out_width, rows, columns),
+        conv_weight_sum_kernel,
+        (types * cdiv(partials.shape[1], SUM_BLOCK.value),),
+        partials=partials,
+        grad_weight=grad_weight,
+        grad_bias=grad_bias,
+        type_offsets=type_offsets,
+        capacity=sums.shape[0],
+        size=size,
+        TYPES=types,
+        IN=in_width,
+        OUT=out_width,
     )
-    return out
+    return grad_weight, grad_bias
 
 
 def _parameter_gradients(
@@ -291,22 +424,29 @@ def _parameter_gradients(
     types, in_width, out_width = len(type_offsets) - 1, sums.shape[2], grad_out.shape[1]
     rows, columns = product_tile(sums, in_width, 0)[0], product_tile(sums, out_width, 0)[0]
     down, across = max(cdiv(in_width, rows), 1), cdiv(out_width, columns)
-    wanted_tiles = cdiv(2 * multiprocessors(sums.device), max(down * across, 1))
-    size = max(cdiv(len(sums), wanted_tiles), 4 * SLOT_STEP.value)
-    partials = wide_empty(sums, len(sums) // size + types, (in_width + 1) * out_width)
+    partials, size = weight_partials(sums, types, out_width, down * across)
     launch(
-        weight_partials_kernel,
-        (len(partials), down, across),
-        *(grad_out, sums, masses, partials, type_offsets, len(sums), edges, len(grad_out)),
-        *(edges.shape[1], size, types, in_width, out_width, rows, columns, uses_tf32(sums)),
+        conv_weight_partials_kernel,
+        (partials.shape[0], down, across),
+        grad_out=grad_out,
+        sums=sums,
+        masses=masses,
+        partials=partials,
+        type_offsets=type_offsets,
+        capacity=sums.shape[0],
+        edges=edges,
+        num_targets=grad_out.shape[0],
+        num_edges=edges.shape[1],
+        size=size,
+        TYPES=types,
+        IN=in_width,
+        OUT=out_width,
+        ROWS=rows,
+        COLUMNS=columns,
+        TF32=uses_tf32(sums),
         num_warps=8,
     )
-    grad_weight = sums.new_empty(types, in_width, out_width)
-    grad_bias = sums.new_empty(types, out_width)
-    grid = (types * cdiv(partials.shape[1], SUM_BLOCK.value),)
-    arguments = (partials, grad_weight, grad_bias, type_offsets, len(sums), size)
-    launch(weight_sum_kernel, grid, *arguments, *grad_weight.shape)
-    return grad_weight, grad_bias
+    return sum_weight_partials(partials, size, sums, type_offsets, out_width)
 
 
 @entry_point
@@ -333,10 +473,24 @@ def graph_conv_backward(
     grad_sums, grad_masses = sums, None if edge_weights is None else masses
     columns, depth = product_tile(x, in_width, out_width)
     launch(
-        transform_backward_kernel,
-        (len(sums) // SLOTS.value + types, max(cdiv(in_width, columns), 1)),
-        *(grad_out, weight, bias, grad_sums, grad_masses, type_offsets, len(sums), edges),
-        *(len(grad_out), edges.shape[1], *weight.shape, columns, depth, uses_tf32(x)),
+        conv_transform_backward_kernel,
+        (sums.shape[0] // SLOTS.value + types, max(cdiv(in_width, columns), 1)),
+        grad_out=grad_out,
+        weight=weight,
+        bias=bias,
+        grad_sums=grad_sums,
+        grad_masses=grad_masses,
+        type_offsets=type_offsets,
+        capacity=sums.shape[0],
+        edges=edges,
+        num_targets=grad_out.shape[0],
+        num_edges=edges.shape[1],
+        TYPES=types,
+        IN=in_width,
+        OUT=out_width,
+        COLUMNS=columns,
+        DEPTH=depth,
+        TF32=uses_tf32(x),
         num_stages=2,
     )
     grad_x, grad_edge_weights = gather_backward(

@@ -16,7 +16,7 @@ STEP = tl.constexpr(8)
 
 
 @triton.jit(do_not_specialize=["num_nodes", "num_edges"])
-def source_sums_kernel(
+def source_attention_sums_kernel(
     per_edge, sums, source_offsets, edges, num_nodes, num_edges, LABELS: tl.constexpr
 ):
     """Add a scalar an edge into `[source, direction]`."""
@@ -69,10 +69,15 @@ def source_attention_backward(
     per_edge = normalise_backward(grad_weights, weights[:, None], edges)
     grad_scores = wide_empty(x, len(x), 2)
     launch(
-        source_sums_kernel,
+        source_attention_sums_kernel,
         (cdiv(len(x), NODES.value),),
-        *(per_edge, grad_scores, source_offsets, edges, len(x), edges.shape[1]),
-        (len(type_offsets) - 1) // 2,
+        per_edge=per_edge,
+        sums=grad_scores,
+        source_offsets=source_offsets,
+        edges=edges,
+        num_nodes=len(x),
+        num_edges=edges.shape[1],
+        LABELS=(len(type_offsets) - 1) // 2,
     )
     grad_x, grad_weight, _, grad_vector = key_scores_backward(
         grad_scores, x, attn_weight.mT, None, attn_vector[:, None]

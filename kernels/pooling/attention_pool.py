@@ -1,7 +1,7 @@
 """Self-attention pooling over ragged sequences.
 
-Narrow layers run in `_pooling_on_chip`. The streaming path here takes any size: scores come from
-`_keys`, and a program then pools one block of one sequence's columns and hops.
+Narrow layers run in `on_chip`. The streaming path here takes any size: scores come from
+`key_scores`, and a program then pools one block of one sequence's columns and hops.
 """
 
 import contextlib
@@ -31,7 +31,7 @@ TOKENS = tl.constexpr(32)
 
 
 @triton.jit(do_not_specialize=["num_tokens"])
-def pool_kernel(
+def pool_streaming_kernel(
     h,
     offsets,
     scores,
@@ -76,7 +76,7 @@ def pool_kernel(
 
 
 @triton.jit(do_not_specialize=["num_tokens"])
-def grad_scores_kernel(
+def pool_grad_scores_kernel(
     grad_pooled,
     grad_weights,
     weights,
@@ -120,7 +120,7 @@ def grad_scores_kernel(
 
 
 @triton.jit(do_not_specialize=["num_tokens"])
-def grad_states_kernel(
+def pool_grad_states_kernel(
     grad_pooled,
     weights,
     offsets,
@@ -165,9 +165,18 @@ def pool(
     pooled, weights = h.new_empty(batch, hops, width), wide_empty(h, tokens, hops)
     columns, _ = product_tile(h, width, 0)
     launch(
-        pool_kernel,
+        pool_streaming_kernel,
         (batch, max(cdiv(width, columns), 1), cdiv(hops, HOP_BLOCK.value)),
-        *(h, offsets, scores, pooled, weights, tokens, hops, width, columns, uses_tf32(h)),
+        h=h,
+        offsets=offsets,
+        scores=scores,
+        pooled=pooled,
+        weights=weights,
+        num_tokens=tokens,
+        HOPS=hops,
+        WIDTH=width,
+        COLUMNS=columns,
+        TF32=uses_tf32(h),
     )
     return pooled, weights
 
@@ -183,25 +192,45 @@ def pool_backward(
     queries: Tensor,
 ) -> tuple[Tensor, ...]:
     """The gradients of h, key_weight, key_bias and queries."""
-    given = (grad_pooled, grad_weights, weights, h, offsets)
     if _fits(h, queries):
         with contextlib.suppress(triton.OutOfResources):
-            return pool_on_chip_backward(*given, key_weight, key_bias, queries)
+            return pool_on_chip_backward(
+                grad_pooled, grad_weights, weights, h, offsets, key_weight, key_bias, queries
+            )
     (tokens, width), batch, hops = h.shape, len(offsets) - 1, len(queries)
     columns, depth = product_tile(h, width, width)
     scratch, grad_scores = wide_empty(h, tokens, hops), wide_empty(h, tokens, hops)
     launch(
-        grad_scores_kernel,
+        pool_grad_scores_kernel,
         (batch, cdiv(hops, HOP_BLOCK.value)),
-        *(*given, scratch, grad_scores, tokens, hops, width, depth, uses_tf32(h)),
+        grad_pooled=grad_pooled,
+        grad_weights=grad_weights,
+        weights=weights,
+        h=h,
+        offsets=offsets,
+        scratch=scratch,
+        grad_scores=grad_scores,
+        num_tokens=tokens,
+        HOPS=hops,
+        WIDTH=width,
+        DEPTH=depth,
+        TF32=uses_tf32(h),
     )
     grad_h, grad_weight, grad_bias, grad_queries = key_scores_backward(
         grad_scores, h, key_weight[None], key_bias, queries[None]
     )
     launch(
-        grad_states_kernel,
+        pool_grad_states_kernel,
         (batch, cdiv(width, columns)),
-        *(grad_pooled, weights, offsets, grad_h, tokens, hops, width, columns, uses_tf32(h)),
+        grad_pooled=grad_pooled,
+        weights=weights,
+        offsets=offsets,
+        grad_h=grad_h,
+        num_tokens=tokens,
+        HOPS=hops,
+        WIDTH=width,
+        COLUMNS=columns,
+        TF32=uses_tf32(h),
     )
     return grad_h, grad_weight[0].to(h.dtype), grad_bias, grad_queries[0]
 

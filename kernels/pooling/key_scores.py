@@ -20,38 +20,44 @@ from .._tiles import (
     store_rows,
     tanh,
 )
+from .._tuning import launch_tuned
 
-TOKENS = tl.constexpr(64)
+BACKWARD_TOKENS = tl.constexpr(64)
 HOP_BLOCK = tl.constexpr(16)
+TILINGS = [
+    {"TOKENS": 64, "num_warps": 4, "num_stages": 2},
+    {"TOKENS": 128, "num_warps": 8, "num_stages": 2},
+]
 
 
 @triton.jit
-def _keys(
+def tile_keys(
     h,
     weight,
     bias,
     token,
     live,
     units,
-    STRIDES: tl.constexpr,
+    KEY_STRIDE: tl.constexpr,
+    INPUT_STRIDE: tl.constexpr,
     KEYS: tl.constexpr,
     WIDTH: tl.constexpr,
     DEPTH: tl.constexpr,
     TF32: tl.constexpr,
 ):
-    """`[token, units]` of this program's group."""
-    weight += tl.program_id(1).to(tl.int64) * STRIDES[0] + units.to(tl.int64)[None, :] * STRIDES[1]
+    """`tanh(weight h + bias)`, `[token, units]`."""
+    weight += units.to(tl.int64)[None, :] * KEY_STRIDE
     total = tl.full([token.shape[0], units.shape[0]], 0, tl.float32)
     for base in range(0, WIDTH, DEPTH):
         inner = base + tl.arange(0, DEPTH).to(tl.int64)
         inside = (inner < WIDTH)[:, None] & (units < KEYS)[None, :]
-        matrix = tl.load(weight + inner[:, None] * STRIDES[2], inside, 0.0)
+        matrix = tl.load(weight + inner[:, None] * INPUT_STRIDE, inside, 0.0)
         total = dot(load_rows(h, token * WIDTH, live, inner, WIDTH), matrix, total, TF32)
     return tanh(total + load_vector(bias, units, KEYS)[None, :], h.dtype.element_ty)
 
 
 @triton.jit(do_not_specialize=["num_tokens"])
-def scores_kernel(
+def key_scores_kernel(
     h,
     weight,
     bias,
@@ -66,22 +72,26 @@ def scores_kernel(
     UNITS: tl.constexpr,
     DEPTH: tl.constexpr,
     TF32: tl.constexpr,
+    TOKENS: tl.constexpr,
 ):
     token = tl.program_id(0).to(tl.int64) * TOKENS + tl.arange(0, TOKENS)
     live = token < num_tokens
     group = tl.program_id(1)
+    weight += group.to(tl.int64) * STRIDES[0]
     hops = tl.program_id(2) * HOP_BLOCK + tl.arange(0, HOP_BLOCK)
     total = tl.full([TOKENS, HOP_BLOCK], 0, tl.float32)
     for base in range(0, KEYS, UNITS):
         units = base + tl.arange(0, UNITS)
-        keys = _keys(h, weight, bias, token, live, units, STRIDES, KEYS, WIDTH, DEPTH, TF32)
+        keys = tile_keys(
+            h, weight, bias, token, live, units, STRIDES[1], STRIDES[2], KEYS, WIDTH, DEPTH, TF32
+        )
         query = load_columns(queries, (group * HOPS + hops) * KEYS, hops < HOPS, units, KEYS)
         total = dot(narrow(keys, h.dtype.element_ty), query, total, TF32)
     store_rows(scores, (token * GROUPS + group) * HOPS, live, hops, HOPS, total)
 
 
 @triton.jit(do_not_specialize=["num_tokens"])
-def scores_backward_kernel(
+def key_scores_backward_kernel(
     grad_scores,
     h,
     weight,
@@ -102,14 +112,17 @@ def scores_backward_kernel(
     """The gradient inside the tanh, and this tile's share of those of the bias and queries."""
     dtype: tl.constexpr = h.dtype.element_ty
     tile = tl.program_id(0).to(tl.int64)
-    token = tile * TOKENS + tl.arange(0, TOKENS)
+    token = tile * BACKWARD_TOKENS + tl.arange(0, BACKWARD_TOKENS)
     live = token < num_tokens
     group = tl.program_id(1)
+    weight += group.to(tl.int64) * STRIDES[0]
     units = tl.program_id(2) * UNITS + tl.arange(0, UNITS)
     partials += tile * GROUPS * (HOPS + 1) * KEYS
 
-    keys = _keys(h, weight, bias, token, live, units, STRIDES, KEYS, WIDTH, DEPTH, TF32)
-    grad_keys = tl.full([TOKENS, UNITS], 0, tl.float32)
+    keys = tile_keys(
+        h, weight, bias, token, live, units, STRIDES[1], STRIDES[2], KEYS, WIDTH, DEPTH, TF32
+    )
+    grad_keys = tl.full([BACKWARD_TOKENS, UNITS], 0, tl.float32)
     for base in range(0, HOPS, HOP_BLOCK):
         hops = base + tl.arange(0, HOP_BLOCK)
         starts = (group * HOPS + hops) * KEYS
@@ -128,12 +141,26 @@ def key_scores(h: Tensor, weight: Tensor, bias: Tensor | None, queries: Tensor) 
     """`[T, groups * R]` in float32."""
     (tokens, width), (groups, hops, keys) = h.shape, queries.shape
     scores = wide_empty(h, tokens, groups * hops)
-    launch(
-        scores_kernel,
-        (cdiv(tokens, TOKENS.value), groups, cdiv(hops, HOP_BLOCK.value)),
-        *(h, weight, bias, queries, scores, tokens, weight.stride(), *queries.shape, width),
-        *(*product_tile(h, keys, width), uses_tf32(h)),
-        num_stages=2,
+    units, depth = product_tile(h, keys, width)
+    launch_tuned(
+        key_scores_kernel,
+        lambda tiling: (cdiv(tokens, tiling["TOKENS"]), groups, cdiv(hops, HOP_BLOCK.value)),
+        TILINGS,
+        [scores],
+        h=h,
+        weight=weight,
+        bias=bias,
+        queries=queries,
+        scores=scores,
+        num_tokens=tokens,
+        STRIDES=weight.stride(),
+        GROUPS=groups,
+        HOPS=hops,
+        KEYS=keys,
+        WIDTH=width,
+        UNITS=units,
+        DEPTH=depth,
+        TF32=uses_tf32(h),
     )
     return scores
 
@@ -145,12 +172,26 @@ def key_scores_backward(
     (tokens, width), (groups, hops, keys) = h.shape, queries.shape
     units, depth = product_tile(h, min(keys, 64), width)
     grad_inner = h.new_empty(tokens, groups * keys)
-    partials = wide_empty(h, cdiv(tokens, TOKENS.value), groups * (hops + 1) * keys)
+    partials = wide_empty(h, cdiv(tokens, BACKWARD_TOKENS.value), groups * (hops + 1) * keys)
     launch(
-        scores_backward_kernel,
+        key_scores_backward_kernel,
         (len(partials), groups, cdiv(keys, units)),
-        *(grad_scores, h, weight, bias, queries, grad_inner, partials, tokens),
-        *(weight.stride(), *queries.shape, width, units, depth, uses_tf32(h)),
+        grad_scores=grad_scores,
+        h=h,
+        weight=weight,
+        bias=bias,
+        queries=queries,
+        grad_inner=grad_inner,
+        partials=partials,
+        num_tokens=tokens,
+        STRIDES=weight.stride(),
+        GROUPS=groups,
+        HOPS=hops,
+        KEYS=keys,
+        WIDTH=width,
+        UNITS=units,
+        DEPTH=depth,
+        TF32=uses_tf32(h),
         num_stages=2,
     )
     grad_h = grad_inner @ weight.flatten(0, 1)

@@ -13,6 +13,7 @@ from ..._kernel_support.gpu import wide_empty
 from .._launch import (
     ALL_REGISTERS,
     FORWARD_TOKENS,
+    backward_stages,
     backward_tokens,
     launch,
     multiprocessors,
@@ -34,7 +35,11 @@ from .._tiles import (
     store_rows,
     tanh,
 )
+from .._tuning import launch_tuned
 from .key_scores import HOP_BLOCK
+
+WAVES = 12  # programs a multiprocessor, so that long and short sequences even out
+FORWARD_TILINGS = [{"num_stages": 3}, {"num_stages": 2}, {"num_stages": 4}]
 
 
 @triton.jit
@@ -261,10 +266,10 @@ def pool_on_chip_backward_kernel(
     store_key_gradients(row, grad_matrix, grad_bias, grad_query, HOPS, KEYS, WIDTH)
 
 
-def key_sizes(key_weight: Tensor, queries: Tensor) -> tuple[int, ...]:
-    """HOPS, KEYS, WIDTH, UNITS and COLUMNS."""
+def _key_sizes(key_weight: Tensor, queries: Tensor) -> dict[str, int]:
     keys, width = key_weight.shape
-    return len(queries), keys, width, padded(keys), padded(width)
+    sizes = {"HOPS": queries.shape[0], "KEYS": keys, "WIDTH": width}
+    return sizes | {"UNITS": padded(keys), "COLUMNS": padded(width)}
 
 
 def backward_warps(key_weight: Tensor) -> int:
@@ -277,12 +282,24 @@ def pool_on_chip(
     (tokens, width), batch, hops = h.shape, len(offsets) - 1, len(queries)
     pooled = h.new_empty(batch, hops, width)
     scores, weights = wide_empty(h, tokens, hops), wide_empty(h, tokens, hops)
-    launch(
+    launch_tuned(
         pool_on_chip_kernel,
-        (min(batch, 12 * multiprocessors(h.device)),),  # several waves even out the lengths
-        *(h, offsets, key_weight, key_bias, queries, pooled, scores, weights, batch, tokens),
-        *(*key_sizes(key_weight, queries), FORWARD_TOKENS, uses_tf32(h)),
-        num_stages=3,
+        lambda tiling: (min(batch, WAVES * multiprocessors(h.device)),),
+        FORWARD_TILINGS,
+        [pooled, weights],
+        h=h,
+        offsets=offsets,
+        key_weight=key_weight,
+        key_bias=key_bias,
+        queries=queries,
+        pooled=pooled,
+        scores=scores,
+        weights=weights,
+        batch=batch,
+        num_tokens=tokens,
+        **_key_sizes(key_weight, queries),
+        TOKENS=FORWARD_TOKENS,
+        TF32=uses_tf32(h),
     )
     return pooled, weights
 
@@ -304,11 +321,23 @@ def pool_on_chip_backward(
     launch(
         pool_on_chip_backward_kernel,
         (programs,),
-        *(grad_pooled, grad_weights, weights, h, offsets, key_weight, key_bias, queries),
-        *(grad_h, partials, batch, len(h)),
-        *(*key_sizes(key_weight, queries), backward_tokens(h.device), uses_tf32(h)),
+        grad_pooled=grad_pooled,
+        grad_weights=grad_weights,
+        weights=weights,
+        h=h,
+        offsets=offsets,
+        key_weight=key_weight,
+        key_bias=key_bias,
+        queries=queries,
+        grad_h=grad_h,
+        partials=partials,
+        batch=batch,
+        num_tokens=len(h),
+        **_key_sizes(key_weight, queries),
+        TOKENS=backward_tokens(h.device),
+        TF32=uses_tf32(h),
         num_warps=warps,
         maxnreg=ALL_REGISTERS,
-        num_stages=3,
+        num_stages=backward_stages(h.device),
     )
     return grad_h, *sum_partials(partials, h.dtype, key_weight.shape, (keys,), queries.shape)

@@ -1,4 +1,4 @@
-"""The position head: one kernel of `_windows` where it fits, else pooling and a cuBLAS product."""
+"""The position head: one fused kernel where it fits, else pooling and a cuBLAS product."""
 
 import contextlib
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from ..._kernel_support.gpu import (
 from .._launch import (
     ALL_REGISTERS,
     FORWARD_TOKENS,
+    backward_stages,
     backward_tokens,
     cdiv,
     fits_on_chip,
@@ -29,9 +30,10 @@ from .._launch import (
     sum_partials,
     uses_tf32,
 )
+from .._tuning import launch_tuned
 from .attention_pool import pool, pool_backward
-from .on_chip import backward_warps, key_sizes
-from .position_head_fused import windows_backward_kernel, windows_kernel
+from .on_chip import FORWARD_TILINGS, backward_warps
+from .position_head_fused import position_head_backward_kernel, position_head_kernel
 
 
 class Sizes(NamedTuple):
@@ -66,10 +68,23 @@ def _sizes(
     output_classes = padded(classes, max(16 // output_hops, 1))
     if max(windows * slot_hops, output_hops * output_classes) > 32 or bins > 128:
         return None
+    keys = key_weight.shape[0]
     return Sizes(
-        *key_sizes(key_weight, queries),
-        *(length, padded(length), windows, classes, features, bins),
-        *(slot_hops, output_hops, output_classes, uses_tf32(h)),
+        hops=hops,
+        keys=keys,
+        width=width,
+        units=padded(keys),
+        columns=padded(width),
+        length=length,
+        span=padded(length),
+        windows=windows,
+        classes=classes,
+        features=features,
+        bins=bins,
+        slot_hops=slot_hops,
+        output_hops=output_hops,
+        output_classes=output_classes,
+        tf32=uses_tf32(h),
     )
 
 
@@ -97,12 +112,23 @@ def position_attention_logits(
     if sizes := _sizes(h, key_weight, queries, out_weight, FORWARD_TOKENS):
         with contextlib.suppress(triton.OutOfResources):
             logits, weights = h.new_empty(batch, classes), wide_empty(h, batch, length, hops)
-            launch(
-                windows_kernel,
-                (min(cdiv(batch, sizes.windows), 2 * multiprocessors(h.device)),),
-                *(h, positions, key_weight, key_bias, queries, out_weight, out_bias, mask),
-                *(logits, weights, batch, sizes),
-                num_stages=3,
+            launch_tuned(
+                position_head_kernel,
+                lambda tiling: (min(cdiv(batch, sizes.windows), 2 * multiprocessors(h.device)),),
+                FORWARD_TILINGS,
+                [logits, weights],
+                h=h,
+                positions=positions,
+                key_weight=key_weight,
+                key_bias=key_bias,
+                queries=queries,
+                out_weight=out_weight,
+                out_bias=out_bias,
+                mask=mask,
+                logits=logits,
+                weights=weights,
+                batch=batch,
+                S=sizes,
             )
             return logits, weights, keys
 
@@ -138,20 +164,38 @@ def position_attention_logits_backward(
             grad_h = h.new_empty(h.shape)
             partials = wide_empty(h, programs, sum(torch.Size(s).numel() for s in shapes))
             launch(
-                windows_backward_kernel,
+                position_head_backward_kernel,
                 (programs,),
-                *(grad_logits, grad_weights, weights, h, positions, key_weight, key_bias, queries),
-                *(out_weight, mask, grad_h, partials, batch, sizes),
+                grad_logits=grad_logits,
+                grad_weights=grad_weights,
+                weights=weights,
+                h=h,
+                positions=positions,
+                key_weight=key_weight,
+                key_bias=key_bias,
+                queries=queries,
+                out_weight=out_weight,
+                mask=mask,
+                grad_h=grad_h,
+                partials=partials,
+                batch=batch,
+                S=sizes,
                 num_warps=warps,
                 maxnreg=ALL_REGISTERS,
-                num_stages=3,
+                num_stages=backward_stages(h.device),
             )
             return grad_h, *sum_partials(partials, h.dtype, *shapes)
 
     grad_pooled = pooled_gradient(grad_logits, mask, out_weight, hops * width)
     grad_h, *grad_keys = pool_backward(
-        *(grad_pooled, grad_weights, weights, h.flatten(0, 1), _window_offsets(h)),
-        *(key_weight, key_bias, queries),
+        grad_pooled,
+        grad_weights,
+        weights,
+        h.flatten(0, 1),
+        _window_offsets(h),
+        key_weight,
+        key_bias,
+        queries,
     )
     pooled = weights.mT.to(h.dtype) @ h
     grad_classifier = classifier_gradients(grad_logits, pooled, positions, mask, out_weight)

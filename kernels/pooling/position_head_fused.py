@@ -109,7 +109,7 @@ def _pool_then_classify(
 
 
 @triton.jit(do_not_specialize=["batch"])
-def windows_kernel(
+def position_head_kernel(
     h,
     positions,
     key_weight,
@@ -168,7 +168,7 @@ def windows_kernel(
 
 
 @triton.jit(do_not_specialize=["batch"])
-def windows_backward_kernel(
+def position_head_backward_kernel(
     grad_logits,
     grad_weights,
     weights,

@@ -1,15 +1,15 @@
 """Compiles what the launchers launch, for a GPU that need not be present.
 
-    python -m python_tests.gpu.compile_kernels CAPABILITY [WORKLOAD...]
+    python -m python_tests.gpu.compile_kernels CAPABILITY [WORKLOAD...] [--every-tiling]
 
 The launchers run on meta tensors, and Triton specialises each kernel on their real arguments.
 Prints one JSON object a kernel. It needs a process of its own, with the interpreter off.
 """
 
+import argparse
 import json
 import re
 import subprocess
-import sys
 import tempfile
 from unittest import mock
 
@@ -18,11 +18,13 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from temporal_fast import kernels
-from temporal_fast._kernel_support import gpu
+from temporal_fast._kernel_support import gpu, verdicts
+from temporal_fast.kernels import _tuning
 
 from .launches import intercepted, name_of
 
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
+MULTIPROCESSORS = 108
 
 
 def _indices(*shape):
@@ -67,6 +69,14 @@ def graph_conv(types, width, out_width, weighted):
     inputs += (torch.empty(types, out_width), torch.empty(14_101, dtype=F32) if weighted else None)
     out = kernels.graph_conv(*inputs, *_graph(types), True)
     kernels.graph_conv_backward(out, out, *inputs, *_graph(types))
+
+
+def attention_conv(labels, width):
+    x, own, attention = torch.empty(3801, width), torch.empty(width, width), torch.empty(2, width)
+    weight, bias = torch.empty(2 * labels, width, width), torch.empty(2 * labels, width)
+    rest = (torch.empty(2, width, width), attention, *_graph(2 * labels + 1))
+    out, *saved = kernels.attention_conv(x, weight, bias, own, torch.empty(width), *rest, True)
+    kernels.attention_conv_backward(out, out, *saved, x, weight, own, *rest)
 
 
 def _keys(width, hops):
@@ -116,6 +126,7 @@ WORKLOADS = {
     "gat": (F16, graph_attention, 8, 8),
     "sources": (F16, source_attention, 128),
     "conv": (F16, graph_conv, 11, 128, 128, True),
+    "atgcn": (F16, attention_conv, 5, 128),
     "sgcn": (BF16, graph_conv, 3, 256, 128, False),
     "pool": (F16, attention_pool, 128, 1, False),
     "head": (F16, head, 15, 100, 4, False),
@@ -127,6 +138,8 @@ WORKLOADS = {
     "softmax": (BF16, edge_softmax, 3),
     "aggregate-one-type": (F32, edge_softmax_aggregate, 1, 3, 5),
     "conv-float32": (F32, graph_conv, 11, 64, 64, True),
+    "atgcn-float32": (F32, attention_conv, 5, 128),
+    "atgcn-narrow": (BF16, attention_conv, 1, 7),
     "pool-wide": (BF16, attention_pool, 256, 17, True),
     "pool-float32": (F32, attention_pool, 128, 1, False),
     "pool-tf32": (F32, with_tf32, attention_pool, 7, 2, True),
@@ -170,30 +183,45 @@ def resources(compiled):
     }
 
 
-def compile_workload(name):
-    """The compiled kernels by name, in the order of their launches."""
+def compile_workload(name, every_tiling):
+    """The name of each kernel that is launched, and what it compiles to."""
     dtype, workload, *sizes = WORKLOADS[name]
     compiled = {}
 
     def handle(kernel, grid, arguments, constants):
-        compiled[name_of(kernel)] = kernel.warmup(*arguments, grid=grid, **constants)
+        binary = kernel.warmup(*arguments, grid=grid, **constants)
+        compiled[binary.hash] = name_of(kernel), binary
+
+    def try_tilings(run, tilings, outputs):
+        for tiling in tilings if every_tiling else tilings[:1]:
+            run(tiling)
+        return 0
 
     torch.set_default_dtype(dtype)
-    chip = gpu.Chip(108, triton.runtime.driver.active.get_current_target().arch)
-    on_chip = mock.patch.object(gpu, "chip", lambda device: chip)
-    with on_chip, intercepted(handle), torch.device("meta"):
+    chip = gpu.Chip(MULTIPROCESSORS, triton.runtime.driver.active.get_current_target().arch)
+    with (
+        mock.patch.object(gpu, "chip", lambda device: chip),
+        mock.patch.multiple(_tuning, _fastest=try_tilings, multiprocessors=lambda device: 0),
+        mock.patch.multiple(verdicts, recall=lambda *_: None, remember=lambda *_: None),
+        intercepted(handle),
+        torch.device("meta"),
+    ):
         workload(*sizes)
-    return compiled
+    return compiled.values()
 
 
-def main(capability, *names):
-    triton.runtime.driver.set_active(AbsentGPU(int(capability)))
-    for name in names or WORKLOADS:
-        for kernel, compiled in compile_workload(name).items():
-            print(
-                json.dumps({"workload": name, "kernel": kernel} | resources(compiled)), flush=True
-            )
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("capability", type=int)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--every-tiling", action="store_true", help="not only the default one")
+    args = parser.parse_args()
+    triton.runtime.driver.set_active(AbsentGPU(args.capability))
+    for name in args.workloads:
+        for kernel, compiled in compile_workload(name, args.every_tiling):
+            entry = {"workload": name, "kernel": kernel} | resources(compiled)
+            print(json.dumps(entry), flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -15,24 +15,26 @@ ROOT = Path(__file__).parents[2]
 SHARED_MEMORY_OF_A100 = 163 * 1024
 # The paths that smaller chips fall back to must fit in what every supported one has.
 SHARED_MEMORY_OF_ANY_CHIP = 99 * 1024
-WITH_FALLBACK = ("lstm_persistent", "pool_on_chip", "windows")
+WITH_FALLBACK = ("lstm_persistent", "pool_on_chip", "position_head")
 
 EVERY_KERNEL = ["aggregate", "sources", "conv", "pool", "head", "head-dropout", "lstm-128"]
-EVERY_KERNEL += ["gat", "pool-wide", "lstm-float32"]
+EVERY_KERNEL += ["atgcn", "gat", "pool-wide", "lstm-float32"]
 MORE = {80: [], 90: ["lstm-tf32"]}
 # Bytes a thread. The on-chip pooling kernels keep a 128 x 128 gradient or operand in registers.
 SPILLS_ALLOWED = {
     80: {
         "pool_on_chip": 256,
-        "windows": 256,
+        "attention_sources_backward": 64,
+        "position_head": 256,
         "pool_on_chip_backward": 768,
-        "windows_backward": 768,
+        "position_head_backward": 768,
         "lstm_streaming": 64,
     },
     90: {
-        "windows": 64,
+        "attention_sources_backward": 64,
+        "position_head": 64,
         "pool_on_chip_backward": 256,
-        "windows_backward": 256,
+        "position_head_backward": 256,
         "lstm_streaming": 64,
     },
 }

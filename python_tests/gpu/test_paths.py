@@ -21,11 +21,15 @@ def both(*names):
 
 SOFTMAX = both("edge_softmax")
 AGGREGATE = SOFTMAX | both("gather")
-SOURCES = SOFTMAX | both("scores") | {"source_sums"}
-CONV = both("gather", "transform") | {"combine", "weight_partials", "weight_sum"}
+SOURCES = SOFTMAX | both("key_scores") | {"source_attention_sums"}
+CONV = both("gather", "conv_transform") | {
+    "conv_combine",
+    "conv_weight_partials",
+    "conv_weight_sum",
+}
 POOL_ON_CHIP = both("pool_on_chip")
-POOL_STREAMING = both("scores") | {"pool", "grad_scores", "grad_states"}
-WINDOWS = both("windows")
+POOL_STREAMING = both("key_scores") | {"pool_streaming", "pool_grad_scores", "pool_grad_states"}
+WINDOWS = both("position_head")
 PERSISTENT = both("lstm_persistent") | {"lstm_earlier_states"}
 STREAMING = both("lstm_streaming") | {"lstm_earlier_states"}
 LOOKUP = {"lstm_block_sums", "lstm_row_sums"}
@@ -114,8 +118,8 @@ def test_smaller_tiles_of_ampere(path, monkeypatch):
         (HEAD, WINDOWS, POOL_ON_CHIP),
         (
             HEAD,
-            {"windows_backward", *POOL_ON_CHIP},
-            POOL_STREAMING - {"scores", "pool"} | {"windows"},
+            {"position_head_backward", *POOL_ON_CHIP},
+            POOL_STREAMING - {"key_scores", "pool_streaming"} | {"position_head"},
         ),
     ],
 )

@@ -1,6 +1,6 @@
 """The CUDA C++ backend: the kernels of `csrc/cuda`, with cuBLAS for the large products.
 
-Each function keeps the contract of its namesake in `_signatures`.
+Each function keeps the contract of its namesake in `contracts`.
 """
 
 import torch

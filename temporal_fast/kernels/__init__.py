@@ -1,6 +1,6 @@
 """The Triton kernels behind `temporal_fast.ops`. Nothing here is public API.
 
-Each function keeps the contract of its namesake in `ops/_signatures.py`.
+Each function keeps the contract of its namesake in `_backends/contracts`.
 """
 
 from pathlib import Path
@@ -11,12 +11,13 @@ if (_root / "kernels" / "_launch.py").is_file():
     __path__.insert(0, str(_root / "kernels"))
 
 from .graph.additive_attention import additive_attention, additive_attention_backward  # noqa: E402
-from .graph.aggregate import (  # noqa: E402  # noqa: E402
+from .graph.aggregate import (  # noqa: E402
     edge_aggregate,
     edge_aggregate_backward,
     edge_softmax_aggregate,
     edge_softmax_aggregate_backward,
 )
+from .graph.attention_conv import attention_conv, attention_conv_backward  # noqa: E402
 from .graph.edge_dropout import edge_dropout, edge_dropout_backward  # noqa: E402
 from .graph.edge_softmax import edge_softmax, edge_softmax_backward  # noqa: E402
 from .graph.graph_conv import graph_conv, graph_conv_backward  # noqa: E402
@@ -29,6 +30,8 @@ from .pooling.position_head import position_attention_logits, position_attention
 __all__ = [
     "additive_attention",
     "additive_attention_backward",
+    "attention_conv",
+    "attention_conv_backward",
     "attention_pool",
     "attention_pool_backward",
     "bilstm",
