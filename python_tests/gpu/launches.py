@@ -19,3 +19,16 @@ def intercepted(handle):
 
 def name_of(kernel):
     return kernel.fn.__name__.removesuffix("_kernel")
+
+
+@contextlib.contextmanager
+def recorded():
+    """Gives the list of the names of the kernels that run, in order."""
+    names = []
+
+    def handle(kernel, grid, arguments, constants):
+        kernel.run(*arguments, grid=grid, warmup=False, **constants)
+        names.append(name_of(kernel))
+
+    with intercepted(handle):
+        yield names

@@ -1,8 +1,10 @@
 """Made-up inputs for each op: see `_backends/trials.py`. The defaults are the papers' sizes."""
 
+import torch
 from torch import Tensor
 
 from .. import ops
+from .._backends.attention_conv import fused_attention_conv
 from .._backends.trials import Call, Draw, Shape, trial
 from .._kernel_support.gpu import most_sequences_at_once
 
@@ -75,6 +77,31 @@ def graph_conv(
     parameters = draw.weight(weight, width), draw.weight((types, out_width))
     edge_weights = draw.floats(graph.num_edges, wide=True) if weighted else None
     return lambda: ops.graph_conv(x, graph, *parameters, edge_weights, relu=relu)
+
+
+@trial
+def attention_conv(
+    draw: Draw,
+    weight: Shape = (10, 128, 128),
+    attn_weight: Shape = (2, 128, 128),
+    relu: bool = True,
+) -> Call:
+    (types, width, out_width), keys = weight, attn_weight[2]
+    graph = ops.ConvGraph.from_edges(*draw.edges(types // 2), types // 2)
+    x = draw.floats(graph.num_sources, width)
+    by_label = draw.weight(weight, width), draw.weight((types, out_width))
+    of_self = draw.weight((width, out_width), width), draw.weight((out_width,))
+    attention = draw.weight(attn_weight, width), draw.weight((2, keys), keys)
+
+    def call() -> Tensor:
+        fused = fused_attention_conv(x, graph._sorted, (*by_label, *of_self, *attention), relu)
+        if fused is not None:
+            return fused
+        matrix, bias = (torch.cat([a, b[None]]) for a, b in zip(by_label, of_self, strict=True))
+        edge_weights = ops.source_attention(x, graph, *attention)
+        return ops.graph_conv(x, graph, matrix, bias, edge_weights, relu=relu)
+
+    return call
 
 
 @trial
