@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -31,7 +32,11 @@ if _CPU_ERROR:
     )
 
 
-_choice = Choice()
+class _Plain(threading.local):
+    wanted = False
+
+
+_choice, _plain = Choice(), _Plain()
 
 
 @contextlib.contextmanager
@@ -41,8 +46,9 @@ def use_backend(name: str) -> Iterator[None]:
     A backward pass runs on the backend of its forward pass.
 
     Args:
-        name: "auto" takes C++ on a CPU, Triton on a GPU, and the reference where neither can
-            run. "native" raises instead of falling back. "reference" is plain PyTorch. "triton"
+        name: "auto" takes C++ on a CPU, Triton on a GPU, and plain PyTorch where neither can
+            run, or where a Triton kernel fails the check of its first use.
+            "native" raises instead of falling back. "reference" is plain PyTorch. "triton"
             also takes CPU tensors under `TRITON_INTERPRET=1`. "cuda" takes the CUDA C++ kernel of
             the ops that have one, and Triton for the rest.
     """
@@ -54,6 +60,17 @@ def use_backend(name: str) -> Iterator[None]:
         yield
     finally:
         _choice.change(*previous)
+
+
+@contextlib.contextmanager
+def plain_pytorch() -> Iterator[None]:
+    """Run the ops as "auto" does where there are no kernels, which is PyTorch at its fastest."""
+    _plain.wanted = True
+    try:
+        with use_backend("auto"):
+            yield
+    finally:
+        _plain.wanted = False
 
 
 def current_backend() -> str:
@@ -72,7 +89,7 @@ def _resolve(op: str, device: torch.device) -> tuple[str, str | None]:
     if device.type == "meta":
         return "cpp", None  # only the outputs' shapes are computed, which needs no library
     backend = _choice.current(device)
-    if backend == "reference":
+    if backend == "reference" or _plain.wanted:
         return "reference", None
     if in_forward_mode():
         return backend, "only the reference has forward-mode derivatives"

@@ -205,6 +205,20 @@ def position_attention_logits(
         dropout_mask = dropout_mask.to(h.dtype)
 
     key_weight, key_bias, queries, out_weight, out_bias = rest
+    implementation = vetted(
+        implementation,
+        _trials.position_attention_logits,
+        h,
+        length=h.shape[1],
+        key_weight=key_weight,
+        key_bias=key_bias,
+        queries=queries,
+        out_weight=out_weight,
+        out_bias=out_bias,
+        placed=positions is not None,
+        dropout=dropout_mask is not None,
+        return_weights=return_weights,
+    )
     arguments = (h, positions, key_weight, key_bias, queries, out_weight, out_bias, dropout_mask)
     implementation = vetted(
         implementation,
