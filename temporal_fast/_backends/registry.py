@@ -11,12 +11,13 @@ from typing import Any
 import torch
 
 from .autograd import BACKWARD_RULE, autograd_kernel, one_call_a_sample, transformable
-from .contracts import graph, lstm, pooling
+from .contracts import attention_conv, graph, lstm, pooling
 
-_FAMILIES = (graph.FAMILY, pooling.FAMILY, lstm.FAMILY)
+_FAMILIES = (graph.FAMILY, pooling.FAMILY, lstm.FAMILY, attention_conv.FAMILY)
 SIGNATURES = {name: found for family in _FAMILIES for name, found in family.signatures.items()}
 RULES = {op: rule for family in _FAMILIES for op, rule in family.rules.items()}
-OPS = tuple(RULES)
+TRITON_ONLY = tuple(attention_conv.FAMILY.rules)
+OPS = tuple(op for op in RULES if op not in TRITON_ONLY)
 CUDA_OPS = ("edge_softmax_aggregate", "position_attention_logits")
 
 
@@ -63,6 +64,6 @@ def _declare(
 # A library's registrations end when it is collected.
 _LIBRARIES = (
     _declare("temporal_fast", OPS),
-    _declare("temporal_fast_triton", OPS, "temporal_fast.kernels", ("CPU", "CUDA")),
+    _declare("temporal_fast_triton", RULES, "temporal_fast.kernels", ("CPU", "CUDA")),
     _declare("temporal_fast_cuda", CUDA_OPS, "temporal_fast._backends.cuda", ("CUDA",)),
 )

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from .. import ops
+from .._backends.attention_conv import fused_attention_conv
 from .._kernel_support.checks import check_device, check_graph, check_index, check_shape, widened
 from ..ops import ConvGraph, EdgeGraph
 from ._initialise import glorot
@@ -51,7 +52,11 @@ class _TypedConv(torch.nn.Module):
     def _convolve(self, x: Tensor, graph: ConvGraph, edge_weights: Tensor | None) -> Tensor:
         weight = torch.cat([self.weight, self.self_weight.unsqueeze(0)])
         bias = torch.cat([self.bias, self.self_bias.unsqueeze(0)])
-        out = ops.graph_conv(x, graph, weight, bias, edge_weights, relu=self.activation == "relu")
+        relu = self.activation == "relu"
+        return self._activated(ops.graph_conv(x, graph, weight, bias, edge_weights, relu=relu))
+
+    def _activated(self, out: Tensor) -> Tensor:
+        """The kernels have applied "relu" already."""
         return self.activation(out) if callable(self.activation) else out
 
     def extra_repr(self) -> str:
@@ -209,8 +214,7 @@ class LabelGCNConv(_TypedConv):
         else:
             graph = self._graph(x, edge_index, edge_type, rows)
 
-        weights = self._edge_weights(x, graph)
-        out = self._convolve(x, graph, weights)
+        out, weights = self._propagate(x, graph, return_weights)
         if rows is not None:
             out = _take(out, _first_occurrences(rows))
         if not return_weights:
@@ -219,8 +223,11 @@ class LabelGCNConv(_TypedConv):
             weights = graph.edge_type >= 0
         return out, weights[: graph.num_edges - graph.num_targets].to(out.dtype)
 
-    def _edge_weights(self, x: Tensor, graph: ConvGraph) -> Tensor | None:
-        return None
+    def _propagate(
+        self, x: Tensor, graph: ConvGraph, with_weights: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """The result, and any weights other than ones."""
+        return self._convolve(x, graph, None), None
 
     def _graph(
         self, x: Tensor, edges: Tensor | EdgeGraph, edge_type: Tensor | None, rows: Tensor | None
@@ -277,5 +284,14 @@ class ATGCNConv(LabelGCNConv):
         glorot(self.attn_weight)
         glorot(self.attn_vector)
 
-    def _edge_weights(self, x: Tensor, graph: ConvGraph) -> Tensor:
-        return ops.source_attention(x, graph, self.attn_weight, self.attn_vector)
+    def _propagate(
+        self, x: Tensor, graph: ConvGraph, with_weights: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        attention = self.attn_weight, self.attn_vector
+        if not with_weights:
+            parameters = self.weight, self.bias, self.self_weight, self.self_bias, *attention
+            out = fused_attention_conv(x, graph._sorted, parameters, self.activation == "relu")
+            if out is not None:
+                return self._activated(out), None
+        weights = ops.source_attention(x, graph, *attention)
+        return self._convolve(x, graph, weights), weights
