@@ -3,6 +3,7 @@
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from operator import index
 from typing import Any, NamedTuple
 
 import torch
@@ -52,10 +53,10 @@ def vetted(
 
 
 def _constant(size: Any) -> Any:
-    """`int` also fixes a size that torch.compile has left symbolic."""
+    """`index`, unlike `int`, fixes a size that torch.compile has left symbolic."""
     if isinstance(size, Tensor):
-        return tuple([int(length) for length in size.shape])
-    return size if size is None or isinstance(size, bool) else int(size)
+        return tuple([index(length) for length in size.shape])
+    return size if size is None or isinstance(size, bool) else index(size)
 
 
 def _passes(
