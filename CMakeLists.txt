@@ -27,7 +27,7 @@ endfunction()
 
 # One library an instruction set, of which one is loaded. In a single library the linker could
 # keep the AVX-512 copy of an inline function and hand it to the portable code.
-file(GLOB CPU_SOURCES CONFIGURE_DEPENDS csrc/cpu/*.cpp)
+file(GLOB_RECURSE CPU_SOURCES CONFIGURE_DEPENDS csrc/cpu/*.cpp)
 function(add_cpu_library isa)
   set(name temporal_fast_cpu_${isa})
   add_kernel_library(${name} ${CPU_SOURCES})
@@ -43,7 +43,7 @@ endfunction()
 add_cpu_library(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   add_cpu_library(avx2 -mavx2 -mfma)
-  add_cpu_library(avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+  add_cpu_library(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
 endif()
 
 if(TEMPORAL_FAST_CUDA STREQUAL "AUTO")

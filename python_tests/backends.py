@@ -2,6 +2,7 @@
 
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from temporal_fast._backends.packed import PACKED_KERNELS
 from temporal_fast._backends.registry import OPS
 
 NAMESPACES = {
@@ -24,7 +25,7 @@ class KernelLog(TorchDispatchMode):
         namespace, _, name = func.name().partition("::")
         op = name.removesuffix("_backward")
         for part in FUSED.get(op, (op,)):
-            if namespace in NAMESPACES and part in OPS:
+            if namespace in NAMESPACES and part in (*OPS, *PACKED_KERNELS):
                 self.calls.add((NAMESPACES[namespace], name.replace(op, part)))
         return func(*args, **(kwargs or {}))
 

@@ -21,6 +21,7 @@ class Libraries:
     build: dict[str, Any] = field(default_factory=dict)
     cpu_error: str | None = None
     cuda_error: str | None = None
+    native_precisions: tuple[str, ...] = ()
 
 
 def load_libraries() -> Libraries:
@@ -42,7 +43,9 @@ def load_libraries() -> Libraries:
         cpu_error = f"{ISA_VARIABLE} is {cap!r}, not one of {', '.join(ISAS)}"
     build = info.build()
     cuda_error = _load(folder / "temporal_fast_cuda.so") if build["cuda"] else "built without nvcc"
-    return Libraries(None if cpu_error else isa, usable, build, cpu_error, cuda_error)
+    if cpu_error:
+        return Libraries(None, usable, build, cpu_error, cuda_error)
+    return Libraries(isa, usable, build, None, cuda_error, tuple(info.native_precisions(isa)))
 
 
 def _load(path: Path) -> str | None:

@@ -5,6 +5,7 @@ from ._gat import GATConv
 from ._graph_conv import ATGCNConv, LabelGCNConv, SGCNConv
 from ._lstm import LSTM
 from ._pooling import AttentionPool, PositionAttentionHead
+from ._quantize import quantize
 from ._rgcn import RGCNConv
 
 __all__ = [
@@ -17,4 +18,5 @@ __all__ = [
     "PositionAttentionHead",
     "RGCNConv",
     "SGCNConv",
+    "quantize",
 ]

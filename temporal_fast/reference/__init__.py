@@ -4,6 +4,7 @@ from ._edge_attention import additive_attention, edge_aggregate, edge_dropout, s
 from ._graph import atgcn_conv, edge_softmax, edge_softmax_aggregate, graph_conv, source_attention
 from ._lstm import bilstm, lstm
 from ._pooling import attention_pool, position_attention_logits
+from ._quantized import quantized_linear, quantized_recurrence
 
 __all__ = [
     "additive_attention",
@@ -17,6 +18,8 @@ __all__ = [
     "graph_conv",
     "lstm",
     "position_attention_logits",
+    "quantized_linear",
+    "quantized_recurrence",
     "softmax",
     "source_attention",
 ]

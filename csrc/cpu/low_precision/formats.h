@@ -1,0 +1,147 @@
+// The two number formats. Each packs a few values into a 32-bit word, and multiplies words by
+// words, adding up each word's products in its lane. A tile has kRows rows, and takes kWords a
+// turn.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "../simd.h"
+
+namespace temporal_fast::low_precision {
+
+// Unsigned, so that sums wrap around and shifts are defined.
+using Words = Vec<uint32_t>;
+using Halves = Vec<uint16_t>;
+constexpr int64_t kWordLanes = kLanes<uint32_t>;
+
+// Stores the low bits of each lane.
+template <typename Narrow>
+TF_INLINE void store_narrowed(Narrow* to, Words words) {
+  typedef Narrow Narrowed __attribute__((vector_size(kWordLanes * sizeof(Narrow))));
+  const Narrowed narrowed = __builtin_convertvector(words, Narrowed);
+  std::memcpy(to, &narrowed, sizeof narrowed);
+}
+
+// Multiplies unsigned by signed bytes, and adds neighbouring products in 16 bits.
+TF_INLINE Halves add_pairs(Words inputs, Words weights) {
+#if defined(__AVX512F__)
+  return (Halves)_mm512_maddubs_epi16((__m512i)inputs, (__m512i)weights);
+#elif defined(__AVX2__)
+  return (Halves)_mm256_maddubs_epi16((__m256i)inputs, (__m256i)weights);
+#else
+  const auto even = (Halves)((Vec<int16_t>)((Halves)weights << 8) >> 8);
+  const auto odd = (Halves)((Vec<int16_t>)weights >> 8);
+  return ((Halves)inputs & 0xff) * even + ((Halves)inputs >> 8) * odd;
+#endif
+}
+
+// Adds the two signed halves of each word.
+TF_INLINE Words add_halves(Halves halves) {
+#if defined(__AVX512F__)
+  return (Words)_mm512_madd_epi16((__m512i)halves, _mm512_set1_epi16(1));
+#elif defined(__AVX2__)
+  return (Words)_mm256_madd_epi16((__m256i)halves, _mm256_set1_epi16(1));
+#else
+  return (Words)(((Vec<int32_t>)((Words)halves << 16) >> 16) + ((Vec<int32_t>)halves >> 16));
+#endif
+}
+
+// Inputs lie in [-127, 127] and are stored plus 128, as x86 multiplies unsigned by signed bytes.
+// Weights are scaled so that the four products that two words add in 16 bits cannot overflow.
+// Every processor then gets the same integers.
+struct Int8 {
+  using Sum = Words;
+  static constexpr int64_t kPerWord = 4;
+  static constexpr int kRows = kVectorBytes == 64 ? 4 : 3, kWords = 2;
+
+  // Writes whole vectors. Returns the row's scale, which is NaN if the row holds one.
+  static float encode(const float* row, int64_t size, uint32_t* words) {
+    constexpr float kSmallestRange = 1e-30f;
+    constexpr uint32_t kAllButSign = 0x7fffffff;
+    // As integers, magnitudes keep their order and NaN is the largest.
+    Words largest = splat(std::bit_cast<uint32_t>(kSmallestRange));
+    for_each_vector<float>(size, [&](int64_t i, auto lanes) {
+      const Words magnitude = (Words)lanes.load(row + i) & kAllButSign;
+      largest = magnitude > largest ? magnitude : largest;
+    });
+    uint32_t bits = 0;
+    for (int lane = 0; lane < kWordLanes; ++lane) bits = std::max(bits, uint32_t(largest[lane]));
+    const float range = std::bit_cast<float>(bits), factor = 127.0f / range;
+    // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits.
+    constexpr float kRounder = 12582912.0f + 128.0f;
+    for_each_vector<float>(size, [&](int64_t i, auto lanes) {
+      const Floats rounded = lanes.load(row + i) * factor + kRounder;
+      store_narrowed(reinterpret_cast<uint8_t*>(words) + i, (Words)rounded);
+    });
+    return range / 127.0f;
+  }
+
+  static Words add_products(Words sum, const Words (&inputs)[2], const Words (&weights)[2]) {
+    return sum + add_halves(add_pairs(inputs[0], weights[0]) + add_pairs(inputs[1], weights[1]));
+  }
+
+  static Floats to_floats(Words sum) { return __builtin_convertvector((Vec<int32_t>)sum, Floats); }
+};
+
+struct BFloat16 {
+  using Sum = Floats;
+  static constexpr int64_t kPerWord = 2;
+  static constexpr int kRows = kVectorBytes == 64 ? 4 : 3, kWords = 1;
+
+  // Rounds to the nearest, ties to even, and writes whole vectors.
+  static float encode(const float* row, int64_t size, uint32_t* words) {
+    constexpr uint32_t kNaN = 0x7fc0;
+    for_each_vector<float>(size, [&](int64_t i, auto lanes) {
+      const Floats values = lanes.load(row + i);
+      const Words bits = (Words)values, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+      store_narrowed(reinterpret_cast<uint16_t*>(words) + i,
+                     values == values ? rounded : splat(kNaN));
+    });
+    return 1.0f;
+  }
+
+  // In the order of the processor's own instruction: the odd value, then the even one.
+  static Floats add_products(Floats sum, const Words (&inputs)[1], const Words (&weights)[1]) {
+    constexpr uint32_t kHigh = 0xffff0000;
+    sum += (Floats)(inputs[0] & kHigh) * (Floats)(weights[0] & kHigh);
+    return sum + (Floats)(inputs[0] << 16) * (Floats)(weights[0] << 16);
+  }
+
+  static Floats to_floats(Floats sum) { return sum; }
+};
+
+// The same products in one instruction, which only some processors of each width have. Assembly
+// needs no compiler flag for it, and keeps GCC from storing every sum on every turn of the loop.
+#if defined(__AVX512F__)
+#define TF_INT8_FEATURE "avx512vnni"
+#define TF_INT8_INSTRUCTION "vpdpbusd"
+#define TF_BFLOAT16_FEATURE "avx512bf16"
+#elif defined(__AVX2__)
+#define TF_INT8_FEATURE "avxvnni"
+#define TF_INT8_INSTRUCTION "%{vex%} vpdpbusd"
+#endif
+
+#ifdef TF_INT8_FEATURE
+struct NativeInt8 : Int8 {
+  static constexpr int kRows = 6, kWords = 1;
+
+  static Words add_products(Words sum, const Words (&inputs)[1], const Words (&weights)[1]) {
+    asm(TF_INT8_INSTRUCTION " %2, %1, %0" : "+v"(sum) : "v"(inputs[0]), "v"(weights[0]));
+    return sum;
+  }
+};
+#endif
+
+#ifdef TF_BFLOAT16_FEATURE
+struct NativeBFloat16 : BFloat16 {
+  static constexpr int kRows = 6, kWords = 1;
+
+  static Floats add_products(Floats sum, const Words (&inputs)[1], const Words (&weights)[1]) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(inputs[0]), "v"(weights[0]));
+    return sum;
+  }
+};
+#endif
+
+}  // namespace temporal_fast::low_precision

@@ -1,0 +1,188 @@
+// An LSTM's forward pass on packed weights. Products are rounded; gates and states are float32.
+#include "../lstm.h"
+
+#include "matrix.h"
+
+namespace temporal_fast::low_precision {
+namespace {
+
+using recurrence::kCell;
+using recurrence::kHidden;
+using recurrence::kSequencesTogether;
+using recurrence::Lockstep;
+using recurrence::Schedule;
+
+// Tokens that are projected in one product, and whose gates wait in the cache for their steps.
+constexpr int64_t kTokensProjected = 2 * kSequencesTogether;
+
+TF_INLINE Floats reciprocal(Floats x) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_rcp14_ps(0xffff, x);
+#else
+  return 1.0f / x;
+#endif
+}
+
+// Lambert's continued fraction to its seventh order, which meets 1 at the bound. It is within 2e-4
+// of tanh, far less than the products' own rounding, in half the operations of float32's.
+TF_INLINE Floats rough_tanh(Floats x) {
+  x = clamp(x, 4.97f);
+  const Floats z = x * x;
+  const Floats p = ((z + 378.0f) * z + 17325.0f) * z + 135135.0f;
+  const Floats q = ((28.0f * z + 3150.0f) * z + 62370.0f) * z + 135135.0f;
+  return x * p * reciprocal(q);
+}
+
+TF_INLINE Floats rough_sigmoid(Floats x) { return 0.5f * rough_tanh(0.5f * x) + 0.5f; }
+
+void step_cell(const float* gates, float* cell, float* out, int64_t hidden) {
+  for_each_vector<float>(hidden, [&](int64_t j, auto lanes) {
+    const auto gate = [&](int index) { return lanes.load(gates + index * hidden + j); };
+    const Floats kept = rough_sigmoid(gate(1)) * lanes.load(cell + j);
+    lanes.store(cell + j, kept + rough_sigmoid(gate(0)) * rough_tanh(gate(2)));
+  });
+  for_each_vector<float>(hidden, [&](int64_t j, auto lanes) {
+    const Floats opening = rough_sigmoid(lanes.load(gates + 3 * hidden + j));
+    lanes.store(out + j, opening * rough_tanh(lanes.load(cell + j)));
+  });
+}
+
+struct States {
+  const float* initial;  // null for zeros
+  float *out, *final_state;
+};
+
+// `inputs(batch, step)` gives, for each running lane, the input's share of its gates.
+template <typename Inputs>
+void run_task(const Schedule& lstm, int64_t direction, int64_t group, const PackedWeights& weights,
+              const States& states, Inputs&& inputs) {
+  const int64_t hidden = lstm.hidden, lanes = std::min(kSequencesTogether, lstm.offsets.count);
+  Multiplier recurrent(weights, direction, lanes);
+  const RowBuffer<float> gates(lanes, 4 * hidden), cells(lanes, hidden), zeros(1, hidden);
+  const float* previous[kSequencesTogether];
+
+  lstm.for_each_lockstep(direction, group, [&](const Lockstep& batch) {
+    const auto initial = [&](auto part, int64_t lane) -> const float* {
+      return states.initial ? states.initial + lstm.state_at(part, batch, lane) : zeros[0];
+    };
+    for (int64_t lane = 0; lane < batch.count; ++lane) {
+      previous[lane] = initial(kHidden, lane);
+      std::copy_n(initial(kCell, lane), hidden, cells[lane]);
+    }
+    for (int64_t step = 0; step < batch.steps(); ++step) {
+      const int64_t running = batch.running(step);
+      const float* const* addends = inputs(batch, step);
+      for (int64_t lane = 0; lane < running; ++lane) {
+        recurrent.add_row(previous[lane], addends[lane], gates[lane]);
+      }
+      recurrent.multiply();
+      for (int64_t lane = 0; lane < running; ++lane) {
+        float* out = states.out + lstm.at(batch.token(lane, step), direction, hidden);
+        prefetch(out, hidden);
+        step_cell(gates[lane], cells[lane], out, hidden);
+        previous[lane] = out;
+      }
+    }
+    for (int64_t lane = 0; states.final_state && lane < batch.count; ++lane) {
+      std::copy_n(previous[lane], hidden, states.final_state + lstm.state_at(kHidden, batch, lane));
+      std::copy_n(cells[lane], hidden, states.final_state + lstm.state_at(kCell, batch, lane));
+    }
+  });
+}
+
+// Projects the tokens of several steps at once, so that they share a pass over the weights.
+class Projector {
+ public:
+  Projector(const Schedule& lstm, int64_t direction, const Input<float>& x,
+            const PackedWeights& weights, const float* biases)
+      : x_(x.data),
+        width_(x.size(1)),
+        bias_(biases + direction * 4 * lstm.hidden),
+        multiplier_(weights, direction, kTokensProjected),
+        gates_(std::min(kTokensProjected, lstm.tokens), 4 * lstm.hidden) {}
+
+  const float* const* operator()(const Lockstep& batch, int64_t step) {
+    if (step == 0 || step == stop_) project_from(batch, step);
+    const float* const* rows = gates_.rows() + used_;
+    used_ += batch.running(step);
+    return rows;
+  }
+
+ private:
+  void project_from(const Lockstep& batch, int64_t step) {
+    int64_t rows = 0;
+    for (stop_ = step; stop_ < batch.steps(); ++stop_) {
+      const int64_t running = batch.running(stop_);
+      if (rows + running > kTokensProjected) break;
+      for (int64_t lane = 0; lane < running; ++lane) {
+        if (lane + 1 < running) prefetch(x_ + batch.token(lane + 1, stop_) * width_, width_);
+        multiplier_.add_row(x_ + batch.token(lane, stop_) * width_, bias_, gates_[rows++]);
+      }
+    }
+    multiplier_.multiply();
+    used_ = 0;
+  }
+
+  const float* x_;
+  const int64_t width_;
+  const float* bias_;
+  Multiplier multiplier_;
+  const RowBuffer<float> gates_;
+  int64_t stop_ = 0, used_ = 0;
+};
+
+std::tuple<Tensor, Tensor> packed_lstm(Tensor x_tensor, Tensor offsets, Tensor input_panels,
+                                       Tensor input_scales, Tensor input_starts, Tensor bias_tensor,
+                                       Tensor panels, Tensor scales, Tensor starts,
+                                       MaybeTensor initial_tensor) {
+  const Input<float> x("x", x_tensor, {kAny, kAny}), bias("bias", bias_tensor, {kAny, kAny});
+  const int64_t directions = bias.size(0), hidden = bias.size(1) / 4;
+  require((directions == 1 || directions == 2) && bias.size(1) == 4 * hidden, "bias",
+          "must have shape [D, 4H], with one or two directions");
+  const PackedWeights projection(input_panels, input_scales, input_starts, directions, x.size(1),
+                                 4 * hidden),
+      weights(panels, scales, starts, directions, hidden, 4 * hidden);
+  const Schedule lstm(std::nullopt, x.size(0), offsets, directions, hidden, x.size(1));
+  const Input<float> initial("initial", initial_tensor,
+                             {2, directions, lstm.offsets.count, hidden});
+  const Output<float> out({lstm.tokens, directions * hidden}),
+      final_state({2, directions, lstm.offsets.count, hidden});
+  lstm.for_each_task([&](int64_t direction, int64_t group) {
+    run_task(lstm, direction, group, weights, {initial.data, out.data, final_state.data},
+             Projector(lstm, direction, x, projection, bias.data));
+  });
+  return {out.tensor, final_state.tensor};
+}
+
+Tensor packed_bilstm(Tensor table_tensor, MaybeTensor rows, Tensor offsets, Tensor panels,
+                     Tensor scales, Tensor starts) {
+  const Input<float> table("table", table_tensor, {kAny, kAny});
+  const int64_t hidden = table.size(1) / 8;
+  require(table.size(1) == 8 * hidden, "table", "must have 8H columns");
+  const PackedWeights weights(panels, scales, starts, 2, hidden, 4 * hidden);
+  const Schedule lstm(rows, table.size(0), offsets, 2, hidden);
+  const Output<float> out({lstm.tokens, 2 * hidden});
+  lstm.for_each_task([&](int64_t direction, int64_t group) {
+    const float* found[kSequencesTogether];
+    const auto look_up = [&](const Lockstep& batch, int64_t step) {
+      const int64_t running = batch.running(step);
+      for (int64_t lane = 0; lane < running; ++lane) {
+        const int64_t row = lstm.table_row(batch.token(lane, step));
+        found[lane] = table.data + lstm.at(row, direction, 4 * hidden);
+        prefetch(found[lane], 4 * hidden);
+      }
+      return found;
+    };
+    run_task(lstm, direction, group, weights, {nullptr, out.data, nullptr}, look_up);
+  });
+  return out.tensor;
+}
+
+}  // namespace
+
+STABLE_TORCH_LIBRARY_IMPL(temporal_fast, CPU, library) {
+  library.impl("packed_lstm", TORCH_BOX(&packed_lstm));
+  library.impl("packed_bilstm", TORCH_BOX(&packed_bilstm));
+}
+
+}  // namespace temporal_fast::low_precision
