@@ -45,12 +45,13 @@ class AnnotatorChoice:
                 "give an annotator or a parser, not both: an Annotator already has its parser"
             )
 
-    def load(self, device: str | torch.device | None = None) -> Annotator:
+    def load(self, device: str | torch.device | None = None, precision: str = "auto") -> Annotator:
         """The caller's `Annotator` as it is, or else a newly loaded one on `device`."""
         source = self._source()
         if isinstance(source, Annotator):
             return source
-        return Annotator.from_pretrained(source, parser=self.parser or "builtin", device=device)
+        parser = self.parser or "builtin"
+        return Annotator.from_pretrained(source, parser=parser, device=device, precision=precision)
 
     @property
     def fingerprint(self) -> str:

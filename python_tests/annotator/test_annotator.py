@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import Annotator, Document, InputError
-from temporal_fast._learning import settings
+from temporal_fast._learning.precision import Precision
 from temporal_fast.annotator import LAYERS, PENN_TAGS
 from temporal_fast.annotator._network import segments
 from temporal_fast.text import (
@@ -244,7 +244,7 @@ def test_the_callers_torch_settings_change_nothing(annotator, name):
 
 def test_half_precision_as_on_a_gpu_gives_the_same_layers(annotator, monkeypatch):
     ((expected, encoding),) = annotator.stream_encoded([STORY])
-    monkeypatch.setattr(settings, "prediction_dtype", lambda device: torch.float16)
+    monkeypatch.setattr(Precision, "on", lambda self, device: "float16")
     ((document, halved),) = annotator.stream_encoded([STORY])
     assert document == expected and halved.states.dtype == torch.float32
     assert 0 < (halved.states - encoding.states).abs().max() < 0.1

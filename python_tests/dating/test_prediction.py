@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import AD3, Document, InputError, TemporalFastWarning
-from temporal_fast.dating._members.networks import member as _member
+from temporal_fast._learning.precision import Precision
 from temporal_fast.dating._prediction import Bounds
 from temporal_fast.dating._year_classes import YearClasses
 
@@ -231,6 +231,6 @@ def test_the_caller_s_torch_settings_change_nothing(setting, small, tmp_path):
 
 def test_half_precision_prediction_is_close(shipped, monkeypatch):
     expected = shipped.predict(ARTICLE).probabilities
-    monkeypatch.setattr(_member, "predicting", partial(_member.predicting, dtype=torch.float16))
+    monkeypatch.setattr(Precision, "on", lambda self, device: "float16")
     found = shipped.predict(ARTICLE).probabilities
     assert found != expected and found == pytest.approx(expected, abs=2e-3)

@@ -8,8 +8,9 @@ import torch
 from temporal_fast._learning.dropout import dropout
 from temporal_fast._learning.frozen_cache import FrozenCache
 from temporal_fast._learning.linear import NEVER, fit_linear
+from temporal_fast._learning.precision import Precision
 from temporal_fast._learning.seeding import seeded
-from temporal_fast._learning.settings import predicting, prediction_dtype, standard_settings
+from temporal_fast._learning.settings import standard_settings
 
 CPU = torch.device("cpu")
 
@@ -82,7 +83,7 @@ def test_the_callers_settings_stay_outside_and_come_back(float64_default):
         with standard_settings():
             layer = torch.nn.Linear(2, 2)
             layer(torch.ones(2)).sum().backward()
-        with predicting(CPU):
+        with Precision().predicting(layer, CPU):
             out = layer(torch.ones(2))
         assert torch.is_inference_mode_enabled() and torch.is_autocast_enabled("cpu")
         assert torch.ones(1).dtype == torch.float64 and torch.ones(1).is_meta
@@ -94,21 +95,15 @@ def test_one_thread_leaving_does_not_change_anothers_dtype(float64_default):
     entered, may_leave = threading.Event(), threading.Event()
 
     def other():
-        with predicting(CPU):
+        with standard_settings():
             entered.set()
             may_leave.wait()
 
     thread = threading.Thread(target=other)
     thread.start()
     entered.wait()
-    with predicting(CPU):
+    with standard_settings():
         may_leave.set()
         thread.join()
         assert torch.get_default_dtype() == torch.float32
     assert torch.get_default_dtype() == torch.float64
-
-
-def test_prediction_is_in_half_precision_on_a_gpu_or_when_asked():
-    assert prediction_dtype(torch.device("cuda")) == torch.float16
-    with predicting(CPU, torch.bfloat16):
-        assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == torch.bfloat16

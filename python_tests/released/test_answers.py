@@ -30,4 +30,6 @@ def assert_same(found, recorded, place):
 @pytest.mark.filterwarnings("ignore:.*trained on the output")
 @pytest.mark.parametrize("name", MODELS)
 def test_a_released_model_gives_its_released_answers(name):
-    assert_same(json.loads(json.dumps(answers(name))), RECORDED[name], name)
+    # A stored model stays in float32 unasked.
+    options = {} if name.startswith("stored") else {"precision": "float32"}
+    assert_same(json.loads(json.dumps(answers(name, **options))), RECORDED[name], name)

@@ -5,13 +5,12 @@ from itertools import islice, repeat
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml.html import fromstring
 
 from temporal_fast import Document, EventStatus, InputError
-from temporal_fast._learning import settings
+from temporal_fast._learning.precision import Precision
 from temporal_fast.status._classifiers import joint_batches
 from temporal_fast.text import STATUSES, Link
 
@@ -153,7 +152,7 @@ def test_the_callers_torch_settings_change_nothing(shipped, annotator, name):
 
 def test_half_precision_as_on_a_gpu_moves_a_probability_little(shipped, monkeypatch):
     expected = probabilities(shipped.predict(TEXT))
-    monkeypatch.setattr(settings, "prediction_dtype", lambda device: torch.float16)
+    monkeypatch.setattr(Precision, "on", lambda self, device: "float16")
     assert 0 < abs(probabilities(shipped.predict(TEXT)) - expected).max() < 0.005
 
 

@@ -1,6 +1,6 @@
 """Keeping the caller's global torch settings away from a model.
 
-Both context managers also work as decorators. Never hold one across a `yield`: the caller's code
+The context manager also works as a decorator. Never hold it across a `yield`: the caller's code
 would run inside it.
 """
 
@@ -38,7 +38,7 @@ _FLOAT32_DEFAULT = _Float32Default()
 
 @contextmanager
 def standard_settings() -> Iterator[None]:
-    """For loading and training: float32 CPU tensors, gradients, no autocast, no inference mode."""
+    """Float32 CPU tensors, gradients, no autocast, no inference mode."""
     with ExitStack() as stack:
         stack.enter_context(_FLOAT32_DEFAULT)
         stack.enter_context(torch.inference_mode(False))
@@ -48,23 +48,4 @@ def standard_settings() -> Iterator[None]:
         for device_type in ("cpu", "cuda"):
             if torch.is_autocast_enabled(device_type):
                 stack.enter_context(torch.autocast(device_type, enabled=False))
-        yield
-
-
-def prediction_dtype(device: torch.device) -> torch.dtype:
-    """float16 on a GPU, whose on-chip kernels need half precision; else float32."""
-    return torch.float16 if device.type == "cuda" else torch.float32
-
-
-@contextmanager
-def predicting(device: torch.device, dtype: torch.dtype | None = None) -> Iterator[None]:
-    """For prediction: `standard_settings` without gradients, computing in `dtype`.
-
-    By default that is float16 on a GPU. Results may come in it, so call `float` on them.
-    """
-    dtype = dtype or prediction_dtype(device)
-    with standard_settings(), torch.no_grad(), ExitStack() as stack:
-        if dtype != torch.float32:
-            # Autocast's cache of cast weights would outlive this block inside a caller's autocast.
-            stack.enter_context(torch.autocast(device.type, dtype, cache_enabled=False))
         yield

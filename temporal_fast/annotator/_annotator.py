@@ -11,6 +11,7 @@ import torch
 
 from .._errors import InputError, TemporalFastWarning
 from .._inputs.documents import Parser, Text, documents_of, is_single
+from .._learning.precision import Precision
 from .._learning.seeding import seeded
 from .._learning.settings import standard_settings
 from .._ragged import batched
@@ -59,6 +60,7 @@ class Annotator:
         """Use `from_pretrained` or `train_annotator`."""
         self._predictor = predictor
         self.device = choose_device(device)
+        predictor.precision.check(self.device)
         self.fingerprint = fingerprint or FORMAT.fingerprint(*self._contents())
         self.state_size = 2 * predictor.network.sizes.hidden
         self.batch_tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
@@ -79,6 +81,7 @@ class Annotator:
         *,
         parser: Parser = BUILTIN,
         device: str | torch.device | None = None,
+        precision: str = "auto",
     ) -> "Annotator":
         """Loads the shipped annotator, or one from a folder or a Hugging Face id.
 
@@ -86,6 +89,7 @@ class Annotator:
             source: The model; the shipped one by default.
             parser: "builtin", "stanza" for stanza's English models, or your own `stanza.Pipeline`.
             device: Where to run; a GPU if there is one, by default.
+            precision: "auto", "float32", "bfloat16", "int8" on a CPU, or "float16" on a GPU.
         """
         saved = FORMAT.load(source or "annotator")
         with saved.reading(), seeded():
@@ -93,11 +97,20 @@ class Annotator:
             network = RecurrentNetwork(Sizes(**saved.config["sizes"]), vocabulary, len(tags))
             network.load_state_dict(saved.tensors)
             predictor = Predictor(network, tags, saved.config["styles"])
+        predictor.precision = Precision(precision, saved.lowered_on)
         return cls(predictor, parser, device, saved.fingerprint)
+
+    @property
+    def precision(self) -> str:
+        """The number format that the network runs in."""
+        return self._predictor.precision.on(self.device)
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the model as JSON and safetensors, whole or not at all."""
-        FORMAT.save(folder, *self._contents(), half=True, overwrite=overwrite)
+        lowered_on = self._predictor.precision.lowered_on
+        FORMAT.save(
+            folder, *self._contents(), half=True, overwrite=overwrite, lowered_on=lowered_on
+        )
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         predictor = self._predictor

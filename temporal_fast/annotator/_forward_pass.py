@@ -1,7 +1,8 @@
 """One batch of documents through the network, keeping the layers that they supply."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import chain, pairwise
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._learning.settings import predicting
+from .._learning.precision import Precision
 from .._ragged import span_array
 from ..text import Document, offsets_of, token_batches, token_ranges
 from ..training import to_device
@@ -38,6 +39,10 @@ class Predictor:
     network: TaskNetwork
     tags: list[str]
     styles: list[int]
+    precision: Precision = field(default_factory=Precision, kw_only=True)
+
+    def predicting(self) -> AbstractContextManager[TaskNetwork]:
+        return self.precision.predicting(self.network, self.network.device)
 
 
 class Keep(IntEnum):
@@ -86,7 +91,7 @@ class ForwardPass:
         self.starts_sentence = self._sentence_given.copy()
         self.starts_sentence[borders[:-1]] = True
         words = list(chain.from_iterable(map(spaced_words, self._texts)))
-        with predicting(self._network.device):
+        with self._predictor.predicting() as self._network:
             for segments in token_batches(np.diff(borders), budget):
                 self._read_piece(words, borders[segments[0] : segments[-1] + 2])
         # A supplied sentence stays whole, even if it was read in several segments.
@@ -202,7 +207,7 @@ class ForwardPass:
         count = len(candidates.targets)
         # An event's 16 pairs take about as much memory as four tokens.
         step = max(self._budget // 4, 1)
-        with predicting(self._network.device):
+        with self._predictor.predicting() as self._network:
             parts = [
                 self._score_links(candidates.of_events(first, first + step))
                 for first in range(0, max(count, 1), step)

@@ -28,7 +28,7 @@ def _prepare(args: argparse.Namespace) -> _job.Task:
     from ..annotator import Annotator
 
     annotator = Annotator.from_pretrained(
-        args.model, parser=args.parser or "builtin", device=args.device
+        args.model, parser=args.parser or "builtin", device=args.device, precision=args.precision
     )
     return _job.Task(annotator.stream, {"annotator": annotator.fingerprint})
 

@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_bounds(parser)
     _options.add_parser(parser)
     _options.add_device(parser)
+    _options.add_precision(parser)
     _options.add_quiet(parser)
     _options.add_input(parser)
     parser.set_defaults(keep_empty=False)  # An empty text has nothing to explain.

@@ -88,6 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str], defau
     )
     _options.add_parser(parser)
     _options.add_device(parser)
+    _options.add_precision(parser)
     _options.add_quiet(parser)
     _options.add_input(parser)
 
@@ -196,7 +197,12 @@ def _run(
         documents,
         process,
         output,
-        identity={"parser": args.parser or "builtin", **reading, **identity},
+        identity={
+            "parser": args.parser or "builtin",
+            "precision": args.precision,
+            **reading,
+            **identity,
+        },
         on_error=args.on_error,
         resume=args.resume,
         overwrite=args.overwrite,

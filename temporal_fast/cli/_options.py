@@ -106,6 +106,15 @@ def add_device(parser: Parser) -> None:
     )
 
 
+def add_precision(parser: Parser) -> None:
+    parser.add_argument(
+        "--precision",
+        default="auto",
+        help="float32, bfloat16, int8 on a CPU or float16 on a GPU (default: auto, which is the "
+        "fastest for a shipped model)",
+    )
+
+
 def add_parser(parser: Parser) -> None:
     """`args.parser` is `None` unless the user chose one."""
     parser.add_argument(
@@ -117,7 +126,7 @@ def add_parser(parser: Parser) -> None:
 
 def annotation_options(args: argparse.Namespace) -> dict[str, Any]:
     """Keywords for the `from_pretrained` of a model that reads annotated text."""
-    return {"annotator": args.annotator, "parser": args.parser, "device": args.device}
+    return {name: getattr(args, name) for name in ("annotator", "parser", "device", "precision")}
 
 
 def add_bounds(parser: Parser) -> None:

@@ -13,6 +13,7 @@ from .._annotating import AnnotatorChoice, AnnotatorSource, Parser, Provenance
 from .._errors import InputError, TemporalFastWarning
 from .._inputs.documents import documents_of, is_single
 from .._io.progress import progress_bar
+from .._learning.precision import Precision
 from .._learning.settings import standard_settings
 from .._ragged import batched
 from ..annotator import Annotator
@@ -56,6 +57,7 @@ class AD3(torch.nn.Module):
         self.members, self._mixtures, self.record = trained
         self._choice = AnnotatorChoice(annotator, parser, self.record["annotator"])
         self._annotator: Annotator | None = None
+        self._precision = Precision()
         self._provenance = Provenance("the dater", self.record["parser"], self.record["annotator"])
         # Follows `to`, also where there is no network.
         self._anchor: torch.Tensor
@@ -71,6 +73,7 @@ class AD3(torch.nn.Module):
         device: str | torch.device | None = None,
         annotator: AnnotatorSource = None,
         parser: Parser = None,
+        precision: str = "auto",
     ) -> "AD3":
         """Loads a dater.
 
@@ -79,12 +82,17 @@ class AD3(torch.nn.Module):
             device: Where to run; a GPU if there is one, by default.
             annotator: Another annotator than the shipped one, or its folder.
             parser: "builtin" (the default), "stanza", or your own `stanza.Pipeline`.
+            precision: "auto", "float32", "bfloat16", "int8" on a CPU, or "float16" on a GPU.
         """
         saved = FORMAT.load(DEFAULT_MODEL if source is None else source)
         with saved.reading():
             members = Members.restore(saved.config, saved.tensors)
             mixtures = {name: restore_mixture(config) for name, config in saved.extras["mixtures"]}
             dater = cls(Trained(members, mixtures, saved.config["record"]), annotator, parser)
+        dater._precision = Precision(precision, saved.lowered_on)
+        dater._precision.check(choose_device(device))
+        for member in members.network_members:
+            member.precision = dater._precision
         dater.fingerprint = saved.fingerprint
         dater._provenance.model_name = str(source or DEFAULT_MODEL)
         return dater.to(choose_device(device))
@@ -206,12 +214,18 @@ class AD3(torch.nn.Module):
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the model as JSON and safetensors, whole or not at all."""
-        FORMAT.save(folder, *self._contents(), overwrite=overwrite)
+        lowered_on = self._precision.lowered_on
+        FORMAT.save(folder, *self._contents(), overwrite=overwrite, lowered_on=lowered_on)
 
     @cached_property
     def fingerprint(self) -> str:
         """A short name for the model as it was trained or loaded."""
         return FORMAT.fingerprint(*self._contents())
+
+    @property
+    def precision(self) -> str:
+        """The number format that the networks run in."""
+        return self._precision.on(self._anchor.device)
 
     @property
     def year_range(self) -> tuple[int, int]:
@@ -228,7 +242,7 @@ class AD3(torch.nn.Module):
     def annotator(self) -> Annotator:
         """What annotates raw text for the networks; loaded when first needed."""
         if self._annotator is None:
-            self._annotator = self._choice.load(self._anchor.device)
+            self._annotator = self._choice.load(self._anchor.device, self._precision.for_annotator)
         return self._annotator
 
     @property

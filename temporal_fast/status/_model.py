@@ -11,6 +11,7 @@ import torch
 from .._annotating import AnnotatorChoice, AnnotatorSource, Provenance
 from .._errors import InputError
 from .._inputs.documents import Parser, Text, documents_of, is_single
+from .._learning.precision import Precision
 from .._learning.seeding import seeded
 from .._learning.settings import standard_settings
 from .._learning.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
@@ -83,6 +84,11 @@ class EventStatus(torch.nn.Module):
         return self.classifier.config
 
     @property
+    def precision(self) -> str:
+        """The number format that the classifier runs in."""
+        return self.classifier.precision.on(self.classifier.device)
+
+    @property
     def domains(self) -> tuple[str, ...]:
         """The domains that have position bins. A model with none ignores `domain`."""
         return self.classifier.domains
@@ -96,11 +102,12 @@ class EventStatus(torch.nn.Module):
         device: str | torch.device | None = None,
         annotator: AnnotatorSource = None,
         parser: Parser = None,
+        precision: str = "auto",
     ) -> "EventStatus":
         """Loads the shipped model, or one from a folder or a Hugging Face id.
 
         `annotator`, or its folder, replaces the one that the model was trained with.
-        `parser` is as for `Annotator.from_pretrained`.
+        `parser` and `precision` are as for `Annotator.from_pretrained`.
         """
         choice = AnnotatorChoice(annotator, parser)
         saved = FORMAT.load("status" if source is None else source)
@@ -111,10 +118,11 @@ class EventStatus(torch.nn.Module):
             trained_with = {
                 key: saved.config["annotator"][key] for key in ("fingerprint", "parser")
             }
+        classifier.precision = Precision(precision, saved.lowered_on)
+        classifier.precision.check(choose_device(device))
         copy = saved.parts.get("annotator")
-        annotator = replace(choice, trained_with=trained_with["fingerprint"], saved=copy).load(
-            device
-        )
+        choice = replace(choice, trained_with=trained_with["fingerprint"], saved=copy)
+        annotator = choice.load(device, classifier.precision.for_annotator)
         if config.reads_encoder and annotator.fingerprint != trained_with["fingerprint"]:
             raise InputError(
                 f"{saved.folder}: reads the hidden states of annotator "
@@ -139,7 +147,14 @@ class EventStatus(torch.nn.Module):
         parts = {}
         if self.config.reads_encoder and copy_annotator:
             parts["annotator"] = self.annotator.save_pretrained
-        FORMAT.save(folder, *self._contents(), parts=parts, half=half, overwrite=overwrite)
+        FORMAT.save(
+            folder,
+            *self._contents(),
+            parts=parts,
+            half=half,
+            overwrite=overwrite,
+            lowered_on=self.classifier.precision.lowered_on,
+        )
 
     @property
     def fingerprint(self) -> str:

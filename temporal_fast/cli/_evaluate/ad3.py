@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_annotator(parser)
     _options.add_parser(parser)
     _options.add_device(parser)
+    _options.add_precision(parser)
     _options.add_quiet(parser)
 
 
@@ -25,9 +26,7 @@ def run(args: argparse.Namespace) -> None:
     from ...dating import AD3, format_scores
 
     documents = read_documents(args.files, dates="required", **_options.input_options(args))
-    dater = AD3.from_pretrained(
-        args.model, device=args.device, annotator=args.annotator, parser=args.parser
-    )
+    dater = AD3.from_pretrained(args.model, **_options.annotation_options(args))
     scores = dater.evaluate(
         documents,
         mask_datelines=not args.keep_datelines,

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_input(parser)
     _options.add_parser(parser)
     _options.add_device(parser)
+    _options.add_precision(parser)
     _options.add_quiet(parser)
 
 
@@ -34,7 +35,9 @@ def run(args: argparse.Namespace) -> None:
         split=args.split,
         **_options.input_options(args),
     )
-    annotator = Annotator.from_pretrained(args.model, parser=args.parser, device=args.device)
+    annotator = Annotator.from_pretrained(
+        args.model, parser=args.parser, device=args.device, precision=args.precision
+    )
     with progress_bar(documents, description="evaluating", enabled=args.progress) as shown:
         scores = evaluate_annotator(annotator, shown)
     if args.format == "json":

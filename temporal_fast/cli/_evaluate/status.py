@@ -9,6 +9,7 @@ from .. import _options, _status_options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _status_options.add_corpus(parser)
     _status_options.add_annotation(parser)
+    _options.add_precision(parser)
     parser.add_argument(
         "--format", choices=("table", "json"), default="table", help="(default: table)"
     )

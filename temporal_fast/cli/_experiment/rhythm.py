@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     _options.add_model(parser)
     _status_options.add_annotation(parser)
+    _options.add_precision(parser)
     _options.add_output(parser, help="a .png, .svg or .pdf file", required=True)
 
 

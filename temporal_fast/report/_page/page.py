@@ -83,9 +83,13 @@ def _status_model(
     if isinstance(source, EventStatus):
         return source
     if source is not None:
-        return EventStatus.from_pretrained(source, device=annotator.device)
+        return EventStatus.from_pretrained(
+            source, device=annotator.device, precision=annotator.precision
+        )
     try:
-        return EventStatus.from_pretrained(annotator=annotator, device=annotator.device)
+        return EventStatus.from_pretrained(
+            annotator=annotator, device=annotator.device, precision=annotator.precision
+        )
     except InputError as error:
         # The shipped model refuses a user's own annotator, which is no reason to give no page.
         warnings.warn(f"the page shows no event status: {error}", TemporalFastWarning, stacklevel=3)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._learning.settings import predicting
+from ..._learning.precision import Precision
 from ..._ragged import batched
 from ...text import STATUSES, Vocabulary, load_vectors
 from ...training import TrainingOptions, to_device
@@ -79,6 +79,7 @@ class Classifier(torch.nn.Module):
     """
 
     needs_validation = True
+    precision = Precision()
 
     def __init__(self, config: StatusConfig, tables: dict[str, Any], **sizes: Any) -> None:
         """`sizes` are for the network that a subclass also derives from."""
@@ -119,16 +120,9 @@ class Classifier(torch.nn.Module):
 
     def logits(self, documents: Corpus) -> Tensor:
         """`[events, 3]` on the CPU, for every event of `documents` in order."""
-        was_training = self.training
-        try:
-            if was_training:
-                self.eval()
-            with predicting(self.device):
-                parts = [self._predict(group).float() for group in self.groups(documents)]
-                return torch.cat([torch.zeros(0, len(STATUSES), device=self.device), *parts]).cpu()
-        finally:
-            if was_training:
-                self.train()
+        with self.precision.predicting(self, self.device) as network:
+            parts = [network._predict(group).float() for group in self.groups(documents)]
+            return torch.cat([torch.zeros(0, len(STATUSES), device=self.device), *parts]).cpu()
 
     def _predict(self, group: Corpus) -> Tensor:
         """The logits of one of `groups`, which may be one document of any length."""

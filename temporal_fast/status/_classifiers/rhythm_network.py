@@ -13,7 +13,6 @@ from ... import nn
 from ..._errors import InputError
 from ..._learning.dropout import dropout
 from ..._learning.frozen_cache import FrozenCache
-from ..._learning.settings import predicting
 from ...annotator import PENN_TAGS
 from ...text import STATUSES, Document, Vocabulary, offsets_of, validate
 from .._event_document import UNLABELLED, EventDocument, all_labels
@@ -200,8 +199,7 @@ class RhythmClassifier(WindowEmbeddings):
         if self._projections.get(self.parameters()) is not None:
             return
         words, tags = self.word_embedding.weight, self.tag_embedding.weight
-        with predicting(words.device):
-            by_word = self.lstm.project(F.pad(words, (0, tags.shape[1])))
-            by_tag = self.lstm.project(F.pad(tags, (words.shape[1], 0)))
-            # Both hold the bias, which is all that the padding row holds.
-            self._projections.put(self.parameters(), (by_word, by_tag - by_tag[-1]))
+        by_word = self.lstm.project(F.pad(words, (0, tags.shape[1])))
+        by_tag = self.lstm.project(F.pad(tags, (words.shape[1], 0)))
+        # Both hold the bias, which is all that the padding row holds.
+        self._projections.put(self.parameters(), (by_word, by_tag - by_tag[-1]))

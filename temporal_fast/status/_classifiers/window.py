@@ -145,8 +145,10 @@ class AttentiveClassifier(WindowClassifier, RhythmClassifier):
         )
 
     def freeze(self) -> "AttentiveClassifier":
-        self._cache_projections()
-        return self.eval()
+        self.eval()
+        with self.precision.predicting(self, self.device) as network:
+            network._cache_projections()
+        return self
 
     def _predict(self, group: Corpus) -> Tensor:
         self._cache_projections()

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +25,7 @@ from ..._io.model_folder import (
     read_manifest,
     reporting_damage,
 )
-from ..._io.model_location import MANIFEST, resolve_model
+from ..._io.model_location import MANIFEST, SHIPPED, resolve_model
 from ..._io.processes import is_launched_worker
 from ..._io.record import RecordFormat
 from ..._io.tensors import detached, digest
@@ -38,6 +38,7 @@ class SavedModel:
     """The contents of a model folder.
 
     By name, `extras` holds the further JSON files, and `parts` the folders of the models inside.
+    `lowered_on` names the kinds of device on which the precision "auto" leaves float32.
     """
 
     folder: Path
@@ -46,6 +47,7 @@ class SavedModel:
     extras: dict[str, Any]
     fingerprint: str
     parts: dict[str, Path] = field(default_factory=dict)
+    lowered_on: tuple[str, ...] = ()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -92,6 +94,7 @@ class ModelFormat:
         parts: Mapping[str, Callable[[Path], object]] | None = None,
         half: bool = False,
         overwrite: bool = False,
+        lowered_on: Sequence[str] = (),
     ) -> str:
         """Writes the folder whole or not at all, and returns the model's fingerprint.
 
@@ -103,6 +106,7 @@ class ModelFormat:
             parts: Models that this one needs, each as a function that saves it to `folder/NAME`.
             half: Whether to store float32 tensors in float16. They load as float32.
             overwrite: Whether to replace a saved model. Other files in its folder are kept.
+            lowered_on: As in `SavedModel`. It is no part of the fingerprint.
         """
         folder, extras, parts = Path(folder), extras or {}, parts or {}
         fingerprint = self.fingerprint(config, tensors, extras)
@@ -128,6 +132,8 @@ class ModelFormat:
         }
         if parts:
             manifest["parts"] = list(parts)
+        if lowered_on:
+            manifest["lowered_on"] = list(lowered_on)
         manifest["sha256"] = _sha256(_canonical(manifest).encode())
         files[MANIFEST] = (dumps(manifest, indent=2) + "\n").encode()
         with atomic_folder(folder, overwrite=True) as staging:
@@ -177,7 +183,10 @@ def _read_contents(folder: Path, manifest: dict[str, Any]) -> SavedModel:
     for name, part in parts.items():
         if not _EXTRA_NAME.fullmatch(name) or not part.is_dir():
             raise ValueError(f"{name} is missing")
-    return SavedModel(folder, manifest["config"], tensors, extras, manifest["fingerprint"], parts)
+    # The shipped models' scores have been measured in int8.
+    lowered_on = ("cpu", "cuda") if folder.parent == SHIPPED else manifest.get("lowered_on", ())
+    config, fingerprint = manifest["config"], manifest["fingerprint"]
+    return SavedModel(folder, config, tensors, extras, fingerprint, parts, tuple(lowered_on))
 
 
 def _halved(tensor: Tensor) -> Tensor:

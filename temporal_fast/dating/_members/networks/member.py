@@ -1,8 +1,8 @@
 """A network with its lexicon, as a member of a dater."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ...._errors import InputError
-from ...._learning.settings import predicting
+from ...._learning.precision import Precision
 from ....text import Document, token_batches
 from ....training import History, TrainingOptions
 from ..._evidence import Findings
@@ -49,7 +49,7 @@ class NetworkMember(Member):
         self.name, self.network, self.lexicon = name, network, lexicon
         self.channels = [Channel(name)]
         self.history: History | None = None
-        self.cache = WordCache(lexicon)
+        self.cache, self.precision = WordCache(lexicon), Precision()
 
     @classmethod
     def create(
@@ -106,13 +106,20 @@ class NetworkMember(Member):
         return {} if self.history is None else dataclasses.asdict(self.history)
 
     def batch(
-        self, arrays: DocumentArrays, indices: Sequence[int], prune: bool = True
+        self,
+        arrays: DocumentArrays,
+        indices: Sequence[int],
+        prune: bool = True,
+        network: DatingNetwork | None = None,
     ) -> NetworkBatch:
-        """A batch on the network's device. Without `prune`, every node of the graph is computed."""
+        """A batch on the network's device. Without `prune`, every node of the graph is computed.
+
+        `network` is the one that will read it, if that is a copy in another precision.
+        """
         architecture = self.network.architecture
         plan = plan_batch(arrays, indices, architecture, prune)
         plan.words, plan.rows = distinct(plan.rows, len(self.lexicon.vocabulary))
-        cached = self.cache.inputs(self.network, plan.words)
+        cached = self.cache.inputs(network or self.network, plan.words)
         if cached is None and self.config.profiles:
             plan.profiles = self.lexicon.profiles(plan.words)
         batch = NetworkBatch.from_plan(plan, architecture).to(self.device)
@@ -125,7 +132,7 @@ class NetworkMember(Member):
         """Has gradients if the network is in training mode and they are enabled."""
         arrays = batch.arrays(self.lexicon)
         if self.network.training and torch.is_grad_enabled():
-            logs = self._logs(arrays)
+            logs = self._logs(self.network, arrays)
         else:
             logs = torch.from_numpy(self.log_probabilities(arrays))
         return logs.clamp(min=LEAST_LOG_PROBABILITY)[..., None]
@@ -134,21 +141,21 @@ class NetworkMember(Member):
         """float32 `[documents, classes]` for annotated documents or their `lexicon.encode`."""
         if not isinstance(documents, DocumentArrays):
             documents = self.lexicon.encode(documents)
-        with self._predicting():
-            return self._logs(documents).numpy()
+        with self._predicting() as network:
+            return self._logs(network, documents).numpy()
 
     def findings(self, batch: MemberInput, sensitivity: np.ndarray | None) -> Findings:
         if not self.network.architecture.attentive:
             return Findings()
-        with self._predicting():
-            whole = self.batch(batch.arrays(self.lexicon), [0], prune=False)
-            return Findings(*attention(self.network, whole))
+        with self._predicting() as network:
+            whole = self.batch(batch.arrays(self.lexicon), [0], prune=False, network=network)
+            return Findings(*attention(network, whole))
 
     def freeze(self) -> "NetworkMember":
         """Enters evaluation mode, and fills the cache of words now."""
         self.network.eval()
-        with self._predicting():
-            self.cache.fill(self.network)
+        with self._predicting() as network:
+            self.cache.fill(network)
         return self
 
     def export(self) -> dict[str, Part]:
@@ -164,29 +171,19 @@ class NetworkMember(Member):
         lexicon = stored.shared("lexicon", Lexicon.restore)
         return cls(name, _restored_network(name, *stored.tensors(name), lexicon), lexicon)
 
-    def _logs(self, arrays: DocumentArrays) -> Tensor:
+    def _logs(self, network: DatingNetwork, arrays: DocumentArrays) -> Tensor:
         """A long document's logits are the mean of those of its pieces."""
         pieces, owners = in_pieces(arrays)
         budget = _PREDICTION_TOKENS.get(self.device.type, _PREDICTION_TOKENS["cpu"])
         logits = [torch.zeros(0, len(self.class_years), device=self.device)]
         for indices in token_batches(pieces.lengths, budget):
-            logits.append(self.network(self.batch(pieces, indices)).float())
+            logits.append(network(self.batch(pieces, indices, network=network)).float())
         totals = torch.zeros(len(arrays), len(self.class_years))
         totals.index_add_(0, torch.from_numpy(owners), torch.cat(logits).cpu())
         return (totals / torch.from_numpy(np.bincount(owners))[:, None]).log_softmax(dim=1)
 
-    @contextmanager
-    def _predicting(self) -> Iterator[None]:
-        """Every network call of prediction is made inside this."""
-        was_training = self.network.training
-        try:
-            if was_training:
-                self.network.eval()
-            with predicting(self.device):
-                yield
-        finally:
-            if was_training:
-                self.network.train()
+    def _predicting(self) -> AbstractContextManager[DatingNetwork]:
+        return self.precision.predicting(self.network, self.device)
 
 
 def _half_weights(network: DatingNetwork) -> dict[str, Tensor]:
