@@ -1,6 +1,6 @@
 """Draws each comparison that `pytest bench --benchmark-only --benchmark-json FILE` saved.
 
-Usage: python bench/chart.py FILE docs/performance.svg
+Usage: python bench/chart.py FILE docs/images/performance.png
 """
 
 import argparse
@@ -17,7 +17,8 @@ LONGEST = 4
 
 
 def draw_comparison(axes, record):
-    rows = sorted(record["rows"], key=lambda row: (not row["ours"], row["seconds"]))
+    timed = [row for row in record["rows"] if "error" not in row]
+    rows = sorted(timed, key=lambda row: (not row["ours"], row["seconds"]))
     best = min(row["seconds"] for row in rows if not row["ours"])
     limit = 1e3 * min(max(row["seconds"] for row in rows), LONGEST * best)
     labels = []

@@ -22,7 +22,13 @@ ARCHIVE_DOCUMENTS = 675_000
 ARTICLE_TOKENS = 400
 ARTICLES = 64
 YEARS = range(1995, 2011)
+# Training may keep this much for each document, beside what the allocator alone adds.
+BYTES_A_DOCUMENT = 2048
+ALLOCATOR_MIB = 40
+# Metadata that no model reads, so that training would be seen to hold its documents in memory.
+BALLAST = {"note": "x" * 65_536}
 
+pytest.importorskip("spacy")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads memory from /proc")
 
 
@@ -111,7 +117,7 @@ def test_streaming(record, command, sizes, article_corpus, tmp_path):
 
 def test_training_on_a_mapped_corpus(record, sizes, article_corpus, tmp_path):
     annotator, long = Annotator.from_pretrained(), article_corpus[1]
-    short = annotator(list(notes(256)))
+    short = [replace(document, metadata=BALLAST) for document in annotator(list(notes(256)))]
 
     def corpus(name, documents, count):
         years = np.random.default_rng(0).choice(YEARS, count).tolist()
@@ -120,7 +126,7 @@ def test_training_on_a_mapped_corpus(record, sizes, article_corpus, tmp_path):
         return tmp_path / name
 
     valid = corpus("valid.tfc", annotator(["Talks ended."]), 64)
-    options = ["--valid", valid, "--members", "ac-gcn", "oe-gcn", "--epochs", 1]
+    options = ["--valid", valid, "--epochs", 1]
     corpora = [corpus(f"{count}.tfc", short, count) for count in sizes]
     corpora += [corpus(f"articles-{n}.tfc", long, n * ARTICLES) for n in (1, 3)]
     runs = [
@@ -135,4 +141,6 @@ def test_training_on_a_mapped_corpus(record, sizes, article_corpus, tmp_path):
             "archive hours": (many["seconds"] - few["seconds"]) * archive_share(long) / 2 / 3600,
         }
 
-    record("train ad3 on a memory-mapped corpus: preparation and an epoch of each network", measure)
+    figures = record("train ad3 on a memory-mapped corpus: the default members, one epoch", measure)
+    small, large = (figures[f"peak MiB at {size:,}, less mapped files"] for size in sizes)
+    assert large - small < ALLOCATOR_MIB + (sizes[1] - sizes[0]) * BYTES_A_DOCUMENT / 2**20
