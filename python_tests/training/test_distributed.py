@@ -1,9 +1,11 @@
 import json
+from unittest import mock
 
 import pytest
 import safetensors.torch
 import torch
 
+from temporal_fast._io import processes
 from temporal_fast.training import ModelFormat
 
 from . import two_processes
@@ -46,6 +48,29 @@ def test_two_processes_resume_exactly_and_save_one_model(folder, ranks):
     assert ranks[0]["same"] and ranks[1]["same"]
     assert "0.weight" in ModelFormat("toy").load(folder / "model").tensors
     assert not (folder / "model.checkpoints").exists()
+
+
+def test_fit_works_in_a_group_that_the_user_made(ranks):
+    assert all(rank["same in a group of one's own"] for rank in ranks)
+
+
+@pytest.mark.parametrize(
+    ("served", "device"), [("cuda:nccl", "cuda"), ("cuda:nccl,cpu:gloo", "cpu")]
+)
+def test_messages_use_a_device_that_the_group_serves(served, device, monkeypatch):
+    monkeypatch.setattr(torch.distributed, "get_backend_config", lambda: served)
+    assert processes._meeting_device() == torch.device(device)
+
+
+@pytest.mark.parametrize(("gpus", "backend"), [(1, "gloo"), (2, "cpu:gloo,cuda:nccl")])
+def test_processes_that_share_a_gpu_do_without_nccl(gpus, backend, monkeypatch):
+    for name, value in {"RANK": "0", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: True)
+    with mock.patch.object(torch.distributed, "init_process_group") as join:
+        assert processes.join_processes()
+    assert join.call_args.args == (backend,)
 
 
 def test_each_document_is_handled_once_and_written_in_order(folder, ranks):

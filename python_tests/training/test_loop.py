@@ -154,8 +154,14 @@ def test_devices(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("LOCAL_RANK", "1")
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=7))
-    with pytest.warns(TemporalFastWarning, match="slow reference ops.*compute capability 8.0"):
+    with pytest.warns(TemporalFastWarning, match="plain PyTorch.*compute capability 8.0"):
         assert choose_device() == torch.device("cuda", 1)
+    monkeypatch.setenv("LOCAL_RANK", "4")
+    with pytest.warns(TemporalFastWarning):
+        assert choose_device() == torch.device("cuda", 0)
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
+    with pytest.warns(TemporalFastWarning, match="no kernels for mps"):
+        assert choose_device("mps") == torch.device("mps")
     with pytest.raises(InputError, match="sees 2 GPU"):
         choose_device("cuda:2")
 

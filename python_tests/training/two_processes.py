@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
+from torch import distributed
 
 from temporal_fast import Document, InputError
 from temporal_fast._io.checkpoint import checkpoint_folder
@@ -127,6 +128,17 @@ def sharded_jobs(folder, rank):
     return handled_in_whole, errors
 
 
+def in_a_users_group(folder):
+    """Whether training gives the same weights in a group of torch's defaults, with workers."""
+    expected, (rank, size) = toy.train(epochs=2)[0], world()
+    distributed.destroy_process_group()
+    distributed.init_process_group(
+        init_method=(folder / "group").as_uri(), rank=rank, world_size=size
+    )
+    model = toy.train(epochs=2, workers=1, checkpoints=folder / "in a group")[0]
+    return distributed.is_initialized() and toy.same_weights(model, expected)
+
+
 def main(folder):
     rank = world()[0]
     gradients, loss, links = oe_gcn_gradients()
@@ -135,6 +147,7 @@ def main(folder):
     same = resumed_training(folder / "model")
     handled, errors = sharded_jobs(folder, rank)
     found = {"loss": loss, "links": links, "same": same, "handled": handled, "errors": errors}
+    found["same in a group of one's own"] = in_a_users_group(folder)
     (folder / f"{rank}.json").write_text(json.dumps(found))
 
 

@@ -19,6 +19,11 @@ def world() -> tuple[int, int]:
     return 0, 1
 
 
+def processes_here() -> int:
+    """The number of the launch's processes on this machine."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+
+
 def is_main_process() -> bool:
     """Whether this is the process that writes models and reports progress."""
     return world()[0] == 0
@@ -34,7 +39,8 @@ def join_processes() -> bool:
     if world()[1] == 1:
         return False
     if not distributed.is_initialized():
-        use_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
+        # NCCL refuses two processes on one GPU.
+        use_nccl = distributed.is_nccl_available() and torch.cuda.device_count() >= processes_here()
         # Loading a large corpus can keep one process from the next meeting for hours.
         distributed.init_process_group(
             "cpu:gloo,cuda:nccl" if use_nccl else "gloo", timeout=timedelta(days=7)
@@ -90,4 +96,6 @@ def _from_bytes(data: torch.Tensor) -> Any:
 
 
 def _meeting_device() -> torch.device:
-    return torch.device("cuda" if distributed.get_backend() == "nccl" else "cpu")
+    """The CPU, unless the user made a group that serves only GPUs, as torch's default does."""
+    served = [entry.partition(":")[0] for entry in distributed.get_backend_config().split(",")]
+    return torch.device("cpu" if "cpu" in served else served[0])

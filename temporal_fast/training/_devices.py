@@ -15,30 +15,37 @@ from .._errors import InputError, TemporalFastWarning
 
 
 def choose_device(device: str | torch.device | None = None) -> torch.device:
-    """The device asked for; for `None` or "auto", this process's GPU if there is one."""
+    """The device asked for; for `None` or "auto", this process's GPU if there is one.
+
+    The processes of a launch take the GPUs in turn, so several may share one.
+    """
     if device is None or device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         chosen = torch.device(device)
     except RuntimeError:
         chosen = None
-    if chosen is None or chosen.type not in ("cpu", "cuda"):
-        raise InputError(f"unknown device {str(device)!r}: use auto, cpu, cuda or cuda:N")
+    if chosen is None or chosen.type not in ("cpu", "cuda", "mps"):
+        raise InputError(f"unknown device {str(device)!r}: use auto, cpu, cuda, cuda:N or mps")
     if chosen.type == "cpu":
         return chosen
-    if not torch.cuda.is_available():
+    if not torch.get_device_module(chosen).is_available():
         raise InputError(f"device {chosen} is not available: torch {torch.__version__} sees no GPU")
-    index = chosen.index
-    if index is None:
-        index = int(os.environ.get("LOCAL_RANK", torch.cuda.current_device()))
-    if index >= torch.cuda.device_count():
-        count = torch.cuda.device_count()
-        raise InputError(f"device cuda:{index} is not available: torch sees {count} GPU(s)")
-    chosen = torch.device("cuda", index)
+    if chosen.type == "cuda":
+        chosen = _numbered_gpu(chosen.index)
     if reason := fallback_reason(chosen):
-        message = f"{chosen} runs the slow reference ops, so the CPU may be faster: {reason}"
+        message = f"{chosen} runs plain PyTorch in place of the kernels: {reason}"
         warnings.warn(message, TemporalFastWarning, stacklevel=2)
     return chosen
+
+
+def _numbered_gpu(index: int | None) -> torch.device:
+    count = torch.cuda.device_count()
+    if index is None:
+        index = int(os.environ.get("LOCAL_RANK") or torch.cuda.current_device()) % count
+    if index >= count:
+        raise InputError(f"device cuda:{index} is not available: torch sees {count} GPU(s)")
+    return torch.device("cuda", index)
 
 
 def map_fields(value: Any, function: Callable[[Any], Any]) -> Any:

@@ -5,7 +5,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from ..._io.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from ..._io.processes import from_main_process, join_processes, world
 from ..._io.progress import progress_bar, report
 from .._devices import choose_device, to_device
+from .batches import Collate, Order, built_ahead, take
 from .gradients import CapturedGradients, DistributedGradients, Gradients, Loss
 from .hooks import History, Hook, TrainingState
 from .options import TrainingOptions
@@ -28,16 +29,26 @@ Validate = Callable[[Any], float | Mapping[str, float]]
 
 # Reading the loss makes the host wait for a GPU, so there it is read only this often.
 _GPU_STEPS_PER_CHECK = 50
+# With CUDA graphs, `collate` may be settling on its shapes, which all workers should share.
+_STEPS_BEFORE_WORKERS = 64
 _COUNTERS = ("epoch", "batch", "step", "batch_scale", "stop", "notes")
 # A run may resume with other values of these options.
-_FREE_OPTIONS = ("device", "cuda_graphs", "progress", "checkpoints", "checkpoint_seconds", "resume")
+_FREE_OPTIONS = (
+    "device",
+    "cuda_graphs",
+    "workers",
+    "progress",
+    "checkpoints",
+    "checkpoint_seconds",
+    "resume",
+)
 
 
 def fit(
     model: torch.nn.Module,
     *,
     batches: Batches,
-    collate: Callable[[Any], Any],
+    collate: Collate,
     loss: Loss,
     validate: Validate | None = None,
     options: TrainingOptions | None = None,
@@ -123,7 +134,10 @@ class _Run:
         self.optimizer = make_optimizer(model) if make_optimizer else _adam(model, options)
         self.learning_rates = [group["lr"] for group in self.optimizer.param_groups]
         self.state = TrainingState(model, self.optimizer)
-        self.loss_sum = torch.zeros((), dtype=torch.float64, device=device)
+        widest = torch.float32 if device.type == "mps" else torch.float64
+        self.loss_sum = torch.zeros((), dtype=widest, device=device)
+        self.workers = options.worker_count(device)
+        self.steps_to_settle = _STEPS_BEFORE_WORKERS if kind is CapturedGradients else 0
         self.best: dict[str, Tensor] = {}
         self.average: list[Tensor] = []
         if options.average_decay:
@@ -150,7 +164,7 @@ class _Run:
                 raise InputError(f"{self.path}: a checkpoint exists; resume from it or delete it")
             self._restore(load_checkpoint(self.path, self.identity))
 
-    def train_epoch(self, batches: Batches, collate: Callable[[Any], Any]) -> float:
+    def train_epoch(self, batches: Batches, collate: Collate) -> float:
         state, options = self.state, self.options
         plan: list[Any] = list(batches(options.seed, state.epoch))
         if not plan:
@@ -159,16 +173,23 @@ class _Run:
             groups = (plan[first : first + scale] for first in range(0, len(plan), scale))
             plan = [np.concatenate(group).tolist() for group in groups]
         self.model.train()
-        with progress_bar(
+        orders = [
+            Order(indices[self.rank :: self.processes], self._seed_of(number, self.rank))
+            for number, indices in enumerate(plan[state.batch :], state.batch + 1)
+        ]
+        ahead = built_ahead(orders, collate, self.workers, self.steps_to_settle)
+        self.steps_to_settle = max(self.steps_to_settle - len(orders), 0)
+        progress = progress_bar(
             description=f"{self.name} epoch {state.epoch + 1}/{options.epochs}",
             total=len(plan),
             initial=state.batch,
             unit="batch",
             enabled=options.progress,
-        ) as bar:
-            for indices in plan[state.batch :]:
+        )
+        with closing(ahead), progress as bar:
+            for order, built in zip(orders, ahead, strict=True):
                 done = (state.epoch + (state.batch + 0.5) / len(plan)) / options.epochs
-                self._step(indices[self.rank :: self.processes], collate, done)
+                self._step(order, built, collate, done)
                 if self.device.type == "cpu" or state.batch % _GPU_STEPS_PER_CHECK == 0:
                     bar.set_postfix_str(f"loss {self._mean_loss():.4f}", refresh=False)
                     if time.monotonic() - self.saved_at >= options.checkpoint_seconds:
@@ -176,22 +197,26 @@ class _Run:
                 bar.update()
         return self._mean_loss()
 
-    def _seed(self, *place: int) -> None:
-        seed = int(np.random.SeedSequence([self.options.seed, *place]).generate_state(1)[0])
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+    def _seed_of(self, batch: int, rank: int) -> int:
+        """Batches count from 1, and 0 is the epoch's validation."""
+        place = [self.options.seed, self.state.epoch, batch, rank]
+        return int(np.random.SeedSequence(place).generate_state(1)[0])
 
-    def _step(self, indices: Sequence[int], collate: Callable[[Any], Any], done: float) -> None:
+    def _seed(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).manual_seed(seed)
+
+    def _step(self, order: Order, built: bytes | None, collate: Collate, done: float) -> None:
         state, scaler, parameters = self.state, self.gradients.scaler, self.gradients.parameters
-        self._seed(state.epoch, state.batch + 1, self.rank)
+        self._seed(order.seed)
         for group, rate in zip(self.optimizer.param_groups, self.learning_rates, strict=True):
             group["lr"] = rate * self.options.learning_rate_factor(done)
         for hook in self.hooks:
             hook.before_step(state)
-        batch = to_device(collate(indices), self.device) if len(indices) else None
+        batch = to_device(take(order, built, collate), self.device)
         self.model.zero_grad()
-        self.loss_sum += self.gradients(batch, len(indices))
+        self.loss_sum += self.gradients(batch, len(order.indices))
         scaler.unscale_(self.optimizer)
         for hook in self.hooks:
             hook.after_backward(state)
@@ -232,7 +257,7 @@ class _Run:
                 average.copy_(held)
 
     def _score(self, validate: Validate) -> dict[str, float]:
-        self._seed(self.state.epoch, 0, 0)
+        self._seed(self._seed_of(0, 0))
         with torch.no_grad():
             result = validate(self.model.eval())
         figures = result if isinstance(result, Mapping) else {"score": result}

@@ -2,12 +2,17 @@
 
 import math
 import os
+import sys
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 
 from ..._errors import InputError
+from ..._io.processes import processes_here
 
+_MOST_AUTOMATIC_WORKERS = 4
+_CAN_FORK = sys.platform != "win32"
 SCHEDULES = {
     "constant": lambda done: 1.0,
     "linear": lambda done: 1.0 - done,
@@ -37,6 +42,8 @@ class TrainingOptions:
         checkpoints: A folder for checkpoints, written after each epoch.
         checkpoint_seconds: How often a checkpoint is also written within an epoch.
         resume: Whether to go on from the checkpoint, if there is one.
+        workers: How many processes build batches ahead of the step; 0 builds each in its turn.
+            "auto" is up to 4 beside a GPU on Linux, and 0 on a CPU, whose cores the step needs.
     """
 
     epochs: int = 6
@@ -56,8 +63,10 @@ class TrainingOptions:
     checkpoints: str | os.PathLike[str] | None = None
     checkpoint_seconds: float = 600.0
     resume: bool = False
+    workers: int | Literal["auto"] = 0
 
     def __post_init__(self) -> None:
+        is_count = isinstance(self.workers, int) and self.workers >= 0
         rules = {
             "epochs": (self.epochs >= 1, "at least 1"),
             "learning_rate": (0 < self.learning_rate < math.inf, "above 0"),
@@ -68,10 +77,22 @@ class TrainingOptions:
             "schedule": (self.schedule in SCHEDULES, "one of " + ", ".join(SCHEDULES)),
             "warmup": (0 <= self.warmup < 1, "from 0 to below 1"),
             "seed": (self.seed >= 0, "at least 0"),
+            "workers": (is_count or self.workers == "auto", 'at least 0, or "auto"'),
         }
         for name, (holds, rule) in rules.items():
             if not holds:
                 raise InputError(f"{name} must be {rule}, not {getattr(self, name)!r}")
+        if is_count and self.workers and not _CAN_FORK:
+            raise InputError("workers must be 0 on Windows, which cannot fork")
+
+    def worker_count(self, device: torch.device) -> int:
+        """How many processes build the batches of a run on `device`."""
+        if self.workers != "auto":
+            return self.workers
+        if device.type == "cpu" or sys.platform != "linux":
+            return 0
+        cores = len(os.sched_getaffinity(0)) // processes_here()
+        return max(min(cores - 1, _MOST_AUTOMATIC_WORKERS), 0)
 
     def learning_rate_factor(self, done: float) -> float:
         """What the learning rate is multiplied by when the share `done` of the run is over."""
