@@ -1,8 +1,8 @@
 """Starts kernels and sizes their tiles."""
 
+import functools
 from typing import Any
 
-import numpy as np
 import torch
 import triton
 from torch import Tensor
@@ -24,6 +24,8 @@ def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any
     if 0 in grid:
         return
     if INTERPRETING:
+        import numpy as np  # the interpreter's own dependency, which a GPU does without
+
         # Masked lanes overflow and divide by zero, which a GPU does silently.
         with np.errstate(all="ignore"):
             kernel[grid](*arguments, **constants)
@@ -37,6 +39,7 @@ def cdiv(size: int, block: int) -> int:
     return -(-size // block)
 
 
+@functools.cache
 def padded(size: int, least: int = 16) -> int:
     """The power of two that holds `size`. A matrix product needs at least 16."""
     return max(least, 1 << max(size - 1, 0).bit_length())
@@ -58,8 +61,9 @@ def fits_on_chip(like: Tensor, *widths: int) -> bool:
 
 
 def uses_tf32(like: Tensor) -> bool:
-    allowed = torch.backends.cuda.matmul.fp32_precision == "tf32"
-    return allowed and like.dtype == torch.float32 and not INTERPRETING
+    if like.dtype != torch.float32 or INTERPRETING:
+        return False
+    return torch.backends.cuda.matmul.fp32_precision == "tf32"
 
 
 def backward_tokens(device: torch.device) -> int:

@@ -142,16 +142,8 @@ print(json.dumps(sorted(set(sys.modules) - before)))
 """
     loaded = [name.split(".") for name in json.loads(python(script))]
     ours = {name[1] for name in loaded if name[0] == "temporal_fast" and len(name) > 1}
-    assert ours <= {
-        "_backends",
-        "_errors",
-        "_io",
-        "_kernel_support",
-        "_native",
-        "nn",
-        "ops",
-        "reference",
-    }
+    shared = {"_backends", "_errors", "_io", "_kernel_support", "_native"}
+    assert ours <= {"nn", "ops", "reference", *shared}
     others = {name[0] for name in loaded} - set(sys.stdlib_module_names)
     assert others <= {"temporal_fast", "torch"}
 

@@ -115,9 +115,9 @@ def choose(op: str, device: torch.device) -> str:
     return "reference"
 
 
-def fallback_reason(device: torch.device) -> str | None:
-    """Why the ops would take the reference on `device` unasked, if they would."""
-    return _resolve(OPS[0], device)[1]
+def fallback_reason(device: torch.device, op: str = OPS[0]) -> str | None:
+    """Why the chosen backend's kernels cannot run on `device`, if they cannot."""
+    return _resolve(op, device)[1]
 
 
 class _UnderTransforms:
