@@ -49,6 +49,14 @@ def hub_graph(degree):
     return torch.stack([sources, zeros]), zeros, torch.tensor([0, degree + 1])
 
 
+def power_law_graph(nodes, edges):
+    """Unsorted edges. At a million of them, the largest hub has about 22,000 each way."""
+    generator = torch.Generator().manual_seed(0)
+    shares = torch.arange(1.0, nodes + 1) ** -0.8
+    ranks = torch.multinomial(shares, 2 * edges, replacement=True, generator=generator)
+    return torch.randperm(nodes, generator=generator)[ranks].view(2, edges)
+
+
 def with_inverses(edge_index, edge_type):
     edge_index = torch.cat([edge_index, edge_index.flip(0)], dim=1)
     return edge_index, torch.cat([edge_type, edge_type + NUM_LABELS])

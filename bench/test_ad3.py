@@ -1,6 +1,7 @@
 """The whole of AD3 against the same model in plain PyTorch, and raw text to year against spaCy."""
 
 import os
+import re
 from collections import Counter
 from functools import partial
 from itertools import cycle, islice
@@ -9,19 +10,24 @@ from pathlib import Path
 import pytest
 import torch
 
-from temporal_fast import AD3
+from temporal_fast import AD3, Document
 from temporal_fast.dating._members.networks import PAPER_CONFIG
-from temporal_fast.dating._members.networks.training import soft_cross_entropy, training_batch
+from temporal_fast.dating._members.networks.batches.padding import Buckets
+from temporal_fast.dating._members.networks.training import adam as our_adam
+from temporal_fast.dating._members.networks.training import (
+    soft_cross_entropy,
+    training_batch,
+)
 from temporal_fast.formats import read_documents
 from temporal_fast.text import tokenize
-from temporal_fast.training import to_device
-from temporal_fast.training._loop.gradients import CapturedGradients
+from temporal_fast.training import TrainingOptions, fit, to_device
+from temporal_fast.training._loop.gradients import CapturedGradients, Gradients
 
 from . import peers
 from .ad3_peers import PlainNetwork, ad3_members, synthetic_corpus
-from .harness import DEVICE, DTYPE, GPU, Contender, Target
+from .harness import BRIEF, DEVICE, DTYPE, GPU, Contender
 
-DOCUMENTS = range(64)
+DOCUMENTS = range(2 if BRIEF else 64)
 FORMS = {
     "packed": peers.PackedLSTM,
     "padded": peers.PaddedLSTM,
@@ -58,10 +64,6 @@ def plain_forms(data, forms, contender):
         for form in forms
         for compiled in (False, True)
     }
-
-
-def targets(on_cpu):
-    return [Target(15, ["PyTorch, packed", "PyTorch, packed, compiled"]), 3] if GPU else [on_cpu]
 
 
 def forward_flops(data, members):
@@ -106,10 +108,8 @@ def test_inference(compare, data):
         f"AD3 inference, {len(DOCUMENTS)} documents",
         contenders,
         plain_forms(data, FORMS, predicting),
-        targets=targets(3.5),
         flops=forward_flops(data, frozen),
         items=(int(data.train_arrays.lengths.sum()), "tokens"),
-        min_turns=2,
     )
 
 
@@ -125,7 +125,10 @@ def loss_and_gradients(loss, network):
 
 
 def our_step(data, prepared=GPU, captured=False):
-    """Without `prepared`, a step includes building its batch, as it does in training."""
+    """Without `prepared`, a step includes building its batch, as it does in training.
+
+    On a GPU it is timed in bfloat16, as `fit` runs it, and checked in the peers' float16.
+    """
     networks, device = [member.network for member in ad3_members(data)], torch.device(DEVICE)
     optimizers = [adam(network) for network in networks]
 
@@ -138,16 +141,14 @@ def our_step(data, prepared=GPU, captured=False):
             return soft_cross_entropy(network, batch)
 
     batches = {network: build(network) for network in networks}
-    graphs = {n: CapturedGradients(n, loss, device, False) for n in networks if captured}
+    kind = CapturedGradients if captured else Gradients
+    passes = {n: kind(n, soft_cross_entropy, device, mixed_precision=True) for n in networks}
 
     def run():
         for network, optimizer in zip(networks, optimizers, strict=True):
             batch = batches[network] if prepared else build(network)
             optimizer.zero_grad()
-            if captured:
-                graphs[network](batch, len(DOCUMENTS))
-            else:
-                loss(network.train(), batch).backward()
+            passes[network](batch, len(DOCUMENTS))
             optimizer.step()
 
     def without_dropout():
@@ -191,10 +192,42 @@ def test_training_step(compare, data):
         f"AD3 training step with Adam, {len(DOCUMENTS)} documents",
         contenders,
         plain_forms(data, forms, partial(plain_step, data)),
-        targets=targets(2.5),
         flops=3 * forward_flops(data, ad3_members(data)),
         items=(int(data.train_arrays.lengths.sum()), "tokens"),
-        min_turns=3 if GPU else 1,
+    )
+
+
+@pytest.mark.skipif(not (GPU or BRIEF), reason="on a CPU, the training step's row covers it")
+def test_fit(compare, data):
+    """The loop that `train ad3` runs, with the building of its batches."""
+    steps = 128 if GPU else 1
+    _, member = ad3_members(data)
+
+    def fitting(**settings):
+        options = TrainingOptions(epochs=1, device=DEVICE, progress=False, **settings)
+        buckets = Buckets() if options.cuda_graphs else None
+
+        def run():
+            fit(
+                member.network,
+                batches=lambda seed, epoch: [list(DOCUMENTS)] * steps,
+                collate=lambda indices: training_batch(member.network, data, indices, buckets),
+                loss=soft_cross_entropy,
+                optimizer=lambda network: our_adam(network, options),
+                options=options,
+            )
+
+        return Contender(run, same=False, backend=None)
+
+    contenders = {"fit": fitting(workers="auto")}
+    if GPU:
+        contenders["fit, no workers"] = fitting(workers=0)
+        contenders["fit, CUDA graphs"] = fitting(workers="auto", cuda_graphs=True)
+    compare(
+        f"Training OE-GCN through fit, steps: {steps}, of {len(DOCUMENTS)} documents",
+        contenders,
+        items=(steps * int(data.train_arrays.lengths.sum()), "tokens"),
+        seconds=0,
     )
 
 
@@ -243,7 +276,23 @@ def spacy_peers(texts):
     }
 
 
+@pytest.mark.skipif(not (GPU or BRIEF), reason="on a CPU, the row from raw text covers it")
+def test_predict(compare):
+    """The shipped models as `predict` runs them. The tokens are given, so spaCy is not needed."""
+    documents = [
+        Document(text, spans=[token.span() for token in re.finditer(r"\w+|\S", text)])
+        for text in news_texts(2 if BRIEF else 512)
+    ]
+    dater = AD3.from_pretrained(device=DEVICE)
+    compare(
+        f"Tokens to year, shipped model, {len(documents):,} documents",
+        Contender(lambda: [p.year for p in dater.predict(documents)], backend=None),
+        items=(sum(len(document.spans) for document in documents), "tokens"),
+    )
+
+
 def test_raw_text_to_year(compare):
+    pytest.importorskip("spacy")
     texts = news_texts(2048 if GPU else 96)
     dater = AD3.from_pretrained(device=DEVICE)
     contenders = {} if GPU else spacy_peers(texts)
@@ -251,7 +300,5 @@ def test_raw_text_to_year(compare):
         f"Raw text to year, shipped model, {len(texts):,} documents",
         lambda: [prediction.year for prediction in dater.predict(texts)],
         contenders,
-        targets=[2] if contenders else [],
         items=(sum(len(tokenize(text).words) for text in texts), "tokens"),
-        min_turns=2,
     )

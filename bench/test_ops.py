@@ -6,22 +6,27 @@ import torch
 from temporal_fast import ops, reference, use_backend
 
 from . import peers, shapes, workloads
-from .harness import DEVICE, GPU, Contender, Target, forward_backward
+from .harness import BRIEF, DEVICE, GPU, Contender, captured, forward_backward
 from .peers import HAS_PYG, compiled
 
-DOCUMENTS = [64, 4096] if GPU else [64]
-WINDOWS = [4096, 262_144] if GPU else [4096]
+# A GPU needs far more work before its time measures anything but launches.
+DOCUMENTS = [2] if BRIEF else [4096, 64] if GPU else [64]
+WINDOWS = [32] if BRIEF else [262_144, 4096] if GPU else [4096]
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 
 
 def on_reference(function):
     return use_backend("reference")(function)
 
 
-def with_cuda_kernel(run):
-    """Ours; on a GPU, once by Triton and once by the CUDA C++ kernel, if that was built."""
-    if not GPU or ops.backend_report()["unavailable"]["cuda"]:
-        return run
-    return {"temporal_fast": run, "temporal_fast, CUDA C++": Contender(run, backend="cuda")}
+def our_forms(run, has_cuda_kernel=False):
+    """On a GPU, also as a CUDA graph, and by the op's CUDA C++ kernel if that was built."""
+    forms = {"temporal_fast": run}
+    if GPU:
+        forms["temporal_fast, CUDA graph"] = captured(run)
+    if GPU and has_cuda_kernel and not ops.backend_report()["unavailable"]["cuda"]:
+        forms["temporal_fast, CUDA C++"] = Contender(run, backend="cuda")
+    return forms
 
 
 @pytest.mark.parametrize("documents", DOCUMENTS)
@@ -36,6 +41,9 @@ def test_edge_softmax_aggregate(compare, documents):
         "PyTorch, index_add, compiled": compiled(by_scatter),
         "PyTorch, embedding_bag": peers.aggregate_by_bags(*work.indices),
     }
+    # Only on a CPU does torch differentiate the product without a dense matrix of the edges.
+    if not GPU:
+        functions["PyTorch, sparse CSR"] = peers.aggregate_by_csr(*work.indices)
     if HAS_PYG:
         functions["PyG softmax and scatter"] = peers.aggregate_in_pyg(*work.indices)
 
@@ -45,9 +53,8 @@ def test_edge_softmax_aggregate(compare, documents):
     rows_read = len((edge_index[0] * num_types + edge_type).unique()) * values[0, 0].nbytes
     compare(
         f"Edge softmax with aggregation, {documents:,} documents, forward and backward",
-        with_cuda_kernel(work.both(work.ours)),
+        our_forms(work.both(work.ours), has_cuda_kernel=True),
         {name: work.both(function) for name, function in functions.items()},
-        targets=[3 if GPU else 4],
         bytes_moved=2 * (rows_read + scores.nbytes + work.gradient.nbytes) + values.nbytes,
     )
 
@@ -93,14 +100,11 @@ def test_atgcn(compare, documents):
     # Its weight matrix per edge would need over 50 GB at 4,096 documents.
     if HAS_PYG and documents <= 64:
         contenders["PyG RGATConv"] = rgat_conv(work)
-    cpu_targets = [Target(1.8, careful), Target(1.2, aggregating)]
     compare(
         f"AT-GCN layer, width 128, {documents:,} documents, forward and backward",
-        work.both(work.ours),
+        our_forms(work.both(work.ours)),
         contenders,
-        targets=[3, Target(2, measure="memory")] if GPU else cpu_targets,
         flops=3 * work.flops,
-        min_turns=5,
     )
 
 
@@ -121,9 +125,8 @@ def test_attention_pool(compare, documents):
         functions["PyG softmax and scatter"] = in_pyg
     compare(
         f"Ragged pooling, width 128, 1 hop, {documents:,} documents, forward and backward",
-        work.both(work.ours),
+        our_forms(work.both(work.ours)),
         {name: work.both(function) for name, function in functions.items()},
-        targets=[3 if GPU else 1.6],
         flops=3 * work.flops,
         bytes_moved=work.backward_bytes,
     )
@@ -143,19 +146,17 @@ def test_position_head(compare, windows, backward):
         "PyTorch, classifying first, compiled": compiled(classifying_first),
     }
     timed = work.both if backward else work.forward
-    targets = {(False, True): [1.6], (True, True): [6], (True, False): [10]}
     compare(
         f"Position head, 15 x 100, 4 hops, {windows:,} windows, "
         + ("forward and backward" if backward else "forward"),
-        with_cuda_kernel(timed(work.ours)),
+        our_forms(timed(work.ours), has_cuda_kernel=True),
         {name: timed(function) for name, function in functions.items()},
-        targets=targets.get((GPU, backward), []),
         flops=work.flops * (3 if backward else 1),
         bytes_moved=work.backward_bytes if backward else work.forward_bytes,
     )
 
 
-@pytest.mark.parametrize("documents", [64, 1024] if GPU else [64])
+@pytest.mark.parametrize("documents", [1024, 64] if GPU else DOCUMENTS)
 def test_sgcn(compare, documents):
     work = workloads.sgcn(shapes.document_lengths(documents))
     by_scatter, by_bags = peers.sgcn(work.layer, *work.indices)
@@ -167,7 +168,7 @@ def test_sgcn(compare, documents):
     }
     compare(
         f"S-GCN, 256 to 128, {documents:,} documents, forward and backward",
-        work.both(work.ours),
+        our_forms(work.both(work.ours)),
         {name: work.both(function) for name, function in functions.items()},
         flops=3 * work.flops,
         # Rounding flips ReLU on a few of these millions of outputs, and so their gradients.

@@ -1,6 +1,7 @@
 """Checks that contenders agree, then times them in turns."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Collection
 
@@ -60,6 +61,26 @@ def forward_backward(function, inputs, gradient):
         return out.detach(), *torch.autograd.grad(out, inputs, gradient)
 
     return run
+
+
+def captured(run):
+    """`run` replayed as a CUDA graph, which leaves the kernels' time without the host's."""
+
+    @functools.cache
+    def capture():
+        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            run()
+        with torch.cuda.graph(graph, stream=stream):
+            return graph, run()
+
+    def replay():
+        graph, result = capture()
+        graph.replay()
+        return result
+
+    return Contender(replay, backend=None)
 
 
 def run_comparison(benchmark, ours, peers, tolerance, seconds, min_turns):

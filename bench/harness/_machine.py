@@ -15,8 +15,9 @@ from temporal_fast import ops
 
 GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")
-# Not bfloat16, in which cuDNN's LSTM, the peer to beat, is many times slower.
-DTYPE = torch.float16 if GPU else torch.float32
+# By default not bfloat16, in which cuDNN's LSTM, the peer to beat, is many times slower.
+_GPU_DTYPE = getattr(torch, os.environ.get("TEMPORAL_FAST_BENCH_DTYPE", "float16"))
+DTYPE = _GPU_DTYPE if GPU else torch.float32
 # As few calls as give a result: for checking that the benchmarks run, not for figures.
 BRIEF = os.environ.get("TEMPORAL_FAST_BENCH_BRIEF") == "1"
 
