@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .ops import use_backend
     from .status import EventStatus
     from .text import Document
+    from .timeline import Timeline
 
 __all__ = [
     "AD3",
@@ -25,6 +26,7 @@ __all__ = [
     "EventStatus",
     "InputError",
     "TemporalFastWarning",
+    "Timeline",
     "nn",
     "ops",
     "reference",
@@ -37,6 +39,7 @@ _HOMES = {
     "Annotator": "annotator",
     "Document": "text",
     "EventStatus": "status",
+    "Timeline": "timeline",
     "use_backend": "ops",
 }
 

@@ -52,7 +52,10 @@ def command(*words):
 
 def test_the_page_agrees_with_the_models(page, dater, status):
     tree, prediction, events = parse(page.html), dater.predict(TEXT), status.predict(TEXT)
-    assert sections(tree) == ["verdict", "attention", "status", "graph", "evidence", "members"]
+    assert sections(tree) == [
+        *("verdict", "attention", "status", "timeline"),
+        *("graph", "evidence", "members"),
+    ]
     assert texts(tree, "//p[@class='year']") == [str(prediction.year)]
     assert len(events) > 10 and page.events == events
     assert marks(tree, "status") == [(event.text, event.status.lower()) for event in events]
@@ -72,8 +75,11 @@ def test_a_notebook_gets_the_same_page(page):
 @pytest.mark.parametrize(
     ("options", "parts"),
     [
-        ({"preset": "paper", "members": None}, ["attention", "status", "graph", "members"]),
-        ({"members": ["svm"]}, ["status", "graph"]),
+        (
+            {"preset": "paper", "members": None},
+            ["attention", "status", "timeline", "graph", "members"],
+        ),
+        ({"members": ["svm"]}, ["status", "timeline", "graph"]),
     ],
     ids=["paper", "baseline"],
 )

@@ -1,4 +1,4 @@
-"""The file formats and names of plots."""
+"""The file formats, names and colours of plots."""
 
 import os
 from pathlib import Path
@@ -13,6 +13,7 @@ COMPARISON_PICTURES = (
 )
 """The files that a comparison of daters is drawn in."""
 
+STATUS_COLOURS = {"BEFORE": "#0072b2", "OVERLAP": "#e69f00", "AFTER": "#009e73"}
 _PICTURES = ("png", "svg", "pdf")
 
 

@@ -17,6 +17,7 @@ from .._errors import InputError
 COMMANDS = {
     "date": "estimate the year in which each document was written",
     "status": "say whether each event is before, during or after the time of writing",
+    "timeline": "put each event on the calendar, with its status and factuality",
     "annotate": "find tokens, tags, heads, events, times and links",
     "explain": "write an HTML page that shows why a document got its date",
     "train": "train a model on your own documents",
@@ -34,6 +35,7 @@ SUBCOMMANDS = {
         "dating": "compare the AD3 paper's networks with its baselines",
         "rhythm": "measure where in a document each event status falls",
         "status": "compare models of event status",
+        "timeline": "score time values, event order, factuality and statuses",
     },
 }
 _SUBCOMMAND_TITLES = {"train": "MODEL", "experiment": "STUDY"}

@@ -1,16 +1,17 @@
 """EventStatus: from text to each event's status, with any of the classifiers inside."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 import torch
 
 from .._annotating import AnnotatorChoice, AnnotatorSource, Provenance
 from .._errors import InputError
 from .._inputs.documents import Parser, Text, documents_of, is_single
+from .._inputs.events import Spans, with_events
 from .._learning.precision import Precision
 from .._learning.seeding import seeded
 from .._learning.settings import standard_settings
@@ -49,7 +50,6 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     CNN: ConvolutionalClassifier,
     LINEAR: LinearClassifier,
 }
-Spans: TypeAlias = Iterable[Sequence[int] | Event]
 _TOKENS_PER_EVENT = 7
 _DOCUMENTS_PER_BATCH = 1024
 
@@ -266,14 +266,7 @@ class EventStatus(torch.nn.Module):
         """
         if is_single(text):
             return self.predict([text], [events], domain=domain)[0]
-        items = list(documents_of(text))
-        spans = [None] * len(items) if events is None else list(events)
-        if len(spans) != len(items):
-            raise InputError(f"{len(spans)} lists of events for {len(items)} texts")
-        for number, own in enumerate(spans):
-            if own is not None:
-                name = "text" if len(items) == 1 else f"text {number + 1}"
-                items[number] = _with_events(items[number], own, name)
+        items = with_events(list(documents_of(text)), events)
         return [predictions for _, predictions in self._stream(items, domain, READ_LAYERS)]
 
     def predict_stream(
@@ -353,13 +346,3 @@ class EventStatus(torch.nn.Module):
             document.domain = document.source.domain or fallback or document.domain
         self._provenance.check(document.source for document in documents)
         return self.classifier.logits(documents)
-
-
-def _with_events(document: Document, spans: Iterable[Any], name: str) -> Document:
-    name = document.id or name
-    try:
-        events = [Event(*(s[:2] if isinstance(s, Event) else s)) for s in spans]
-    except TypeError:
-        raise InputError(f"{name}: events must be (start, end) pairs") from None
-    # Links number the events that these replace.
-    return replace(document, id=name, events=events, links=None)

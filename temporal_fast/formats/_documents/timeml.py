@@ -1,4 +1,4 @@
-"""TimeML: TimeBank, AQUAINT and TempEval in their editions, and TimeBank-Dense's link table."""
+"""TimeML: TimeBank, AQUAINT and TempEval in their editions, and tables of links for them."""
 
 import bisect
 import itertools
@@ -37,6 +37,7 @@ _DENSE_LABELS = {
     **{"s": "SIMULTANEOUS", "v": "VAGUE"},
 }
 LINK_ROW = re.compile(r"(\S+)\t([et]\w+)\t([et]\w+)\t(b|a|i|ii|s|v)[ \t]*\r?$", re.M)
+_MATRES_ROW = re.compile(r"(\S+)\t\S+\t\S+\t(\d+)\t(\d+)\t(BEFORE|AFTER|EQUAL|VAGUE)\s*$")
 
 Range = tuple[int, int]
 
@@ -54,10 +55,13 @@ class LinkTable:
         for number, line in enumerate(file.read_text().splitlines(), 1):
             if row := LINK_ROW.match(line):
                 links[row[1]].append((row[2], row[3], _DENSE_LABELS[row[4]]))
+            elif row := _MATRES_ROW.match(line):
+                label = "SIMULTANEOUS" if row[4] == "EQUAL" else row[4]
+                links[row[1]].append((f"ei{row[2]}", f"ei{row[3]}", label))
             elif line.strip():
                 raise InputError(
                     f"{file}:{number}: expected document, source, target and one of the labels"
-                    f" {', '.join(_DENSE_LABELS)}"
+                    f" {', '.join(_DENSE_LABELS)}, or a row of MATRES"
                 )
         return cls(dict(links), {story: listed_split(file, story) for story in links})
 
@@ -95,8 +99,9 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
         span, value = locate(time), time.get("value") or None
         graph.add(time.get("tid", time), Time(*span, value) if span else None, time.sourceline)
     if table:
+        event_of = _events_of_instances(root)
         for source, target, label in table.links[story]:
-            graph.link(source, target, label)
+            graph.link(event_of.get(source, source), event_of.get(target, target), label)
     else:
         _add_links(graph, root)
 
@@ -202,12 +207,16 @@ def _without(ranges: list[Range], holes: list[Range]) -> list[Range]:
     return left
 
 
-def _add_links(graph: Graph, root: Any) -> None:
-    event_of = {
+def _events_of_instances(root: Any) -> dict[str, str]:
+    return {
         instance.get("eiid"): instance.get("eventID") or instance.get("eid")
         for instance in root.iter("MAKEINSTANCE", "EVENT")
         if instance.get("eiid")
     }
+
+
+def _add_links(graph: Graph, root: Any) -> None:
+    event_of = _events_of_instances(root)
     for link in root.iter("TLINK"):
         source = next(filter(None, map(link.get, _SOURCE_NAMES)), None)
         target = next(filter(None, map(link.get, _TARGET_NAMES)), None)

@@ -24,9 +24,9 @@ def write_timeml(document: Document, stream: IO[str], *, written: Written | None
     Characters that XML cannot hold become spaces, so offsets stay true. An event's status is
     written as its link to the creation time, unless it has such a link already.
 
-    The creation time is `written`, else the date that the document states, else its `year`, which
-    also overrules a stated date of another year. If no time has a value yet, they are resolved
-    against it; one that cannot be has an empty value.
+    The creation time is `written`, else the document's `date`, else the date that it states, else
+    its `year`, which also overrules a stated date of another year. If no time has a value yet, they
+    are resolved against it; one that cannot be has an empty value.
     """
     events = document.events or []
     creation = _creation_time(document, written)
@@ -66,6 +66,8 @@ def write_timeml(document: Document, stream: IO[str], *, written: Written | None
 def _creation_time(document: Document, written: Written | None) -> str | None:
     if written is not None:
         return written_period(written).value
+    if document.date and len(document.date) > len("2017"):
+        return document.date
     if document.date and document.year in (None, int(document.date[:4])):
         return document.date
     stated = find_stated(document)

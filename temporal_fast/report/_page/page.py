@@ -3,18 +3,19 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ... import __version__
 from ..._errors import InputError, TemporalFastWarning
 from ..._io.atomic import PathLike, atomic_file
+from ..._io.pictures import STATUS_COLOURS
 from ..._io.templates import render_template
 from ..._io.terminal import terminal_safe
 from ...annotator import Annotator
 from ...dating import AD3, FLAGS, Explanation
 from ...status import EventPrediction, EventStatus
 from ...text import Document
-from .._plots.rhythms import STATUS_COLOURS
+from ...timeline import DocumentTimeline, Timeline
 from .event_graph import ROW_HEIGHT, EventGraph
 from .word_sections import SHADES, event_statuses, lexical_evidence, word_attention
 from .year_sections import YearAxis, member_views, year_chart
@@ -28,11 +29,13 @@ class ExplanationPage:
         html: The whole page, which needs no other file, no network and no JavaScript.
         explanation: The dater's prediction, and what led to it.
         events: Each event's status, or `None` if no status model could be used.
+        timeline: The events on the calendar, or `None` in the same case.
     """
 
     html: str
     explanation: Explanation
     events: Sequence[EventPrediction] | None
+    timeline: DocumentTimeline | None = None
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the page, whole or not at all."""
@@ -69,12 +72,20 @@ def explain(
     if not isinstance(dater, AD3):
         dater = AD3.from_pretrained(dater)
     explanation = dater.explain(text, not_before=not_before, not_after=not_after)
-    models, events = {"dater": dater.fingerprint}, None
+    models, events, timeline = {"dater": dater.fingerprint}, None, None
     if (labeller := _status_model(status, dater.annotator)) is not None:
         events = labeller.predict(explanation.document, domain=domain)
+        timeline = _timeline(Timeline(labeller, dater), explanation, domain)
         models["status model"] = labeller.fingerprint
-    html = render(explanation, events, dater.year_bins, models, not_before, not_after)
-    return ExplanationPage(html, explanation, events)
+    html = render(explanation, events, dater.year_bins, models, not_before, not_after, timeline)
+    return ExplanationPage(html, explanation, events, timeline)
+
+
+def _timeline(model: Timeline, explanation: Explanation, domain: str | None) -> DocumentTimeline:
+    """It counts from the date that the page gives, never from a label."""
+    document, prediction = explanation.document, explanation.prediction
+    timeline = model.predict(document, prediction.year, domain=domain)
+    return replace(timeline, written_source="estimated")
 
 
 def _status_model(
@@ -103,6 +114,7 @@ def render(
     models: dict[str, str],
     not_before: int | None = None,
     not_after: int | None = None,
+    timeline: DocumentTimeline | None = None,
 ) -> str:
     """The page's HTML. `classes` is the dater's `year_bins`, and `models` holds fingerprints."""
     document, prediction = explanation.document, explanation.prediction
@@ -116,6 +128,7 @@ def render(
         chart=year_chart(prediction, classes, not_before, not_after),
         attention=word_attention(explanation),
         statuses=event_statuses(document.text, events),
+        drawing=timeline and timeline.to_html(),
         graph=EventGraph(document, explanation.link_attention),
         evidence=lexical_evidence(explanation),
         members=member_views(explanation.members, classes),

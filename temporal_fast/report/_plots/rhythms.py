@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._errors import InputError
 from ..._io.atomic import atomic_file
-from ..._io.pictures import picture_kind
+from ..._io.pictures import STATUS_COLOURS, picture_kind
 from ...status import Rhythm
 from ...text import STATUSES
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # The thesis's blue, orange and green, in shades that colour-blind readers can tell apart.
-STATUS_COLOURS = {"BEFORE": "#0072b2", "OVERLAP": "#e69f00", "AFTER": "#009e73"}
 _MOST_COUNTS_SHOWN = 30
 
 

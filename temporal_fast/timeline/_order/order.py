@@ -1,0 +1,67 @@
+"""One order of all the events, which is transitive and has no cycle."""
+
+import numpy as np
+
+from .cues import Pairs
+
+ORDERS = BEFORE, AFTER, SIMULTANEOUS, VAGUE = ("BEFORE", "AFTER", "SIMULTANEOUS", "VAGUE")
+_LEAST_ODDS = 0.25
+_BLOCK = 512
+"""Cues order this many consecutive events at a time, which keeps the cost linear in the text."""
+
+
+class Order:
+    """Dates and statuses decide first. Then each cue counts, strongest first, unless it conflicts.
+
+    Args:
+        starts: `[events, 2]`, the earliest and latest start of each event, in the text's order.
+        pairs: The cues.
+    """
+
+    def __init__(self, starts: np.ndarray, pairs: Pairs) -> None:
+        self._earliest, self._latest = starts.T.copy()
+        self._blocks = [self._settle(first, pairs) for first in range(0, len(starts), _BLOCK)]
+
+    def _settle(self, start: int, pairs: Pairs) -> np.ndarray:
+        """Whether each event of a block starts no later than each other."""
+        block = slice(start, start + _BLOCK)
+        earliest, latest = self._earliest[block], self._latest[block]
+        is_exact = earliest == latest
+        known = latest[:, None] < earliest
+        known |= is_exact[:, None] & is_exact & (latest[:, None] == earliest)
+        np.fill_diagonal(known, True)
+
+        strength = np.where(pairs.together, np.inf, abs(pairs.odds))
+        is_inside = (pairs.first >= start) & (pairs.second < block.stop)
+        chosen = np.flatnonzero(is_inside & (strength >= _LEAST_ODDS))
+        chosen = chosen[np.argsort(-strength[chosen], kind="stable")]
+        for one, other, odds, together in zip(*(a[chosen].tolist() for a in pairs), strict=True):
+            one, other = one - start, other - start
+            if known[one, other] or known[other, one]:
+                continue
+            if together or odds > 0:
+                known[known[:, one]] |= known[other]
+            if together or odds < 0:
+                known[known[:, other]] |= known[one]
+
+        # What the cues imply about dates is what orders events of different blocks.
+        earliest[:] = np.where(known, earliest[:, None], earliest).max(axis=0)
+        latest[:] = np.where(known, latest, latest[:, None]).min(axis=1)
+        return known
+
+    def __call__(self, one: int, other: int) -> str:
+        if one // _BLOCK == other // _BLOCK:
+            known = self._blocks[one // _BLOCK]
+            is_first = known[one % _BLOCK, other % _BLOCK]
+            is_last = known[other % _BLOCK, one % _BLOCK]
+        else:
+            is_first = self._latest[one] < self._earliest[other]
+            is_last = self._latest[other] < self._earliest[one]
+        if is_first:
+            return SIMULTANEOUS if is_last else BEFORE
+        return AFTER if is_last else VAGUE
+
+    def sequence(self) -> list[int]:
+        """The events in an order that contradicts no answer."""
+        keys = [np.zeros(0, np.int64), *(known.sum(axis=0) for known in self._blocks)]
+        return np.lexsort((np.concatenate(keys), self._earliest, self._latest)).tolist()

@@ -1,0 +1,149 @@
+"""Whether the writer presents an event as real, as possible, or as not happening."""
+
+from .parse import ROOT, Parse
+from .words import BE, BEGINNING, CONDITIONS, REPORTING, inflected, words
+
+FACTUALITIES = CERTAIN, POSSIBLE, NEGATED = ("certain", "possible", "negated")
+"""From the least doubt to the most, so that the greater of two is the one that holds."""
+
+NEGATIONS = words("not n't never no neither nor without")
+_NOBODY = words("nobody none nothing neither")
+_NOT_DENYING = words("only just least")
+_SHORT_OF = words("almost nearly instead")
+_HEDGES = words("perhaps maybe possibly probably allegedly reportedly supposedly apparently")
+_UNSURE_NOUN = words("possible potential proposed alleged suspected likely any hypothetical")
+_UNREAL_NOUN = words("cancelled canceled aborted abandoned")
+_NOT_DOING = words("unable yet forgot") | inflected("fail refuse decline neglect forget")
+_KEEPING_FROM = words("kept") | inflected("prevent stop bar block ban prohibit refrain keep")
+_CALLING_OFF = inflected("cancel scrap avert avoid prevent abort foil thwart")
+_DOING = (
+    BEGINNING
+    | words("able got came went made led first last")
+    | inflected("manage continue force cause help happen prove use get lead compel prompt cease")
+)
+"""What follows these with "to" is as real as they are."""
+_DOUBTING = words("thought possible likely unlikely unclear") | inflected(
+    "think believe suspect fear allege claim hope doubt deny suggest expect predict forecast "
+    "speculate suppose imagine wish assume guess propose demand recommend urge accuse wonder"
+)
+_AWAITING = inflected("expect propose seek demand urge want consider threaten")
+_DEEPEST = 6
+
+
+def factuality_of(parse: Parse, token: int, depth: int = 0) -> str:
+    """That of the event which a token heads, by its own words and the clauses above it."""
+    if depth > _DEEPEST:
+        return CERTAIN
+    head = parse.heads[token]
+    if parse.is_noun(token) and not parse.form(token).helpers:
+        return _of_noun(parse, token)
+    own = _of_clause(parse, token)
+    if head == ROOT or own == NEGATED:
+        return own
+    if parse.shares_helpers(token):
+        above = factuality_of(parse, head, depth + 1)
+        is_contrast = "but" in parse.words_before(token)
+        inherits = not is_contrast and (parse.form(token).helpers or above == POSSIBLE)
+        return _greater(own, above) if inherits else own
+    return _greater(own, _from_above(parse, token, head, depth))
+
+
+def _greater(one: str, other: str) -> str:
+    return max(one, other, key=FACTUALITIES.index)
+
+
+def _is_denied(parse: Parse, token: int) -> bool:
+    for child in parse.children[token]:
+        is_negation = child < token and parse.words[child] in NEGATIONS
+        if is_negation and parse.word(child + 1) not in _NOT_DENYING:
+            # "It did not open until May" says that it opened.
+            markers = map(parse.marker, parse.children[token])
+            return parse.form(token).tense != "past" or "until" not in markers
+    subjects = [argument for argument in parse.arguments(token) if argument < token]
+    return parse.word(token - 1) in ("not", "n't", "never") or any(
+        parse.words[subject] in _NOBODY or parse.words_before(subject) & {"no", "neither"}
+        for subject in subjects
+    )
+
+
+def _is_unfulfilled(parse: Parse, token: int) -> bool:
+    """As in "would have died", "was to have opened" and "has yet to sign"."""
+    form = parse.form(token)
+    if "yet" in parse.words_before(token) and "to" in form.helpers:
+        return True
+    if not form.is_perfect:
+        return False
+    if "to" in form.helpers:
+        return form.helpers[0] in ("was", "were")
+    return form.helpers[0] in ("would", "'d", "should", "could")
+
+
+def _is_counterfactual_condition(parse: Parse, token: int) -> bool:
+    """As in "had the dam collapsed" or "if it had collapsed", beside a "would"."""
+    sentence = parse.sentence_of(token)
+    if parse.tags[token] not in ("VBN", "VBD") or parse.words[sentence[-1]] == "?":
+        return False
+    if parse.words[sentence.start] == "had":
+        verbs = (one for one in sentence[1:] if parse.is_verb(one) and parse.words[one] not in BE)
+        return token == next(verbs, None)
+    is_supposed = parse.marker(token) == "if" and parse.form(token).helpers[:1] == ("had",)
+    head = parse.heads[token]
+    return is_supposed and head != ROOT and parse.form(head).tense in ("would", "modal")
+
+
+def _of_clause(parse: Parse, token: int) -> str:
+    form, before = parse.form(token), parse.words_before(token)
+    if _is_denied(parse, token) or _is_unfulfilled(parse, token):
+        return NEGATED
+    if _is_counterfactual_condition(parse, token) or before & _SHORT_OF:
+        return NEGATED
+    is_asked = parse.heads[token] == ROOT and parse.words[parse.sentence_of(token)[-1]] == "?"
+    is_ordered = parse.heads[token] == ROOT and parse.tags[token] == "VB" and not form.helpers
+    has_condition = any(
+        parse.marker(child) in ("if", "unless") and "even" not in parse.words_before(child)
+        for child in parse.children[token]
+    )
+    is_reported = any(parse.words[above] in REPORTING for above in parse.ancestors(token))
+    is_open = (
+        form.tense == "modal"
+        or (form.tense == "would" and not is_reported)
+        or (has_condition and form.tense != "past")
+        or parse.marker(token) in CONDITIONS
+        or parse.child_words(token) & _HEDGES
+    )
+    return POSSIBLE if is_open or is_asked or is_ordered else CERTAIN
+
+
+def _from_above(parse: Parse, token: int, head: int, depth: int) -> str:
+    """What the word that governs a clause makes of it."""
+    form, governor, marker = parse.form(token), parse.words[head], parse.marker(token)
+    if marker == "from" and governor in _KEEPING_FROM:
+        return NEGATED if factuality_of(parse, head, depth + 1) == CERTAIN else POSSIBLE
+    is_complement = head < token and marker in ("", "that") and not parse.is_conjunct(token)
+    if form.is_finite:
+        return POSSIBLE if is_complement and governor in _DOUBTING else CERTAIN
+    above = factuality_of(parse, head, depth + 1)
+    if form.tense == "to":
+        if governor in _NOT_DOING:
+            return NEGATED if above == CERTAIN else POSSIBLE
+        return above if governor in _DOING else POSSIBLE
+    if governor in _DOUBTING or governor in _AWAITING:
+        return POSSIBLE
+    if governor in _CALLING_OFF and is_complement:
+        return NEGATED if above == CERTAIN else POSSIBLE
+    return above if is_complement and parse.is_verb(head) and governor in _DOING else CERTAIN
+
+
+def _of_noun(parse: Parse, token: int) -> str:
+    before, head = parse.words_before(token), parse.heads[token]
+    if before & (_UNREAL_NOUN | {"no", "without"}):
+        return NEGATED
+    if head != ROOT and parse.is_verb(head) and token in parse.arguments(head):
+        governor = parse.words[head]
+        is_passive = parse.tags[head] == "VBN" and not BE.isdisjoint(parse.form(head).helpers)
+        is_off = governor.startswith("call") and "off" in parse.child_words(head)
+        if (is_passive or token > head) and (governor in _CALLING_OFF or is_off):
+            return {CERTAIN: NEGATED, NEGATED: CERTAIN}.get(_of_clause(parse, head), POSSIBLE)
+        if (is_passive or token > head) and governor in _AWAITING:
+            return POSSIBLE
+    return POSSIBLE if before & _UNSURE_NOUN else CERTAIN

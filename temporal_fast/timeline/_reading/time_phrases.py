@@ -1,0 +1,176 @@
+"""Which time expression belongs to which event."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ...times import TimeExpression
+from .parse import Parse
+from .words import BE, BEGINNING, INTENDING, SCHEDULING, TAKING_PLACE, words
+
+
+class Relation(Enum):
+    """How an event stands to its time."""
+
+    WITHIN = auto()
+    NOT_BEFORE = auto()
+    NOT_AFTER = auto()
+
+
+_RELATION_OF_PREPOSITION = {
+    **dict.fromkeys(("since", "from", "after"), Relation.NOT_BEFORE),
+    **dict.fromkeys(("until", "till", "by", "before", "through"), Relation.NOT_AFTER),
+}
+_PLACING = words("in on at during over between within throughout around")
+_POINTING_ELSEWHERE = words("for of to than with like versus")
+"""After these a date is what the event is about: "a forecast for 2015", "higher than 2012"."""
+_TO_A_NEW_DATE = words("for until till to")
+_AWAITED = words("due expected scheduled planned slated")
+_BEFORE_A_TIME = words("the about around approximately nearly almost least early late mid -")
+_IN_A_RANGE = words("and to - – until till through")
+_COMPARING = words("from than with versus")
+_LONGEST_NOUN_PHRASE = 4
+_MOST_NOUNS_CLIMBED = 3
+
+
+class TimePhrase(NamedTuple):
+    """An event's time.
+
+    Attributes:
+        time: Its number among the times.
+        until: That of the end of the range which it opens; else `time` again.
+        verb: The token whose tense places it, if any.
+    """
+
+    time: int
+    until: int
+    relation: Relation
+    verb: int | None
+
+
+def find_time_phrases(
+    parse: Parse, anchors: Sequence[int], times: Sequence[TimeExpression]
+) -> list[TimePhrase | None]:
+    """For each event, given the token that heads it, its time. A date wins over a duration."""
+    ranges = parse.ranges([(time.start, time.end) for time in times])
+    owners = _Owners(parse, set(anchors))
+    found: dict[int, TimePhrase] = {}
+
+    def rank(event: int, phrase: TimePhrase) -> tuple[bool, bool, int]:
+        time = times[phrase.time]
+        is_vague = time.type in ("DURATION", "SET") or (time.value or "").endswith("_REF")
+        return is_vague, phrase.relation != Relation.WITHIN, abs(ranges[phrase.time][0] - event)
+
+    for number, until in _with_range_ends(parse, ranges):
+        is_date = times[number].type in ("DATE", "TIME")
+        for event, relation, verb in owners.of(ranges[number], is_date):
+            phrase = TimePhrase(
+                number, until, relation if until == number else Relation.WITHIN, verb
+            )
+            if event not in found or rank(event, phrase) < rank(event, found[event]):
+                found[event] = phrase
+    for event in sorted(anchors):
+        # "On Monday she resigned and left."
+        head = parse.heads[event]
+        is_fronted = head in found and ranges[found[head].time][0] < head
+        if is_fronted and parse.is_verb(event) and parse.shares_helpers(event):
+            found.setdefault(event, found[head])
+    return [found.get(anchor) for anchor in anchors]
+
+
+def _with_range_ends(parse: Parse, ranges: list[range]) -> Iterator[tuple[int, int]]:
+    """Each time with the one that ends its range, which is not given again."""
+    number = 0
+    while number < len(ranges):
+        tokens, following = ranges[number], ranges[number + 1 : number + 2]
+        is_range = any(one.start == tokens.stop + 1 for one in following) and (
+            parse.word(tokens.stop) in _IN_A_RANGE
+        )
+        yield number, number + is_range
+        number += 1 + is_range
+
+
+class _Owners:
+    def __init__(self, parse: Parse, events: set[int]) -> None:
+        self._parse, self._events = parse, events
+
+    def of(self, time: range, is_date: bool) -> Iterator[tuple[int, Relation, int | None]]:
+        """The events that a time belongs to, each with its relation and its `TimePhrase.verb`."""
+        parse, place = self._parse, time.start - 1
+        while parse.word(place) in _BEFORE_A_TIME:
+            place -= 1
+        preposition = parse.word(place) if parse.tag(place) in ("IN", "TO") else ""
+        relation = _RELATION_OF_PREPOSITION.get(preposition, Relation.WITHIN)
+        if (described := self._described_noun(time)) is not None:
+            if described in self._events:
+                yield described, Relation.WITHIN, None
+            return
+        head = parse.head_of(time)
+        if not BE.isdisjoint(parse.words_before(head)):  # "The wedding is tomorrow."
+            yield from ((noun, relation, head) for noun in self._event_nouns(head))
+            return
+        owner = self._owner(head, place if preposition else time.start, preposition)
+        if owner is None:
+            return
+        word = parse.words[owner]
+        is_moved = word in SCHEDULING and preposition in _TO_A_NEW_DATE
+        if is_date and (is_moved or (word in _AWAITED and owner < time.start)):
+            yield from ((event, Relation.WITHIN, owner) for event in self._scheduled(owner, time))
+        elif not is_date or preposition not in _POINTING_ELSEWHERE:
+            yield from self._with_sharers(owner, time, relation)
+
+    def _described_noun(self, time: range) -> int | None:
+        """The noun of "last month's resignation" or "the 2012 election"."""
+        parse = self._parse
+        is_possessive = "POS" in (parse.tag(time.stop), parse.tag(time.stop - 1))
+        head = parse.heads[parse.head_of(time)]
+        near = range(time.stop, min(time.stop + _LONGEST_NOUN_PHRASE, len(parse.words)))
+        if head in near and parse.is_noun(head):
+            return head
+        nouns = (token for token in near if parse.is_noun(token) and not parse.is_noun(token + 1))
+        return next(nouns, None) if is_possessive else None
+
+    def _owner(self, head: int, start: int, preposition: str) -> int | None:
+        """The nearest verb or event above a time, whose phrase opens at the token `start`."""
+        parse, noun = self._parse, start - 1
+        # Between a subject and its verb, a time is the subject's: "The vote on 5 May follows".
+        is_subject = parse.is_noun(noun) and parse.heads[noun] > head
+        if is_subject and preposition in _PLACING and noun in self._events:
+            return noun
+        for count, token in enumerate(parse.ancestors(head)):
+            if token in self._events or parse.is_verb(token) or parse.words[token] in _AWAITED:
+                return token
+            is_clause = parse.form(token).is_finite
+            if is_clause or count == _MOST_NOUNS_CLIMBED or parse.marker(token) in _COMPARING:
+                break
+        return None
+
+    def _event_nouns(self, verb: int) -> list[int]:
+        """The events that are a verb's subject or object, or that its clause describes."""
+        parse = self._parse
+        nouns = parse.arguments(verb)
+        if parse.is_noun(parse.heads[verb]) and parse.heads[verb] < verb and parse.is_verb(verb):
+            nouns.append(parse.heads[verb])
+        return [noun for noun in nouns if noun in self._events]
+
+    def _infinitive(self, verb: int, time: range) -> int | None:
+        parse = self._parse
+        between = (child for child in parse.children[verb] if verb < child < time.start)
+        return next((child for child in between if parse.form(child).tense == "to"), None)
+
+    def _scheduled(self, verb: int, time: range) -> list[int]:
+        infinitive = self._infinitive(verb, time)
+        return self._event_nouns(verb) if infinitive is None else [infinitive]
+
+    def _with_sharers(
+        self, owner: int, time: range, relation: Relation
+    ) -> Iterator[tuple[int, Relation, int | None]]:
+        parse = self._parse
+        infinitive = self._infinitive(owner, time) if parse.words[owner] in INTENDING else None
+        if infinitive is not None and parse.form(owner).tense == "present":
+            owner = infinitive  # "She plans to leave in May" does not date the plan.
+        yield owner, relation, owner if parse.is_verb(owner) else None
+        if parse.is_verb(owner) and parse.words[owner] in TAKING_PLACE:
+            begins = parse.words[owner] in BEGINNING and relation == Relation.WITHIN
+            for noun in self._event_nouns(owner):
+                yield noun, Relation.NOT_BEFORE if begins else relation, owner
