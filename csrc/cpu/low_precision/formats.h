@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "../simd.h"
 
@@ -18,9 +19,17 @@ constexpr int64_t kWordLanes = kLanes<uint32_t>;
 // Stores the low bits of each lane.
 template <typename Narrow>
 TF_INLINE void store_narrowed(Narrow* to, Words words) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // GCC would narrow the lanes one by one.
+  const __m256i low = (__m256i)(words & std::numeric_limits<Narrow>::max());
+  __m128i narrowed =
+      _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
+  if constexpr (sizeof(Narrow) == 1) narrowed = _mm_packus_epi16(narrowed, narrowed);
+#else
   typedef Narrow Narrowed __attribute__((vector_size(kWordLanes * sizeof(Narrow))));
   const Narrowed narrowed = __builtin_convertvector(words, Narrowed);
-  std::memcpy(to, &narrowed, sizeof narrowed);
+#endif
+  std::memcpy(to, &narrowed, kWordLanes * sizeof(Narrow));
 }
 
 // Multiplies unsigned by signed bytes, and adds neighbouring products in 16 bits.
