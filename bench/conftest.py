@@ -21,6 +21,12 @@ def pytest_addoption(parser):
         help="run test_scale.py on 10,000 and 100,000 documents",
     )
     parser.addoption(
+        "--earlier-build",
+        type=Path,
+        metavar="FOLDER",
+        help="compare the commands with those of the package that is installed in FOLDER",
+    )
+    parser.addoption(
         "--results",
         type=Path,
         metavar="FILE",
@@ -56,6 +62,7 @@ def compare(benchmark, request):
         flops=None,
         bytes_moved=None,
         items=None,
+        figures=None,
         tolerance=3e-2 if GPU else 2e-3,
         seconds=2.0,
         min_turns=FEWEST_TURNS,
@@ -71,6 +78,7 @@ def compare(benchmark, request):
             flops: The arithmetic that one call needs, for the fraction of the machine's rate.
             bytes_moved: The least that one call reads and writes, for the fraction of bandwidth.
             items: `(count, unit)` of what one call handles, for a rate.
+            figures: More figures to report, which the contenders may fill in as they run.
             tolerance: The largest difference from ours, in norm, relative to each tensor's norm.
             seconds: The time to spend on turns, if that allows more than `min_turns`.
             min_turns: Five, or more. Each contender also runs twice before the turns.
@@ -79,6 +87,7 @@ def compare(benchmark, request):
         seconds = 0 if BRIEF else seconds
         rows = run_comparison(benchmark, ours, peers or {}, tolerance, seconds, min_turns)
         summary = summarise(title, rows, flops, bytes_moved, items)
+        summary["figures"].update(figures or {})
         _keep(request, benchmark, summary)
         if failures := [f"{row['name']}: {row['error']}" for row in rows if "error" in row]:
             pytest.fail("; ".join(failures), pytrace=False)

@@ -6,7 +6,6 @@ and 100,000 documents; without it the sizes are smaller, to keep the whole bench
 
 import json
 import re
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,8 @@ import pytest
 
 from temporal_fast import Annotator
 from temporal_fast.formats import Corpus, read_documents, write_corpus
+
+from .watch import Watched
 
 ROOT = Path(__file__).parents[1]
 ARCHIVE_DOCUMENTS = 675_000
@@ -76,11 +77,8 @@ def article_corpus(sentences, tmp_path_factory):
 
 def measured(*command_lines):
     """For each command line, run in turn in one new process: seconds and the peaks so far."""
-    lines = json.dumps([[*map(str, words), "--quiet"] for words in command_lines])
-    command = [sys.executable, "-m", "bench.watch", lines]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout.splitlines()[-1])
+    with Watched() as process:
+        return [process.run(*words) for words in command_lines]
 
 
 def archive_share(corpus):
