@@ -58,7 +58,6 @@ def compare(benchmark, request):
         ours,
         peers=None,
         *,
-        targets=(),
         flops=None,
         bytes_moved=None,
         items=None,

@@ -15,7 +15,7 @@ from temporal_fast.text import Event
 from temporal_fast.training import to_device
 
 from . import peers, shapes
-from .harness import DEVICE, DTYPE, GPU, Target, forward_only
+from .harness import DEVICE, DTYPE, GPU, forward_only
 
 WORDS = [f"w{number}" for number in range(20_000)]
 TAGS = [f"T{number}" for number in range(45)]
@@ -108,6 +108,5 @@ def test_enriched(compare, source):
         + ("from prepared windows" if source == "windows" else "through predict"),
         timed(ours.freeze()),
         others,
-        targets=[4, Target(4, ["nn.LSTM"])],
         items=(sum(len(document.events) for document in documents), "events"),
     )

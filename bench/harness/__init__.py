@@ -1,6 +1,6 @@
 """What the benchmarks share. `conftest.py` offers the `compare` and `record` fixtures."""
 
-from ._comparison import Contender, Target, captured, forward_backward, forward_only
+from ._comparison import Contender, captured, forward_backward, forward_only
 from ._machine import BRIEF, DEVICE, DTYPE, GPU, machine_rates
 
 __all__ = [
@@ -9,7 +9,6 @@ __all__ = [
     "DTYPE",
     "GPU",
     "Contender",
-    "Target",
     "captured",
     "forward_backward",
     "forward_only",

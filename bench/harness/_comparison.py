@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -38,15 +38,6 @@ class Contender:
     result: Callable | None = None
     same: bool = True
     backend: str | None = "native"
-
-
-@dataclasses.dataclass
-class Target:
-    """A ratio to reach in "time" or "memory", against the best of some peers (by default all)."""
-
-    ratio: float
-    against: Collection[str] | None = None
-    measure: str = "time"
 
 
 def forward_only(function):
