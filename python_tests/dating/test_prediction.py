@@ -130,7 +130,7 @@ def test_bounds_condition_the_distribution(shipped):
 @pytest.mark.parametrize(
     ("bounds", "message"),
     [
-        ({"not_after": 1990}, "range is 2001 to 2007"),
+        ({"not_after": 1990}, "range is 2001 to 2003, 2007"),
         ({"not_before": 2004, "not_after": 2006}, "knows no year"),
         ({"not_before": 2003, "not_after": 2002}, "both"),
         ({"not_before": "2003"}, "whole number"),

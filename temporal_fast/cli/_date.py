@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _COLUMNS: dict[str, dict[str, type]] = {
     "jsonl": dict.fromkeys(
-        ["id", "year", "probabilities", "interval", "flags", "model_range"], str
+        ["id", "year", "probabilities", "interval", "flags", "model_range", "model_gaps"], str
     ),
     "csv": {
         "id": str,
@@ -39,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _row(p: "Prediction", layout: str) -> _job.Row:
+    from ..dating import format_range
+
     if layout == "jsonl":
         return p.to_dict()
     flags = " ".join(p.flags)
@@ -46,7 +48,7 @@ def _row(p: "Prediction", layout: str) -> _job.Row:
         shares = p.to_dict()["probabilities"]
         cells = [p.id, p.year, round(p.confidence, 6), *p.interval, flags, *p.model_range, shares]
     else:
-        ranges = [f"{first}-{last}" for first, last in (p.interval, p.model_range)]
+        ranges = ["{}-{}".format(*p.interval), format_range(p.model_range, p.model_gaps)]
         cells = [p.year, f"{p.confidence:4.0%}", *ranges, p.id, flags]
     return dict(zip(_COLUMNS[layout], cells, strict=True))
 

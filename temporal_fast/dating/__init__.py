@@ -10,7 +10,7 @@ from ._members.networks.collate import collate
 from ._members.networks.network import ACGCN, OEGCN
 from ._members.registry import TITLES
 from ._model import AD3
-from ._prediction import Prediction
+from ._prediction import Prediction, format_range
 from ._training.recipe import Recipe
 
 __all__ = [
@@ -30,5 +30,6 @@ __all__ = [
     "Recipe",
     "collate",
     "compare_daters",
+    "format_range",
     "format_scores",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from .._errors import InputError
 from .._io.terminal import format_table
 from ..training import metrics
-from ._prediction import Prediction
+from ._prediction import Prediction, format_range
 from ._year_classes import YearClasses
 
 _CONFIDENCE_BANDS = 5
@@ -55,10 +55,10 @@ class Tally:
         return {
             **summary(np.ones(len(gold))),
             "model_range": list(self._classes.range),
+            "model_gaps": [list(gap) for gap in self._classes.gaps],
             "bin_years": self._classes.width,
-            "outside_range": int(
-                ((gold < self._classes.first) | (gold > self._classes.last)).sum()
-            ),
+            "yearly_from": self._classes.yearly_from,
+            "outside_range": int((~self._classes.covers(gold)).sum()),
             "flags": dict(self._flags),
             "years_alike": summary(alike),
             "by_year": {str(year): summary(1.0 * (gold == year)) for year in np.unique(gold)},
@@ -78,9 +78,9 @@ class Tally:
     def _closeness(
         self, gold: np.ndarray, predicted: np.ndarray, weights: np.ndarray
     ) -> dict[str, float]:
-        width = self._classes.width
+        bin_of = self._classes.bin_of
         return {
-            "accuracy": metrics.accuracy(gold // width, predicted // width, weights=weights),
+            "accuracy": metrics.accuracy(bin_of(gold), bin_of(predicted), weights=weights),
             "decade_accuracy": metrics.accuracy(gold // 10, predicted // 10, weights=weights),
             "mean_error": metrics.mean_absolute_error(gold, predicted, weights=weights),
         }
@@ -88,7 +88,9 @@ class Tally:
 
 def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
     """The result of `AD3.evaluate` as tables for people."""
-    binned = scores["bin_years"] > 1
+    yearly_from = scores.get("yearly_from")
+    has_bins = scores["bin_years"] > 1
+    binned = has_bins and (yearly_from is None or min(map(int, scores["by_year"])) < yearly_from)
     accuracies = {"accuracy": "accuracy"}
     if binned:
         accuracies = {"accuracy": "bin accuracy", "decade_accuracy": "decade accuracy"}
@@ -107,9 +109,12 @@ def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
         ]
         return format_table(cells, header).rstrip("\n")
 
-    first, last = scores["model_range"]
-    bins = f" in bins of {scores['bin_years']} years" if binned else ""
-    facts = [f"model range {first}-{last}{bins}"]
+    bins = f" in bins of {scores['bin_years']} years" if has_bins else ""
+    if has_bins and yearly_from is not None:
+        bins += f" before {yearly_from}"
+    facts = [
+        f"model range {format_range(scores['model_range'], scores.get('model_gaps', ()))}{bins}"
+    ]
     facts.append(f"{scores['datelines_masked']:,} datelines masked")
     counts = {"undated": scores["undated"], "outside the range": scores["outside_range"]}
     counts |= {f"flagged {flag}": count for flag, count in sorted(scores["flags"].items())}

@@ -40,10 +40,10 @@ class Explanation:
 
 
 def explain(
-    members: Members, mixture: Mixture, document: Document, prediction: Prediction
+    members: Members, mixture: Mixture, batch: MemberInput, prediction: Prediction
 ) -> Explanation:
-    """Takes apart the `prediction` for an annotated document."""
-    batch, classes = MemberInput.of([document]), members.classes
+    """Takes apart the `prediction` for the one annotated document of `batch`."""
+    (document,), classes = batch.documents, members.classes
     scores, measures = members.scores(batch)[0], members.measures(batch.texts)[0]
     effects = mixture.sensitivity(measures, classes)
     logits = scores if effects is None else (effects * scores).sum(axis=1)

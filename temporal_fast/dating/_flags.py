@@ -26,7 +26,7 @@ FLAGS = {
     "too_short": "The text is too short to tell.",
     "not_english": "The text does not seem to be in English.",
     "unfamiliar": "The text is unlike those that the model was trained on.",
-    "years_out_of_range": "Every year that the text names is outside the model's range.",
+    "years_out_of_range": "The text's latest year, or most of its years, are outside the model's.",
 }
 """The reasons for doubt that a prediction can carry, each with a sentence for people."""
 
@@ -38,6 +38,7 @@ _MIN_ENGLISH_SHARE = 0.07
 _MIN_WORDS_FOR_LANGUAGE = 8
 _SCRIPT_SAMPLE, _LAST_LATIN_LETTER = 2000, "\u024f"
 _USUAL_SAMPLE = 1000
+_WORDS_OF_A_STYLE, _WORDS_OF_NO_STYLE = 1500, 10
 _SHORTEST_QUANTILE = 0.05  # A text is too short at half the length of this quantile in training.
 # A limit lies this many deviations above the median of held-out text, and at least this far.
 _DEVIATIONS, _LEAST_MARGINS = 2.5, np.array([0.15, 0.6])
@@ -64,6 +65,52 @@ _GRAMMAR = _keys_of(
 
 
 @dataclass(frozen=True)
+class SourceStyles:
+    """How each source of a mixed archive is written.
+
+    Attributes:
+        keys: The commonest lower-case words.
+        logs: `[words, sources]`: a word's log frequency in a source, less the mean over sources.
+        usual: `[sources, 2]`: the median shares of words of grammar and of names.
+    """
+
+    keys: np.ndarray
+    logs: np.ndarray
+    usual: np.ndarray
+
+    @classmethod
+    def train(cls, texts: Sequence[np.ndarray], sources: np.ndarray) -> "SourceStyles":
+        """`texts` holds the words of each text."""
+        words = np.concatenate(texts)
+        keys, counts = np.unique(words[words & KIND_MASK == LOWER], return_counts=True)
+        keys = np.sort(keys[np.argsort(-counts, kind="stable")[:_WORDS_OF_A_STYLE]])
+        logs, usual = [], []
+        for source in np.unique(sources):
+            own = [texts[row] for row in np.flatnonzero(sources == source)]
+            counts = np.bincount(look_up(keys, np.concatenate(own))[0], minlength=len(keys)) + 1
+            logs.append(np.log(counts / max(counts.sum(), 1)))
+            usual.append(np.median([*map(_shares, own[:_USUAL_SAMPLE])], axis=0))
+        centred = np.ascontiguousarray((logs - np.mean(logs, axis=0)).T, np.float32)
+        return cls(keys, centred, np.array(usual, np.float32))
+
+    def likeness(self, words: np.ndarray) -> np.ndarray:
+        """For each source, the mean of `logs` over a text's words; and the greatest of these."""
+        rows, _ = look_up(self.keys, words)
+        means = self.logs[rows].sum(axis=0) / (len(rows) + _WORDS_OF_NO_STYLE)
+        return np.append(means, means.max())
+
+    def export(self) -> dict[str, np.ndarray]:
+        """The arrays to save."""
+        return {"keys": pack(self.keys, ascending=True), "logs": self.logs, "usual": self.usual}
+
+    @classmethod
+    def restore(cls, keys: np.ndarray, logs: np.ndarray, usual: np.ndarray) -> "SourceStyles":
+        """The styles that `export` described."""
+        words = unpack(keys)
+        return cls(words, logs.reshape(len(words), len(usual)), usual.reshape(-1, 2))
+
+
+@dataclass(frozen=True)
 class Style:
     """How the training text is written, and how far from that held-out text usually is.
 
@@ -76,6 +123,7 @@ class Style:
         min_words: The length below which a text is too short.
         usual: The median shares of words of grammar and of names.
         limits: The greatest usual values of the first two measures.
+        sources: For a mixed archive, how each of its sources is written.
     """
 
     keys: np.ndarray
@@ -83,11 +131,15 @@ class Style:
     min_words: int
     usual: Sequence[float]
     limits: Sequence[float] = (0.0, 0.0)
+    sources: SourceStyles | None = None
 
     @classmethod
-    def train(cls, texts: HashedTexts, start: "Style | None" = None) -> "Style":
-        """Counts the words of `texts`, and adds those of `start`."""
-        sample = [r.words for r in texts.subset(spread_sample(len(texts), _SAMPLE))]
+    def train(
+        cls, texts: HashedTexts, start: "Style | None" = None, sources: np.ndarray | None = None
+    ) -> "Style":
+        """Counts the words of `texts`, perhaps from numbered `sources`, beside `start`'s."""
+        rows = spread_sample(len(texts), _SAMPLE)
+        sample = [text.words for text in texts.subset(rows)]
         words = np.concatenate(sample)
         keys, counts = np.unique(words[words & KIND_MASK == LOWER], return_counts=True)
         min_words = int(
@@ -97,7 +149,8 @@ class Style:
             usual = np.median(
                 [_shares(sample[i]) for i in spread_sample(len(sample), _USUAL_SAMPLE)], 0
             )
-            return cls(keys, counts, min_words, usual.tolist())
+            styles = None if sources is None else SourceStyles.train(sample, sources[rows])
+            return cls(keys, counts, min_words, usual.tolist(), sources=styles)
         keys, inverse = np.unique(np.concatenate([keys, start.keys]), return_inverse=True)
         counts = np.bincount(inverse, np.concatenate([counts, start.counts])).astype(np.int64)
         return replace(start, keys=keys, counts=counts, min_words=min(min_words, start.min_words))
@@ -110,7 +163,7 @@ class Style:
         return replace(self, limits=limits.tolist())
 
     def measure(self, text: HashedText) -> np.ndarray:
-        """Two distances from the training text, then the length and the shares behind them."""
+        """Two distances from the training text, the shares behind them, and source likenesses."""
         words = text.words
         lower = np.unique(words[words & KIND_MASK == LOWER])
         common = self.counts[look_up(self.keys, lower)[0]] > self._rare_count
@@ -119,26 +172,27 @@ class Style:
         grammar, names = _shares(words)
         opening = words[:_REPETITION_WINDOW]
         named = opening[opening & KIND_MASK == CAPITALISED]
+        usual = np.array([self.usual]) if self.sources is None else self.sources.usual
         measures = (
-            rare + abs(grammar - self.usual[0]) + abs(names - self.usual[1]),
+            rare + np.abs(usual - (grammar, names)).sum(axis=1).min(),
             surprises.sum() / max(len(surprises), 1),
             np.log(len(words) + 1),
             rare,
             grammar,
             names,
             1 - (len(np.unique(named)) + 1) / (len(named) + 1),
+            *(() if self.sources is None else self.sources.likeness(words)),
         )
         return np.array(measures, np.float32)
 
     def flags(self, text: HashedText, measures: np.ndarray, classes: YearClasses) -> list[str]:
         """The keys of `FLAGS` that hold for a text, given its `measure`."""
         too_short = len(text.words) < self.min_words
-        years = [mention.year for mention in text.mentions.years]
         raised = {
             "too_short": too_short,
             "not_english": _is_foreign(text),
             "unfamiliar": not too_short and (measures[:2] > self.limits).any(),
-            "years_out_of_range": bool(years) and not _any_within(years, classes),
+            "years_out_of_range": _names_other_years(text, classes),
         }
         return [flag for flag in FLAGS if raised[flag]]
 
@@ -156,13 +210,20 @@ class Style:
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The settings and arrays to save."""
         config = {"min_words": self.min_words, "usual": self.usual, "limits": self.limits}
-        return config, {"keys": pack(self.keys, ascending=True), "counts": pack(self.counts)}
+        arrays = {"keys": pack(self.keys, ascending=True), "counts": pack(self.counts)}
+        if self.sources is not None:
+            arrays |= {f"sources.{name}": array for name, array in self.sources.export().items()}
+        return config, arrays
 
     @classmethod
     def restore(cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Style":
         """The style that `export` described."""
         keys = unpack(arrays["keys"])
-        return cls(keys, unpack(arrays["counts"]).astype(np.int64).reshape(len(keys)), **config)
+        counts, sources = unpack(arrays["counts"]).astype(np.int64).reshape(len(keys)), None
+        if "sources.keys" in arrays:
+            own = (arrays[f"sources.{name}"] for name in ("keys", "logs", "usual"))
+            sources = SourceStyles.restore(*own)
+        return cls(keys, counts, **config, sources=sources)
 
 
 def _uncased(words: np.ndarray) -> np.ndarray:
@@ -175,8 +236,15 @@ def _shares(words: np.ndarray) -> tuple[float, float]:
     return grammar / total, np.count_nonzero(words & KIND_MASK) / total
 
 
-def _any_within(years: Sequence[int], classes: YearClasses) -> bool:
-    return any(classes.first <= year <= classes.last for year in years)
+def _names_other_years(text: HashedText, classes: YearClasses) -> bool:
+    """Whether the model has no class for most of the years named, or for the latest past one."""
+    mentions = text.mentions
+    years = sorted({mention.year for mention in mentions.years})
+    if not years:
+        return False
+    if 2 * classes.covers(years).sum() < len(years):
+        return True
+    return bool(mentions.past_years) and not classes.covers([max(mentions.past_years)])[0]
 
 
 def _is_foreign(text: HashedText) -> bool:

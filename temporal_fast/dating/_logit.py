@@ -8,6 +8,7 @@ from scipy import sparse, special
 _MAX_STEPS = 30
 _MAX_HALVINGS = 20
 _CONVERGED = 1e-2  # twice the fall in the loss, in nats, that the next step promises
+_NEGLIGIBLE = 1e-5
 _LEAST_LOG = -30.0  # Smaller probabilities become denormal numbers, which are slow.
 
 
@@ -34,7 +35,6 @@ def fit_logit(
     choices = design.shape[0] // examples
     counts = np.ones(examples) if counts is None else counts
     penalties, truth = np.broadcast_to(penalty, prior.shape), (np.arange(examples), labels)
-    rows, borders = np.arange(examples * choices), np.arange(examples + 1) * choices
 
     def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = (design @ weights.astype(np.float32)).reshape(examples, choices)
@@ -46,9 +46,12 @@ def fit_logit(
         errors = chances.copy()
         errors[truth] -= 1
         gradient = design.T @ _column(errors * counts[:, None]) + penalties * (weights - prior)
-        means = _dense(sparse.csr_matrix((_column(chances), rows, borders)) @ design)
-        weighted = sparse.diags(_column(chances * counts[:, None]), format="csr") @ design
-        covariance = _dense(design.T @ weighted) - (means.T * counts) @ means
+        # The step needs only a rough curvature, and most choices are too unlikely to add to it.
+        owners, picks = np.nonzero(chances > _NEGLIGIBLE)
+        likely, shares = design[owners * choices + picks], _column(chances[owners, picks])
+        means = _dense(sparse.csr_matrix((shares, (owners, np.arange(len(owners))))) @ likely)
+        roots = sparse.diags(_column(np.sqrt(shares * counts[owners])), format="csr") @ likely
+        covariance = _dense(roots.T @ roots) - (means.T * counts) @ means
         step = np.linalg.solve(covariance + np.diag(penalties), gradient)
         return step, step @ gradient
 

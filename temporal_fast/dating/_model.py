@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 import torch
@@ -21,9 +22,12 @@ from ..formats import mask_dateline, read_documents
 from ..text import Document, validate
 from ..training import ModelFormat, choose_device
 from ._evaluation import Tally
+from ._evidence import NewTerm
 from ._explanation import Explanation, explain
 from ._members.ensemble import Members
+from ._members.excerpts import Excerpt, read_excerpts
 from ._members.hashed_text import HashedText
+from ._members.lexical.member import LexicalMember
 from ._members.protocol import MemberInput
 from ._mixture.ablation import FULL
 from ._mixture.mixtures import probabilities, restore_mixture
@@ -37,7 +41,7 @@ FORMAT = ModelFormat("ad3", version=1)
 DEFAULT_MODEL = "wiki-events"
 _BATCH_CHARACTERS = {"cpu": 1 << 17, "cuda": 1 << 21}
 _BATCH_DOCUMENTS = 1024
-_SHAPE_OPTIONS = ("preset", "members", "bin_years", "network", "vectors")
+_SHAPE_OPTIONS = ("preset", "members", "bin_years", "yearly_from", "network", "vectors")
 
 
 class AD3(torch.nn.Module):
@@ -91,7 +95,7 @@ class AD3(torch.nn.Module):
             dater = cls(Trained(members, mixtures, saved.config["record"]), annotator, parser)
         dater._precision = Precision(precision, saved.lowered_on)
         dater._precision.check(choose_device(device))
-        for member in members.network_members:
+        for member in members.neural:
             member.precision = dater._precision
         dater.fingerprint = saved.fingerprint
         dater._provenance.model_name = str(source or DEFAULT_MODEL)
@@ -121,6 +125,9 @@ class AD3(torch.nn.Module):
         resume: bool = False,
         progress: bool = True,
         cuda_graphs: bool = False,
+        workers: int | Literal["auto"] = "auto",
+        source_column: str | None = None,
+        yearly_from: int | None = None,
     ) -> "AD3":
         """Trains a new dater. `Recipe` explains the keywords from `preset` on.
 
@@ -147,6 +154,9 @@ class AD3(torch.nn.Module):
             resume=resume,
             progress=progress,
             cuda_graphs=cuda_graphs,
+            workers=workers,
+            source_column=source_column,
+            yearly_from=yearly_from,
         )
         choice, place = AnnotatorChoice(annotator, parser), choose_device(device)
         trained = _training.train(train, valid, tune, recipe, cache(lambda: choice.load(place)))
@@ -167,6 +177,7 @@ class AD3(torch.nn.Module):
         resume: bool = False,
         progress: bool = True,
         cuda_graphs: bool = False,
+        workers: int | Literal["auto"] = "auto",
         **shape: None,
     ) -> "AD3":
         """A new dater that has also learned from `train`, which may add years; this one is kept.
@@ -184,6 +195,7 @@ class AD3(torch.nn.Module):
             resume=resume,
             progress=progress,
             cuda_graphs=cuda_graphs,
+            workers=workers,
             **shape,
         )
         trained = _training.fine_tune(start, train, valid, recipe, lambda: self.annotator)
@@ -199,17 +211,20 @@ class AD3(torch.nn.Module):
         mask_datelines: bool = True,
         device: str | torch.device | None = None,
         progress: bool = True,
+        source_column: str | None = None,
         **unused: object,
     ) -> "AD3":
         """A new dater whose lexical, passages and calendar members have learned `documents` afresh.
 
         The networks and the mixture are kept. Give the training and validation documents together,
         once the mixture has been fitted, so that no document goes to waste. The other keywords of
-        `fine_tune` are accepted, and concern nothing that is trained here.
+        `fine_tune` are accepted, and concern nothing that is trained here. A dater of a mixed
+        archive needs its documents' sources again.
         """
         start, recipe = self._starting_point(
             mask_datelines=mask_datelines, device=device, progress=progress, **unused
         )
+        recipe = replace(recipe, source_column=source_column)
         return self._successor(_training.refit(start, documents, recipe), recipe)
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -231,6 +246,11 @@ class AD3(torch.nn.Module):
     def year_range(self) -> tuple[int, int]:
         """The first and last year that the model can answer with."""
         return self.members.classes.range
+
+    @property
+    def year_gaps(self) -> list[tuple[int, int]]:
+        """The stretches inside `year_range` that it has no training text of, and never answers."""
+        return self.members.classes.gaps
 
     @property
     def year_bins(self) -> list[tuple[int, int]]:
@@ -318,7 +338,16 @@ class AD3(torch.nn.Module):
         """The prediction for one text, with its attention weights and the words behind it."""
         document = self.annotator(_one(text))
         prediction = self.predict(document, not_before=not_before, not_after=not_after)
-        return explain(self.members, self._mixtures[FULL], document, prediction)
+        batch = self._member_input([document])
+        batch.documents = [document]
+        return explain(self.members, self._mixtures[FULL], batch, prediction)
+
+    def newest_terms(self, text: str | Document) -> list[NewTerm]:
+        """The words and names of a text that came latest to the training text, the newest first."""
+        lexical = self.members.by_name.get("lexical")
+        if not isinstance(lexical, LexicalMember):
+            return []
+        return lexical.newest_terms(HashedText(next(documents_of(text)).text))
 
     def evaluate(
         self,
@@ -370,7 +399,7 @@ class AD3(torch.nn.Module):
 
     def _starting_point(self, **options: Any) -> tuple[Trained, Recipe]:
         """A copy to train further, so that the two daters share no network, and its recipe."""
-        for name in _SHAPE_OPTIONS:
+        for name in (*_SHAPE_OPTIONS, "source_column"):
             if options.pop(name, None) is not None:
                 raise InputError(f"a trained model keeps its {name}; leave that option out")
         config, arrays = self.members.export()
@@ -383,15 +412,19 @@ class AD3(torch.nn.Module):
         return dater.to(choose_device(recipe.device))
 
     def _member_input(self, documents: list[Document]) -> MemberInput:
-        if not self.members.needs_annotation:
-            return MemberInput([HashedText(document.text) for document in documents])
+        excerpts: list[Excerpt] = []
+        if self.members.reads_excerpts:
+            excerpts = read_excerpts(documents, self.annotator)
+            self._provenance.check_source(self.annotator.parser, self.annotator.fingerprint)
+        if not self.members.reads_layers:
+            return MemberInput([HashedText(document.text) for document in documents], (), excerpts)
         if all(document.is_annotated for document in documents):
             for document in documents:
                 validate(document)
         else:
             documents = self.annotator(documents)
         self._provenance.check(documents)
-        return MemberInput.of(documents)
+        return MemberInput.of(documents, excerpts)
 
     def _batches(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
         budget = _BATCH_CHARACTERS.get(self._anchor.device.type, _BATCH_CHARACTERS["cpu"])

@@ -2,6 +2,7 @@
 
 import html
 import numbers
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,7 @@ class Prediction:
         model_range: The first and last year that the model knows; it answers with no other.
         id: The document's own.
         metadata: The document's own.
+        model_gaps: The stretches inside `model_range` that the model never answers with.
     """
 
     year: int
@@ -36,6 +38,7 @@ class Prediction:
     model_range: tuple[int, int]
     id: str | None = field(default=None, repr=False)
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+    model_gaps: list[tuple[int, int]] = field(default_factory=list, repr=False)
 
     @property
     def confidence(self) -> float:
@@ -51,6 +54,7 @@ class Prediction:
             "interval": list(self.interval),
             "flags": list(self.flags),
             "model_range": list(self.model_range),
+            "model_gaps": [list(gap) for gap in self.model_gaps],
         }
 
     def _repr_html_(self) -> str:
@@ -73,6 +77,15 @@ class Prediction:
             f"<span>{self.model_range[0]}</span><span>the model's range</span>"
             f"<span>{self.model_range[1]}</span></div>{doubts}</div>"
         )
+
+
+def format_range(years: Sequence[int], gaps: Iterable[Sequence[int]], dash: str = "-") -> str:
+    """A model's range without its gaps, such as "1790-1849, 1860-1899, 1950"."""
+    ends = [years[0], *(year for first, last in gaps for year in (first - 1, last + 1)), years[1]]
+    spans = zip(ends[::2], ends[1::2], strict=True)
+    return ", ".join(
+        f"{first}{dash}{last}" if first < last else f"{first}" for first, last in spans
+    )
 
 
 class Bounds:
@@ -99,8 +112,9 @@ class Bounds:
             known = [f"{words} {year}" for words, year in given.items() if year is not None]
             raise InputError(
                 f"the model knows no year that is {' and '.join(known)}; "
-                f"its range is {classes.first} to {classes.last}"
+                f"its range is {format_range(classes.range, classes.gaps, ' to ')}"
             )
+        self._gaps = classes.gaps
         self._range, self._firsts, self._lasts = classes.range, firsts, lasts
         self.years = np.where(
             self._shares > 0, np.clip(classes.years, firsts, lasts), classes.years
@@ -121,6 +135,7 @@ class Bounds:
             self._range,
             document.id,
             document.metadata,
+            list(self._gaps),
         )
 
 

@@ -51,6 +51,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     number: dict[str, Any] = {"type": _options.positive_int, "metavar": "N"}
     recipe.add_argument("--bin-years", help="years in a class (default: by the span)", **number)
+    recipe.add_argument(
+        "--yearly-from", type=int, metavar="YEAR", help="single years from here, bins before"
+    )
+    recipe.add_argument(
+        "--source-column",
+        metavar="NAME",
+        help="the column that names each document's source, to train on a mixed archive",
+    )
     recipe.add_argument("--epochs", help="most epochs of a network (default: by size)", **number)
     recipe.add_argument(
         "--patience", help="epochs without gain before a stop (default: 3)", **number
@@ -69,29 +77,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_parser(parser)
     _options.add_device(parser)
     parser.add_argument("--cuda-graphs", action="store_true", help="replay captured GPU steps")
+    parser.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="processes that build batches ahead (default: a few beside a GPU, else none)",
+    )
     _options.add_seed(parser)
     _options.add_quiet(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from ..._io.checkpoint import checkpoint_folder
-    from ...dating import AD3, format_scores
+    from ...dating import AD3, format_range, format_scores
 
     if args.fine_tune and args.tune:
         raise InputError("--tune applies to a new model, not with --fine-tune")
     if args.refit and (args.valid or args.tune or args.test_share):
         raise InputError("--refit keeps the model's mixture, and reads only --train")
-    names = ("preset", "members", "bin_years", "epochs", "patience", "vectors", "device", "seed")
+    if args.source_column and args.domain_column:
+        raise InputError("--source-column takes the place of --domain-column; give one")
+    names = (
+        *("preset", "members", "bin_years", "yearly_from", "source_column", "epochs", "patience"),
+        *("vectors", "device", "seed", "workers"),
+    )
     options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     options.update(network=args.network and dict(args.network), progress=args.progress)
     options.update(mask_datelines=not args.keep_datelines, resume=args.resume)
     options.update(cuda_graphs=args.cuda_graphs)
     sources = {"annotator": args.annotator, "parser": args.parser}
     with checkpoint_folder(args.output, resume=args.resume, overwrite=args.overwrite) as folder:
-        train, valid, tune = (
-            files and load_documents(files, dates="required", **_options.input_options(args))
-            for files in (args.train, args.valid, args.tune)
-        )
+        reading = {"dates": "required", **_options.input_options(args)}
+        tune = args.tune and load_documents(args.tune, **reading)
+        reading["domain_column"] = args.source_column or args.domain_column
+        train = load_documents(args.train, **reading)
+        valid = args.valid and load_documents(args.valid, **reading)
         test = None
         if args.test_share:
             train, _, test = split_documents(train, valid=0, test=args.test_share, seed=args.seed)
@@ -103,7 +123,8 @@ def run(args: argparse.Namespace) -> None:
         else:
             dater = AD3.train_on(train, valid, tune=tune, checkpoints=folder, **sources, **options)
         dater.save_pretrained(args.output, overwrite=args.overwrite)
-    print("Saved a dater for {} to {} in {}".format(*dater.year_range, args.output))
+    years = format_range(dater.year_range, dater.year_gaps, " to ")
+    print(f"Saved a dater for {years} in {args.output}")
     if test:
         scores = dater.evaluate(
             test, mask_datelines=not args.keep_datelines, progress=args.progress

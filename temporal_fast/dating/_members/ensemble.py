@@ -1,7 +1,6 @@
 """The members of a dater, scored and saved together."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from .hashed_text import HashedText
 from .networks import Lexicon
 from .networks.member import NetworkMember
 from .protocol import Member, MemberInput, StoredParts
-from .registry import MEMBERS
+from .registry import member_kind
+from .relative.member import RelativeMember
 
 
 class Members(torch.nn.Module):
@@ -36,12 +36,23 @@ class Members(torch.nn.Module):
         self.channels = [channel for member in ordered for channel in member.channels]
         self._owners = [member.name for member in ordered for _ in member.channels]
         self.network_members = [member for member in ordered if isinstance(member, NetworkMember)]
-        self.networks = torch.nn.ModuleDict({m.name: m.network for m in self.network_members})
+        self.neural = [m for m in ordered if isinstance(m, NetworkMember | RelativeMember)]
+        self.networks = torch.nn.ModuleDict({m.name: m.network for m in self.neural})
 
     @property
     def needs_annotation(self) -> bool:
         """Whether any member reads tags, heads, events or links."""
         return any(member.needs_annotation for member in self.by_name.values())
+
+    @property
+    def reads_excerpts(self) -> bool:
+        """Whether any member reads an annotated excerpt of each text."""
+        return any(member.reads_excerpts for member in self.by_name.values())
+
+    @property
+    def reads_layers(self) -> bool:
+        """Whether any member reads the layers of whole documents."""
+        return any(m.needs_annotation and not m.reads_excerpts for m in self.by_name.values())
 
     @property
     def text(self) -> dict[str, Member]:
@@ -64,7 +75,8 @@ class Members(torch.nn.Module):
         """
         scores = torch.zeros(len(batch.texts), len(self.classes), len(self.channels))
         for name, member in self.by_name.items():
-            if batch.documents or not member.needs_annotation:
+            annotated = batch.excerpts if member.reads_excerpts else batch.documents
+            if annotated or not member.needs_annotation:
                 distances = np.abs(np.subtract.outer(self.classes.middles, member.class_years))
                 nearest = torch.from_numpy(distances.argmin(axis=1))
                 scores[..., self.columns(name)] = member.scores(batch)[:, nearest]
@@ -88,7 +100,7 @@ class Members(torch.nn.Module):
             f"{name}/{key}": array for name, (_, own) in parts.items() for key, array in own.items()
         }
         config = {
-            "classes": asdict(self.classes),
+            "classes": self.classes.export(),
             "members": self.names,
             "parts": {name: settings for name, (settings, _) in parts.items()},
             # Format version 1 repeats these here, and its first reader needs them.
@@ -104,5 +116,8 @@ class Members(torch.nn.Module):
     def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Members":
         """The members that `export` described."""
         stored = StoredParts(config, tensors)
-        members = [MEMBERS[name].kind.restore(name, stored) for name in config["members"]]
+        members = [
+            member_kind(name, "relative" in config["parts"][name]).restore(name, stored)
+            for name in config["members"]
+        ]
         return cls(stored.classes, Style.restore(*stored.arrays("style")), members)

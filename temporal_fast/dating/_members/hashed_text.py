@@ -77,6 +77,14 @@ class HashedText:
             for start, end in places[look_up(distinct, keys)[0]].tolist()
         ]
 
+    def first_places(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each of `terms`, the word and the character at which it first starts."""
+        starts = np.fromiter(map(re.Match.start, _TOKEN.finditer(self.text)), np.int64)
+        pairs, pair_tokens = self._pairs()
+        _, firsts = np.unique(np.concatenate([self.words, pairs]), return_index=True)
+        tokens = np.concatenate([np.flatnonzero(self._is_word), pair_tokens])[firsts]
+        return np.cumsum(self._is_word)[tokens] - 1, starts[tokens]
+
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
         first = np.flatnonzero(self._is_word[:-1] & self._is_word[1:])
         left, right = self._codes[first].astype(np.uint64), self._codes[first + 1].astype(np.uint64)
@@ -88,10 +96,13 @@ class HashedText:
 
 
 class HashedTexts(Sequence[HashedText]):
-    """The hashed texts of some of a corpus's documents; kept in memory only if it is small."""
+    """The hashed texts of some of a corpus's documents; kept if it is small, or on request."""
 
-    def __init__(self, documents: Sequence[Document], rows: np.ndarray | None = None) -> None:
+    def __init__(
+        self, documents: Sequence[Document], rows: np.ndarray | None = None, keep: bool = False
+    ) -> None:
         self._documents = documents
+        self._keep = keep or len(documents) <= CACHED_DOCUMENTS
         self._rows = np.arange(len(documents)) if rows is None else rows
         self._cache: dict[int, HashedText] = {}
 
@@ -101,7 +112,7 @@ class HashedTexts(Sequence[HashedText]):
     def __getitem__(self, index: Any) -> Any:
         row = int(self._rows[index])
         text = self._cache.get(row) or HashedText(self._documents[row].text)
-        if len(self._documents) <= CACHED_DOCUMENTS:
+        if self._keep:
             self._cache[row] = text
         return text
 
@@ -110,7 +121,7 @@ class HashedTexts(Sequence[HashedText]):
 
     def subset(self, indices: np.ndarray) -> "HashedTexts":
         """The texts at `indices`, sharing this one's cache."""
-        part = HashedTexts(self._documents, self._rows[indices])
+        part = HashedTexts(self._documents, self._rows[indices], self._keep)
         part._cache = self._cache
         return part
 

@@ -6,13 +6,16 @@ the few training passages on that story.
 
 import math
 from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._ragged import ragged_arange
 from ...text import offsets_of
 from .._year_classes import YearClasses
-from .hashed_text import KIND_BITS, HashedText, look_up
+from .census import Census
+from .hashed_text import KIND_BITS, NUMBER, HashedText, look_up
 from .packing import pack, unpack
 from .protocol import Channel, MemberTask, Part, StoredParts
 from .text_member import TextMember
@@ -23,6 +26,9 @@ _COMMON_SHARE, _COMMON_FLOOR = 0.01, 30  # Words in more passages than both are 
 # A story is named in its opening, so words that first come there count for more.
 _LEAD_WORDS, _LEAD_EMPHASIS = 60, 0.5
 _LOG_FLOOR = 0.02
+_MAX_TELLING_PASSAGES = 200_000
+_PEAK_LEVELS = 50  # in a nat
+_LEAST_PEAK, _PEAK_OF_AN_ADDED_WORD = 4, 25
 
 
 class PassagesMember(TextMember):
@@ -42,8 +48,10 @@ class PassagesMember(TextMember):
         lengths: np.ndarray,
         postings: np.ndarray,
         class_sizes: np.ndarray,
+        peaks: np.ndarray | None = None,
     ) -> None:
-        self.classes = classes
+        """`peaks`, for a mixed archive, weighs each word by how well it keeps to its years."""
+        self.classes, self.peaks = classes, peaks
         self.keys, self.postings, self.class_sizes = keys, postings.astype(np.int32), class_sizes
         self.offsets = offsets_of(lengths)
         self._total = int(class_sizes.sum())
@@ -51,6 +59,8 @@ class PassagesMember(TextMember):
         if not whole or (len(postings) and postings.max() >= self._total):
             raise ValueError("the passage index is inconsistent")
         self._rarity = np.log((self._total + 1) / np.maximum(lengths, 1)) * (lengths > 0)
+        if peaks is not None:
+            self._rarity *= np.sqrt(peaks.reshape(len(keys)) / _PEAK_LEVELS)
         norms = np.sqrt(np.bincount(postings, np.repeat(self._rarity**2, lengths), self._total))
         # Pivoted norms keep very short passages from matching everything.
         self._norms = (norms + norms.sum() / max(self._total, 1) + 1e-9).astype(np.float32) / 2
@@ -62,20 +72,15 @@ class PassagesMember(TextMember):
         cls, name: str, task: MemberTask, start: "PassagesMember | None" = None
     ) -> "PassagesMember":
         """Indexes the passages of the task's texts, beside those of `start`."""
-        texts, labels, classes = task.texts, task.labels, task.classes
-        bags = [np.zeros(0, np.uint32)]
-        bag_labels: list[int] = []
-        for index in np.random.default_rng(0).permutation(len(texts)):
-            if len(bag_labels) >= _MAX_PASSAGES:
-                break
-            for passage in _passages(texts[index]):
-                bags.append(np.unique(passage >> KIND_BITS))
-                bag_labels.append(labels[index])
-        words, passage_labels = np.concatenate(bags), np.array(bag_labels, np.int64)
-        passages = np.repeat(np.arange(len(bag_labels)), [len(bag) for bag in bags[1:]])
+        classes, word_peaks = task.classes, None
+        if task.sources is not None and start is None:
+            word_peaks = _word_peaks(task.census)
+            words, passages, passage_labels = _most_telling_passages(task, *word_peaks)
+        else:
+            words, passages, passage_labels = _sampled_passages(task)
         if start is not None:
             words = np.concatenate([words, np.repeat(start.keys, np.diff(start.offsets))])
-            passages = np.concatenate([passages, start.postings + len(bag_labels)])
+            passages = np.concatenate([passages, start.postings + len(passage_labels)])
             old_labels = np.repeat(classes.index(start.classes.middles), start.class_sizes)
             passage_labels = np.concatenate([passage_labels, old_labels])
         numbers = np.argsort(np.argsort(passage_labels, kind="stable"))
@@ -92,7 +97,18 @@ class PassagesMember(TextMember):
         places = keys.searchsorted(absent)
         keys, lengths = np.insert(keys, places, absent), np.insert(lengths * kept, places, 0)
         class_sizes = np.bincount(passage_labels, minlength=len(classes))
-        return cls(classes, keys, lengths, postings, class_sizes)
+        if start is not None and start.peaks is not None:
+            word_peaks = start.keys, start.peaks
+        if word_peaks is None:
+            return cls(classes, keys, lengths, postings, class_sizes)
+        rows, found = look_up(word_peaks[0], keys)
+        peaks = np.full(len(keys), _PEAK_OF_AN_ADDED_WORD)
+        peaks[found] = word_peaks[1][rows]
+        # The flat words keep their keys, so that they stay out when more documents are added.
+        flat = np.setdiff1d(word_peaks[0][word_peaks[1] < _LEAST_PEAK], keys)
+        places = keys.searchsorted(flat)
+        keys, lengths = np.insert(keys, places, flat), np.insert(lengths, places, 0)
+        return cls(classes, keys, lengths, postings, class_sizes, np.insert(peaks, places, 0))
 
     def score_text(self, text: HashedText) -> np.ndarray:
         """[C, 3]: each class's best cosine, and a soft maximum of its cosines and its logarithm."""
@@ -127,6 +143,8 @@ class PassagesMember(TextMember):
         firsts = self.offsets[:-1][lengths > 0]
         gaps[firsts] = self.postings[firsts]
         arrays = {"keys": pack(self.keys, ascending=True), "lengths": pack(lengths)}
+        if self.peaks is not None:
+            arrays["peaks"] = pack(self.peaks)
         config = {"class_sizes": self.class_sizes.tolist()}
         return {self.name: (config, {**arrays, "gaps": pack(gaps)})}
 
@@ -137,7 +155,53 @@ class PassagesMember(TextMember):
         lengths, sums = unpack(arrays["lengths"]), offsets_of(unpack(arrays["gaps"]))
         postings = sums[1:] - np.repeat(sums[offsets_of(lengths)[:-1]], lengths)
         class_sizes = np.array(config["class_sizes"]).reshape(len(classes))
-        return cls(classes, unpack(arrays["keys"]), lengths.astype(np.int64), postings, class_sizes)
+        peaks = unpack(arrays["peaks"]) if "peaks" in arrays else None
+        keys = unpack(arrays["keys"])
+        return cls(classes, keys, lengths.astype(np.int64), postings, class_sizes, peaks)
+
+
+class _Postings(NamedTuple):
+    """Pairs of a word and a passage, and the class of each passage."""
+
+    words: np.ndarray
+    passages: np.ndarray
+    labels: np.ndarray
+
+
+def _sampled_passages(task: MemberTask) -> _Postings:
+    bags, labels = [np.zeros(0, np.uint32)], []
+    for index in np.random.default_rng(0).permutation(len(task.texts)):
+        if len(labels) >= _MAX_PASSAGES:
+            break
+        for passage in _passages(task.texts[index]):
+            bags.append(np.unique(passage >> KIND_BITS))
+            labels.append(task.labels[index])
+    passages = np.repeat(np.arange(len(labels)), [len(bag) for bag in bags[1:]])
+    return _Postings(np.concatenate(bags), passages, np.array(labels, np.int64))
+
+
+def _word_peaks(census: Census) -> tuple[np.ndarray, np.ndarray]:
+    """The words without their case, and the mean peak of their uses in `_PEAK_LEVELS`."""
+    is_word = census.kinds <= NUMBER
+    keys, inverse = np.unique(census.keys[is_word] >> KIND_BITS, return_inverse=True)
+    uses = census.frequencies[is_word]
+    peaks = np.bincount(inverse, uses * census.likely_peaks[is_word]) / np.bincount(inverse, uses)
+    return keys, np.rint(peaks * _PEAK_LEVELS).astype(np.uint32)
+
+
+def _most_telling_passages(task: MemberTask, keys: np.ndarray, peaks: np.ndarray) -> _Postings:
+    """The passages whose words keep best to their years, without their other words."""
+    keys, peaks = keys[peaks >= _LEAST_PEAK], peaks[peaks >= _LEAST_PEAK]
+    cut = [[*_passages(text)] for text in task.texts]
+    labels = np.repeat(task.labels, [*map(len, cut)])
+    runs = [np.zeros(0, np.uint32), *chain.from_iterable(cut)]
+    rows, found = look_up(keys, np.concatenate(runs) >> KIND_BITS)
+    owners = np.repeat(np.arange(len(labels)), [*map(len, runs[1:])])[found]
+    owners, rows = np.divmod(np.unique(owners * max(len(keys), 1) + rows), max(len(keys), 1))
+    worth = np.bincount(owners, peaks[rows], len(labels))
+    chosen = np.sort(np.argsort(-worth, kind="stable")[:_MAX_TELLING_PASSAGES])
+    numbers, kept = look_up(chosen, owners)
+    return _Postings(keys[rows[kept]], numbers, labels[chosen])
 
 
 def _passages(text: HashedText) -> Iterator[np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ from ...text import Document
 from ...training import TrainingOptions
 from .._evidence import Findings
 from .._year_classes import YearClasses
+from .census import Census
+from .excerpts import Excerpt
 from .hashed_text import HashedText, HashedTexts
 from .networks import DocumentArrays, Lexicon, NetworkConfig, TrainingData
 
@@ -49,6 +52,9 @@ class MemberTask:
         seed: Fixes all randomness.
         network: The settings of a new network.
         loop: Gives the training loop's options for a network's settings.
+        years: The year of each text.
+        sources: For a mixed archive, the number of each text's source.
+        excerpts: The annotated excerpts of some of the texts, by their rows.
     """
 
     classes: YearClasses
@@ -58,6 +64,15 @@ class MemberTask:
     seed: int = 0
     network: NetworkConfig = field(default_factory=NetworkConfig)
     loop: Callable[[NetworkConfig], TrainingOptions] = NetworkConfig.training_options
+    years: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    sources: np.ndarray | None = None
+    excerpts: Mapping[int, Excerpt] = field(default_factory=dict)
+
+    @cached_property
+    def census(self) -> Census:
+        """The terms by source and class. Texts without sources count as one source."""
+        sources = np.zeros_like(self.labels) if self.sources is None else self.sources
+        return Census(self.texts, self.labels, sources, self.classes)
 
     def annotated_data(self) -> TrainingData:
         """`annotated`, for a member that needs it."""
@@ -66,16 +81,21 @@ class MemberTask:
 
 
 class MemberInput:
-    """A batch of texts, with their annotated documents if there are any."""
+    """A batch of texts, with their annotated documents and excerpts if there are any."""
 
-    def __init__(self, texts: Sequence[HashedText], documents: Sequence[Document] = ()) -> None:
-        self.texts, self.documents = texts, documents
+    def __init__(
+        self,
+        texts: Sequence[HashedText],
+        documents: Sequence[Document] = (),
+        excerpts: Sequence[Excerpt] = (),
+    ) -> None:
+        self.texts, self.documents, self.excerpts = texts, documents, excerpts
         self._arrays: dict[Lexicon, DocumentArrays] = {}
 
     @classmethod
-    def of(cls, documents: Sequence[Document]) -> "MemberInput":
+    def of(cls, documents: Sequence[Document], excerpts: Sequence[Excerpt] = ()) -> "MemberInput":
         """The input for documents that have whichever layers the members need."""
-        return cls([HashedText(document.text) for document in documents], documents)
+        return cls([HashedText(document.text) for document in documents], documents, excerpts)
 
     def arrays(self, lexicon: Lexicon) -> DocumentArrays:
         """The documents as arrays, built once for all the networks that share `lexicon`."""
@@ -121,11 +141,13 @@ class Member(Protocol):
     Attributes:
         needs_annotation: Whether it reads tags, heads, events or links. The other members are
             quick to train, so they are also trained out of fold, and afresh by `refit`.
+        reads_excerpts: Whether it reads those layers only of an excerpt, annotated on its own.
         name: Its key in the registry.
         channels: The columns of its scores.
     """
 
     needs_annotation: ClassVar[bool] = False
+    reads_excerpts: ClassVar[bool] = False
     name: str
     channels: Sequence[Channel]
 

@@ -10,6 +10,8 @@ from .lexical.member import LexicalMember
 from .networks.member import NetworkMember
 from .passages import PassagesMember
 from .protocol import Member
+from .relative.offset_member import OffsetMember
+from .relative.profile_member import ProfileMember
 
 
 class Entry(NamedTuple):
@@ -34,11 +36,18 @@ MEMBERS = {
     "maxent": Entry(MaxEnt, "MaxEnt-Joint"),
     "svm": Entry(TfidfSvm, "TF-IDF + SVM"),
 }
+RELATIVE_MEMBERS: dict[str, type[Member]] = {"ac-gcn": ProfileMember, "oe-gcn": OffsetMember}
+"""What these names stand for in a dater of a mixed archive."""
 PAPER_MEMBERS = ("ac-gcn", "oe-gcn")
 """The two networks that the paper mixes to make AD3."""
 
 TITLES = {**{name: entry.title for name, entry in MEMBERS.items()}, "ad3": "AD3"}
 """The name for people of each member, and of "ad3", the paper's mixture of its two networks."""
+
+
+def member_kind(name: str, relative: bool) -> type[Member]:
+    """The class of a member, or with `relative` its form for a mixed archive."""
+    return (RELATIVE_MEMBERS if relative else {}).get(name, MEMBERS[name].kind)
 
 
 def needs_annotation(name: str) -> bool:

@@ -25,8 +25,7 @@ def smoothers(classes: YearClasses) -> np.ndarray:
 
 def expected_errors(logits: Tensor, classes: YearClasses) -> Tensor:
     """[..., C]: how many classes wrong each answer would be on average, if `logits` are right."""
-    distances = np.abs(np.subtract.outer(classes.starts, classes.starts)) / classes.width
-    return logits.softmax(dim=-1) @ torch.from_numpy(distances).to(logits.dtype)
+    return logits.softmax(dim=-1) @ torch.from_numpy(classes.distances).to(logits.dtype)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from .._logit import fit_logit
 from .._members.protocol import Channel
@@ -14,6 +15,7 @@ from .mixtures import ConvexMixture, ProductMixture, expected_errors, probabilit
 
 # Each stage's weights are held near those of the stage before, by these penalties.
 _FIRST_PENALTY, _NEXT_PENALTY, _TUNING_PENALTY = 4.0, 30.0, 12.0
+_SOURCE_PENALTY, _DOCUMENTS_OF_A_KIND = 12.0, 50
 _CALIBRATION_PENALTIES = np.array([20.0, 50.0])
 # Few tuning documents fit many weights, and they stand for every other kind of text.
 _TUNING_CAUTION = 0.8
@@ -37,6 +39,11 @@ class Scored:
     measures: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
+    sources: np.ndarray = field(default_factory=lambda: np.zeros(0, str))
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        """Some of these documents, which have sources."""
+        return Scored(*(values[rows] for values in vars(self).values()))
 
     @classmethod
     def joined(cls, parts: Sequence["Scored"]) -> "Scored | None":
@@ -55,12 +62,14 @@ class HeldOut:
         folds: Training documents, each scored by text members trained without its group.
         extracts: Short parts of the validation documents, scored by the text members.
         tuning: Documents of another kind than the training text, scored by all members.
+        by_source: Whether each large source of `valid` is a kind of text, with its own weights.
     """
 
     valid: Scored
     folds: Scored | None = None
     extracts: Scored | None = None
     tuning: Scored | None = None
+    by_source: bool = False
 
 
 class Stacker:
@@ -75,12 +84,22 @@ class Stacker:
             for index, channel in enumerate(channels)
             for smoothing in range(1 if channel.smoothed else len(smoothers(classes)))
         ]
-        designs = {name: self._design(part) for name, part in vars(held_out).items() if part}
+        self._parts = {name: part for name, part in vars(held_out).items() if type(part) is Scored}
+        designs = {name: self._design(part) for name, part in self._parts.items()}
         spreads = [np.sqrt(np.square(design).mean((0, 1))) for design in designs.values()]
         self._scales = np.maximum(np.max(spreads, axis=0), 1e-4)
         self._designs = {name: design / self._scales for name, design in designs.items()}
-        self._kinds = [name for name in ("valid", "extracts", "tuning") if name in designs]
-        self._gate = _fit_gate([getattr(held_out, name) for name in self._kinds])
+        self._sources = []
+        if held_out.by_source:
+            names, sizes = np.unique(held_out.valid.sources, return_counts=True)
+            for name in names[sizes >= _DOCUMENTS_OF_A_KIND]:
+                rows, kind = np.flatnonzero(held_out.valid.sources == name), f"source {name}"
+                self._parts[kind] = held_out.valid.take(rows)
+                self._designs[kind] = self._designs["valid"][rows]
+                self._sources.append(kind)
+        others = [name for name in ("extracts", "tuning") if name in designs]
+        self._kinds = [*(self._sources or ["valid"]), *others]
+        self._gate = _fit_gate([self._parts[name] for name in self._kinds])
 
     def fit(self, channels: Collection[int], smoothed: bool = True) -> ProductMixture:
         """The best mixture of `channels`, with or without their means over neighbouring years."""
@@ -91,8 +110,8 @@ class Stacker:
         ]
 
         def stage(name: str, prior: np.ndarray, penalty: float | np.ndarray) -> np.ndarray:
-            part = getattr(self._held_out, name)
-            return _fit_logit(self._designs[name].take(used, axis=2), part, prior, penalty)
+            design = self._designs[name].take(used, axis=2)
+            return _fit_logit(design, self._parts[name], prior, penalty)
 
         general, penalties = self._prior()[used], np.full(len(used), _FIRST_PENALTY)
         if "folds" in self._designs:
@@ -100,13 +119,14 @@ class Stacker:
             general = stage("folds", np.where(in_folds, general, 0), _FIRST_PENALTY)
             penalties[in_folds] = _NEXT_PENALTY
         fitted = {"valid": stage("valid", general, penalties)}
+        fitted |= {name: stage(name, fitted["valid"], _SOURCE_PENALTY) for name in self._sources}
         if "extracts" in self._designs:
             in_extracts = self._designs["extracts"].any((0, 1))[used]
             general = stage("extracts", np.where(in_extracts, general, 0), _FIRST_PENALTY)
             fitted["extracts"] = general
         if "tuning" in self._designs:
             fitted["tuning"] = stage("tuning", general / 2, _TUNING_PENALTY)
-        weights = np.zeros((len(fitted), len(smoothers(self._classes)), len(self._channels)))
+        weights = np.zeros((len(self._kinds), len(smoothers(self._classes)), len(self._channels)))
         smoothings, indices = np.array(self.columns)[used].T
         weights[:, smoothings, indices] = [fitted[k] / self._scales[used] for k in self._kinds]
         calibration = np.array([self._calibrate(k, used, fitted[k]) for k in self._kinds])
@@ -131,7 +151,7 @@ class Stacker:
         logits = self._designs[kind].take(used, axis=2) @ weights.astype(np.float32)
         errors = expected_errors(torch.from_numpy(logits), self._classes).numpy()
         design = np.stack([logits, -errors], axis=2)
-        part, neutral = getattr(self._held_out, kind), np.array([1.0, 0.0])
+        part, neutral = self._parts[kind], np.array([1.0, 0.0])
         fitted = np.maximum(
             _fit_logit(design, part, neutral, _CALIBRATION_PENALTIES), (_LEAST_SCALE, 0)
         )
@@ -190,12 +210,8 @@ def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
     inputs = np.column_stack([(measures - centre) / spread, np.ones(len(measures))])
     sizes = np.array([len(kind.labels) for kind in kinds])
     labels, weights = np.repeat(np.arange(len(kinds)), sizes), np.repeat(sizes.min() / sizes, sizes)
-    design = np.einsum("kj,nm->nkjm", np.eye(len(kinds)), inputs).reshape(
-        len(inputs), len(kinds), -1
-    )
-    part = Scored(design, measures, labels, weights)
-    gate = _fit_logit(design, part, np.zeros(design.shape[2]), _GATE_PENALTY).reshape(
-        len(kinds), -1
-    )
+    design = sparse.kron(inputs, sparse.identity(len(kinds)), format="csr")
+    fitted = fit_logit(design, labels, np.zeros(design.shape[1]), _GATE_PENALTY, weights)
+    gate = fitted.reshape(-1, len(kinds)).T
     slopes = gate[:, :-1] / spread
     return _GATE_SHARPNESS * np.column_stack([slopes, gate[:, -1] - slopes @ centre])

@@ -27,6 +27,7 @@ class DatedDocuments(Sequence[Document]):
     Attributes:
         years: The year of each.
         groups: The group of each, or `None`.
+        domains: The domain of each, or `None`; in a mixed archive, its source.
         annotator: The fingerprint of the annotator behind them, if any.
         parser: The source of their tokens, tags and heads, if predicted.
     """
@@ -34,6 +35,7 @@ class DatedDocuments(Sequence[Document]):
     def __init__(self, documents: Sequence[Document]) -> None:
         self._documents = documents
         self.groups: list[str | None] = []
+        self.domains: list[str | None] = []
         self.annotator: str | None = None
         self.parser: str | None = None
         self.is_annotated = True
@@ -41,10 +43,12 @@ class DatedDocuments(Sequence[Document]):
         for document in documents:
             years.append(document.year)
             self.groups.append(document.group)
+            self.domains.append(document.domain)
             self.annotator = self.annotator or document.annotator
             self.parser = self.parser or document.parser
             self.is_annotated &= document.is_annotated
-            digest.update(repr((document.text, document.year, document.group)).encode())
+            tokens = len(document.spans or ())
+            digest.update(repr((document.text, document.year, document.group, tokens)).encode())
         self.years, self._digest = np.array(years, np.int64), digest.hexdigest()[:16]
 
     def __len__(self) -> int:

@@ -1,7 +1,8 @@
 """Scores documents that the members were not trained on, for the mixture to be fitted to."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from ..._collections.splitting import assign_folds
 from ..._errors import InputError
 from ..._io.progress import progress_bar
 from ..._ragged import batched
+from ...annotator import Annotator
 from .._flags import Style
 from .._members.ensemble import Members
-from .._members.hashed_text import CACHED_DOCUMENTS, HashedText, HashedTexts, spread_sample
+from .._members.excerpts import read_excerpts
+from .._members.hashed_text import CACHED_DOCUMENTS, HashedText, spread_sample
 from .._members.protocol import MemberInput, MemberTask
 from .._members.registry import MEMBERS
 from .._mixture.stacking import HeldOut, Scored
@@ -25,38 +28,45 @@ _SHORTEST_EXTRACT = 4
 _CHUNK_DOCUMENTS = 256
 
 
-def score_documents(members: Members, documents: DatedDocuments) -> Scored | None:
+def score_documents(
+    members: Members, documents: DatedDocuments, annotator: Callable[[], Annotator]
+) -> Scored | None:
     """Every member's scores for those of `documents` that lie in the model's range."""
     first, last = members.classes.range
     rows = np.flatnonzero((first <= documents.years) & (documents.years <= last))
     if not len(rows):  # Then their nearest classes are the best that there is.
         rows = np.arange(len(documents))
     rows = rows[spread_sample(len(rows), _MAX_DOCUMENTS)]
-    weights, parts = _weights(documents, rows), []
+    weights, domains, parts = _weights(documents, rows), np.array(documents.domains, str), []
     for chunk in batched(range(len(rows)), lambda _: 1, _CHUNK_DOCUMENTS):
         some = [documents[row] for row in rows[chunk].tolist()]
-        batch = MemberInput.of(some)
+        batch = MemberInput.of(
+            some, read_excerpts(some, annotator()) if members.reads_excerpts else ()
+        )
         labels = members.classes.index(documents.years[rows[chunk]])
         scores, measures = members.scores(batch), members.measures(batch.texts)
-        parts.append(Scored(scores, measures, labels, weights[chunk]))
+        parts.append(Scored(scores, measures, labels, weights[chunk], domains[rows[chunk]]))
     return Scored.joined(parts)
 
 
 def gather_held_out(
     members: Members,
     train: DatedDocuments,
-    texts: HashedTexts,
+    task: MemberTask,
     valid: DatedDocuments,
     tuning: DatedDocuments | None,
+    annotator: Callable[[], Annotator],
     progress: bool,
 ) -> HeldOut:
     """Scores the validation and tuning documents, and training documents if those are few."""
-    scored, size = score_documents(members, valid), len(members.channels)
+    scored, size = score_documents(members, valid, annotator), len(members.channels)
     folds: list[Scored] = []
     extracts: list[Scored] = []
     if members.text:
         extracts += _score_extracts(members, valid, np.arange(len(valid)), _ENOUGH_EXTRACTS, size)
-        labels = members.classes.index(train.years)
+    # The folds of a mixed archive would each need a census, and lack its networks.
+    if members.text and (task.sources is None or not scored):
+        texts, labels = task.texts, task.labels
         assigned = assign_folds(train.stories, labels.tolist(), _FOLDS)
         needed = 0
         if len(train) <= CACHED_DOCUMENTS or not scored:
@@ -66,11 +76,11 @@ def gather_held_out(
             if needed <= 0 or not len(inside):
                 break
             rows = rows[spread_sample(len(rows), _MAX_DOCUMENTS)]
-            task = MemberTask(members.classes, texts.subset(inside), labels[inside])
+            part = MemberTask(members.classes, texts.subset(inside), labels[inside])
             blind = Members(
                 members.classes,
-                Style.train(task.texts),
-                [MEMBERS[name].kind.train(name, task) for name in members.text],
+                replace(Style.train(part.texts), sources=members.style.sources),
+                [MEMBERS[name].kind.train(name, part) for name in members.text],
             )
             folds.append(_score_texts(blind, texts.subset(rows), train, rows, size))
             lacking = _ENOUGH_EXTRACTS - sum(len(part.labels) for part in extracts)
@@ -81,8 +91,8 @@ def gather_held_out(
         scored, out_of_fold = out_of_fold, None
     if scored is None:
         raise InputError("too few documents or groups to hold any out; give validation documents")
-    tuned = None if tuning is None else score_documents(members, tuning)
-    return HeldOut(scored, out_of_fold, Scored.joined(extracts), tuned)
+    tuned = None if tuning is None else score_documents(members, tuning, annotator)
+    return HeldOut(scored, out_of_fold, Scored.joined(extracts), tuned, task.sources is not None)
 
 
 def _score_texts(
@@ -95,7 +105,8 @@ def _score_texts(
     scores = members.scores(MemberInput(texts))
     padded = np.pad(scores, ((0, 0), (0, 0), (0, num_channels - scores.shape[2])))
     labels = members.classes.index(documents.years[rows])
-    return Scored(padded, members.measures(texts), labels, _weights(documents, rows))
+    domains = np.array(documents.domains, str)[rows]
+    return Scored(padded, members.measures(texts), labels, _weights(documents, rows), domains)
 
 
 def _score_extracts(

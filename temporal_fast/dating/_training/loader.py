@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from ..._collections.splitting import dated_only, warn_of_duplicates
 from ..._collections.views import View
+from ..._errors import InputError
 from ..._inputs.documents import documents_of
 from ..._io.progress import report
 from ...annotator import Annotator
@@ -14,21 +17,52 @@ from ...formats import load_documents, mask_datelines, split_documents
 from ...text import Document
 from ...training import is_main_process
 from .documents import DatedDocuments
+from .sources import MAX_DOCUMENTS, balanced_sample
 
 DatedSource: TypeAlias = str | os.PathLike[str] | Iterable[Document | Mapping[str, object]]
 """A file or folder, documents with a `year`, or rows (a data frame too) with a text and a date."""
 
 SPLITS = ("train", "valid", "test")
-_HELD_OUT_FRACTION = 0.1
+HELD_OUT_FRACTION = 0.1
 
 
-def labelled_documents(source: DatedSource) -> Sequence[Document]:
-    """A file's or folder's dated documents, or those of a collection."""
+def labelled_documents(source: DatedSource, source_column: str | None = None) -> Sequence[Document]:
+    """A file's or folder's dated documents, or those of a collection.
+
+    With `source_column`, the domain of each is its source, if it names one.
+    """
     if isinstance(source, str | os.PathLike):
-        return load_documents(source, dates="required")
+        return load_documents(source, dates="required", domain_column=source_column)
+    if source_column is not None:
+        return _with_sources(source, source_column)
     if isinstance(source, Sequence) and (not len(source) or isinstance(source[0], Document)):
         return source
     return list(documents_of(source, dates="required"))
+
+
+def _with_sources(source: Any, column: str) -> list[Document]:
+    if isinstance(source, Mapping) or hasattr(source, "itertuples"):
+        if column not in source:
+            raise InputError(f"there is no column {column!r} to name the sources")
+        names = list(source[column])
+    else:
+        source = list(source)
+        names = [_source_of(item, column) for item in source]
+    documents = documents_of(source, dates="required")
+    return [
+        replace(document, domain=None if _is_missing(name) else str(name))
+        for document, name in zip(documents, names, strict=True)
+    ]
+
+
+def _is_missing(cell: object) -> bool:
+    return cell is None or str(cell) in ("nan", "<NA>")
+
+
+def _source_of(item: object, column: str) -> object:
+    if isinstance(item, Document):
+        return item.metadata.get(column, item.domain)
+    return item.get(column) if isinstance(item, Mapping) else None
 
 
 @dataclass
@@ -49,13 +83,31 @@ class Loader:
     progress: bool
     record: dict[str, Any] = field(default_factory=dict)
 
+    def balance(self, documents: Sequence[Document]) -> Sequence[Document]:
+        """The dated documents of a mixed archive; a sample, if they are too many."""
+        documents = dated_only(documents)
+        for document in documents:
+            if not document.domain:
+                raise InputError(f"{document.id or 'a training document'}: names no source")
+        if len(documents) <= MAX_DOCUMENTS:
+            return documents
+        names, years = np.array([(d.domain, d.year) for d in documents]).T
+        rows = balanced_sample(names, years, MAX_DOCUMENTS)
+        self.record["left_out"] = left_out = len(documents) - len(rows)
+        self.say(f"left out: {left_out:,} documents of the largest sources' fullest years")
+        return View(documents, rows.tolist())
+
     def split(
-        self, train: DatedSource, held_out: Sequence[DatedSource | None], seed: int
+        self,
+        train: DatedSource,
+        held_out: Sequence[DatedSource | None],
+        seed: int,
+        fraction: float = HELD_OUT_FRACTION,
     ) -> list[Sequence[Document]]:
         """The training set, then the validation set, and the test set if `held_out` has two.
 
         Unless the held-out sets are given, they come from `train`: by `metadata["split"]` if every
-        document has one and no wanted set would be empty, or else as a tenth of the stories each.
+        document has one and no wanted set would be empty, or else by `fraction` of stories.
         """
         parts = [labelled_documents(part) for part in (train, *held_out) if part is not None]
         wanted = 1 + len(held_out)
@@ -67,8 +119,8 @@ class Loader:
             if left_out := sum(map(len, recorded[wanted:])):
                 self.say(f"left out: the {left_out:,} documents of the file's own test split")
             return recorded[:wanted]
-        test = _HELD_OUT_FRACTION if wanted == len(SPLITS) else 0
-        return list(split_documents(parts[0], _HELD_OUT_FRACTION, test, seed=seed))[:wanted]
+        test = fraction if wanted == len(SPLITS) else 0
+        return list(split_documents(parts[0], fraction, test, seed=seed))[:wanted]
 
     def prepare(self, name: str, documents: Sequence[Document]) -> DatedDocuments:
         """Leaves out undated documents, masks datelines, and annotates what is not annotated."""

@@ -4,20 +4,24 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
 from ..._errors import InputError
 from ...training import TrainingOptions
-from .._members.networks import PAPER_CONFIG, NetworkConfig
-from .._members.registry import MEMBERS, PAPER_MEMBERS
+from .._members.networks import NETWORKS, PAPER_CONFIG, RELATIVE_CONFIG, NetworkConfig
+from .._members.registry import MEMBERS, PAPER_MEMBERS, RELATIVE_MEMBERS
 
 PRESETS = {
     "default": (("lexical", "passages", "calendar", "ac-gcn", "oe-gcn"), NetworkConfig()),
     "paper": (PAPER_MEMBERS, PAPER_CONFIG),
 }
 _ENOUGH_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _PAPER_EPOCHS = 300, 2, 15, 30
+_MIXED_EPOCHS = 3
+_OF_LOOP = (
+    *("patience", "seed", "device", "checkpoints", "resume", "progress", "cuda_graphs", "workers"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Recipe:
         resume: Whether to go on from `checkpoints`.
         progress: Whether to report on standard error.
         cuda_graphs: On a GPU, whether to pad the networks' batches and replay captured steps.
+        workers: The processes that build batches ahead of the step; "auto" is a few beside a GPU.
+        source_column: The column, or key of `Document.metadata`, that names each document's source.
+            It makes a dater for a mixed archive, which learns what holds across sources.
+        yearly_from: From this year on each class is one year; `bin_years` holds before it.
     """
 
     preset: str = "default"
@@ -55,6 +63,9 @@ class Recipe:
     resume: bool = False
     progress: bool = True
     cuda_graphs: bool = False
+    workers: int | Literal["auto"] = "auto"
+    source_column: str | None = None
+    yearly_from: int | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -66,8 +77,19 @@ class Recipe:
                 raise InputError(f"unknown member {name!r}; choose from {', '.join(MEMBERS)}")
         if self.vectors is not None and not os.path.isfile(self.vectors):
             raise InputError(f"{self.vectors}: no such file of word vectors")
+        if self.is_mixed and self.preset == "paper":
+            raise InputError("the paper's networks know no sources; use the default preset")
+        if self.is_mixed and self.cuda_graphs:
+            raise InputError("the networks of a mixed archive do not run in CUDA graphs")
+        if self.is_mixed and (others := set(self.names) & set(NETWORKS) - set(RELATIVE_MEMBERS)):
+            raise InputError(f"{min(others)} has no form for a mixed archive; leave it out")
         # Faults in these would otherwise show only after the corpus has been annotated.
         self.training_options(self.network_config, 1)
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether the documents come from several named sources."""
+        return self.source_column is not None
 
     @property
     def names(self) -> list[str]:
@@ -79,12 +101,17 @@ class Recipe:
     def network_config(self) -> NetworkConfig:
         """The settings of every network."""
         changes: dict[str, Any] = {"vectors": self.vectors, **(self.network or {})}
-        return PRESETS[self.preset][1].changed(**changes)
+        return (RELATIVE_CONFIG if self.is_mixed else PRESETS[self.preset][1]).changed(**changes)
 
     def training_options(self, config: NetworkConfig, num_documents: int) -> TrainingOptions:
         """The loop's options for a network and a corpus of this size."""
         needed = math.ceil(_ENOUGH_STEPS / math.ceil(num_documents / config.batch_documents))
-        usual = min(max(needed, _FEWEST_EPOCHS), _MOST_EPOCHS) if config.profiles else _PAPER_EPOCHS
-        shared = ("patience", "seed", "device", "checkpoints", "resume", "progress", "cuda_graphs")
+        usual = min(max(needed, _FEWEST_EPOCHS), _MOST_EPOCHS)
+        if self.is_mixed:
+            usual = max(usual, _MIXED_EPOCHS)
+        elif not config.profiles:
+            usual = _PAPER_EPOCHS
         epochs = usual if self.epochs is None else self.epochs
-        return config.training_options(epochs=epochs, **{key: getattr(self, key) for key in shared})
+        return config.training_options(
+            epochs=epochs, **{key: getattr(self, key) for key in _OF_LOOP}
+        )

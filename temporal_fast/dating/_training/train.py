@@ -14,19 +14,22 @@ from .._flags import Style
 from .._members.ensemble import Members
 from .._members.hashed_text import HashedTexts, spread_sample
 from .._members.networks import Lexicon, NetworkConfig, TrainingData
-from .._members.protocol import MemberTask
-from .._members.registry import MEMBERS, needs_annotation
+from .._members.protocol import Member, MemberTask
+from .._members.registry import MEMBERS, member_kind, needs_annotation
 from .._mixture.ablation import FULL, fit_mixtures
 from .._mixture.mixtures import ConvexMixture, Mixture
 from .._mixture.stacking import HeldOut, Scored, Stacker, fit_convex
 from .._year_classes import YearClasses
 from .documents import DatedDocuments
+from .excerpts import training_excerpts
 from .held_out import gather_held_out, score_documents
-from .loader import DatedSource, Loader, labelled_documents
+from .loader import HELD_OUT_FRACTION, DatedSource, Loader, labelled_documents
 from .recipe import Recipe
+from .sources import largest_sources, number_sources
 
 _FINE_TUNING_RATE = 0.3  # of the learning rate
 _STYLE_SAMPLE = 1000
+_HELD_OUT_OF_A_MIXED_ARCHIVE = 4000
 
 
 class Trained(NamedTuple):
@@ -45,19 +48,31 @@ def train(
     annotator: Callable[[], Annotator],
 ) -> Trained:
     """A new dater."""
-    annotate = any(map(needs_annotation, recipe.names))
-    loader = _loader(recipe, annotator if annotate else None)
-    training, validation = _load(loader, train, valid, recipe.seed)
+    kinds = {name: member_kind(name, recipe.is_mixed) for name in recipe.names}
+    annotate = any(kind.needs_annotation and not kind.reads_excerpts for kind in kinds.values())
+    loader, fraction = _loader(recipe, annotator if annotate else None), HELD_OUT_FRACTION
+    if recipe.is_mixed:
+        train = loader.balance(labelled_documents(train, recipe.source_column))
+        valid = None if valid is None else labelled_documents(valid, recipe.source_column)
+        fraction = min(fraction, _HELD_OUT_OF_A_MIXED_ARCHIVE / len(train))
+    training, validation = _load(loader, train, valid, recipe.seed, fraction)
     tuning = None if tune is None else loader.prepare("tuning", labelled_documents(tune))
-    classes = _classes(training, validation, recipe.bin_years)
+    classes = _classes(training, validation, recipe)
     task = _task(recipe, classes, training, validation if annotate else None)
+    if recipe.is_mixed:
+        loader.record["sources"] = known = largest_sources(training.domains)
+        task.sources = number_sources(training.domains, known)
+    if any(kind.reads_excerpts for kind in kinds.values()):
+        task.excerpts = training_excerpts(task, training, annotator(), loader)
     trained = []
-    for name in recipe.names:
+    for name, kind in kinds.items():
         loader.say(f"training {name}")
-        trained.append(MEMBERS[name].kind.train(name, task))
-    members = Members(classes, Style.train(task.texts), trained)
+        trained.append(kind.train(name, task))
+    members = Members(classes, Style.train(task.texts, sources=task.sources), trained)
     loader.say("fitting the mixture")
-    held_out = gather_held_out(members, training, task.texts, validation, tuning, recipe.progress)
+    held_out = gather_held_out(
+        members, training, task, validation, tuning, annotator, recipe.progress
+    )
     like_training = Scored.joined([part for part in (held_out.valid, held_out.folds) if part])
     for part in (like_training, held_out.tuning):
         if part is not None:
@@ -86,7 +101,7 @@ def fine_tune(
         message = "the new documents span few of the model's years, and it may forget the others"
         warnings.warn(message, TemporalFastWarning, stacklevel=3)
     relearn = spans_most or not start.text
-    annotate = relearn and start.needs_annotation
+    annotate = relearn and start.reads_layers
     loader = _loader(recipe, annotator if annotate else None)
     if valid is None and not relearn:
         valid = []
@@ -95,13 +110,13 @@ def fine_tune(
     held = validation if annotate else None
     task = _task(recipe, classes, training, held, start.lexicon, _FINE_TUNING_RATE)
     trained = [
-        member.train(name, task, member) if relearn or not member.needs_annotation else member
+        member.train(name, task, member) if relearn or _always_learns(member) else member
         for name, member in start.by_name.items()
     ]
     unseen = start.measures(task.texts.subset(spread_sample(len(training), _STYLE_SAMPLE)))
     members = Members(classes, Style.train(task.texts, start.style).admitting(unseen), trained)
     mixture = old.mixtures[FULL]
-    if relearn and (scored := score_documents(members, validation)):
+    if relearn and (scored := score_documents(members, validation, annotator)):
         if isinstance(mixture, ConvexMixture):
             mixture = fit_convex(scored, mixture.channels, classes)
         else:
@@ -116,8 +131,13 @@ def refit(old: Trained, train: DatedSource, recipe: Recipe) -> Trained:
     if not start.text:
         names = ", ".join(name for name in MEMBERS if not needs_annotation(name))
         raise InputError(f"only the members {names} can be refitted")
-    training = loader.prepare("refit", labelled_documents(train))
+    documents = labelled_documents(train, recipe.source_column)
+    if "sources" in old.record:
+        documents = loader.balance(documents)
+    training = loader.prepare("refit", documents)
     task = _task(recipe, start.classes.extended(training.years), training)
+    if "sources" in old.record:
+        task.sources = number_sources(training.domains, largest_sources(training.domains))
     if len(missing := np.delete(task.classes.years, task.labels)):
         raise InputError(f"refitting needs documents of every class, and {missing[0]} has none")
     trained = [
@@ -128,15 +148,24 @@ def refit(old: Trained, train: DatedSource, recipe: Recipe) -> Trained:
     return Trained(members, old.mixtures, {**old.record, "refit": loader.record["refit"]})
 
 
+def _always_learns(member: Member) -> bool:
+    """Whether it can add a few years without forgetting the others."""
+    return member.reads_excerpts or not member.needs_annotation
+
+
 def _loader(recipe: Recipe, annotator: Callable[[], Annotator] | None) -> Loader:
     record = {"seed": recipe.seed, "annotator": None, "parser": None}
     return Loader(annotator, recipe.mask_datelines, recipe.checkpoints, recipe.progress, record)
 
 
 def _load(
-    loader: Loader, train: DatedSource, valid: DatedSource | None, seed: int
+    loader: Loader,
+    train: DatedSource,
+    valid: DatedSource | None,
+    seed: int,
+    fraction: float = HELD_OUT_FRACTION,
 ) -> tuple[DatedDocuments, DatedDocuments]:
-    documents, held_out = loader.split(train, [valid], seed)
+    documents, held_out = loader.split(train, [valid], seed, fraction)
     training = loader.prepare("training", documents)
     if not len(training):
         raise InputError("there are no dated documents to train on")
@@ -145,16 +174,16 @@ def _load(
     return training, loader.prepare("validation", held_out)
 
 
-def _classes(train: DatedDocuments, valid: DatedDocuments, bin_years: int | None) -> YearClasses:
+def _classes(train: DatedDocuments, valid: DatedDocuments, recipe: Recipe) -> YearClasses:
     years = np.concatenate([train.years, valid.years])
     first, last = int(years.min()), int(years.max())
-    classes = YearClasses.from_years(train.years, bin_years)
+    classes = YearClasses.from_years(train.years, recipe.bin_years, recipe.yearly_from)
     if len(classes) < 2:
         raise InputError(
             f"the training documents ({first} to {last}) make one class; a dater needs at least two"
         )
     # A bin's years count as covered even if only validation documents have them.
-    end = classes.starts[-1] + classes.width - 1
+    end = int(classes.starts[-1] + classes.widths[-1] - 1)
     return dataclasses.replace(classes, first=max(first, classes.starts[0]), last=min(last, end))
 
 
@@ -178,5 +207,5 @@ def _task(
         annotated = TrainingData(
             train, labels, valid, valid_labels, classes.middles, lexicon, train.stories
         )
-    config = recipe.network_config
-    return MemberTask(classes, HashedTexts(train), labels, annotated, recipe.seed, config, loop)
+    config, texts = recipe.network_config, HashedTexts(train, keep=recipe.is_mixed)
+    return MemberTask(classes, texts, labels, annotated, recipe.seed, config, loop, train.years)

@@ -93,13 +93,13 @@ def _common_sense() -> np.ndarray:
 
 def _features(mentions: Mentions, classes: YearClasses) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Pairs of [C] arrays: the weight that each class reads, and its multiplier."""
-    size, bins = len(classes), np.asarray(classes.starts) // classes.width
+    size, bins = len(classes), classes.bins
     years = sorted({mention.year for mention in mentions.years})
     for role, year, value in _roles(mentions, years, classes):
-        bands = _BANDS.searchsorted(bins - year // classes.width, side="right")
+        bands = _BANDS.searchsorted(bins - classes.bin_of(year), side="right")
         yield role * _NUM_BANDS + bands, np.full(size, value)
     if years and mentions.elapsed:
-        reached = np.add.outer(years, list(mentions.elapsed)) // classes.width
+        reached = classes.bin_of(np.add.outer(years, list(mentions.elapsed)))
         yield np.full(size, _ANNIVERSARY), np.isin(bins, reached).astype(np.float64)
     if mentions.weekdays:
         fits = [_weekday_fit(*date, classes) for date in sorted(mentions.weekdays)]

@@ -75,9 +75,7 @@ class LexicalMember(TextMember):
         if start is not None:
             weights = start.levels * start.step
             earlier = FittedTerms(start.classes, start.table, weights, start.class_sizes)
-        classes, table, weights, class_sizes = fit_terms(
-            task.texts, task.labels, task.classes, earlier
-        )
+        classes, table, weights, class_sizes = fit_terms(task, earlier)
         deviation = float(np.sqrt(np.square(weights).sum() / max(len(weights), 1)))
         step = deviation / _LEVELS_PER_DEVIATION or 1.0
         return cls(classes, table, np.rint(weights / step).astype(np.int32), step, class_sizes)
@@ -92,7 +90,7 @@ class LexicalMember(TextMember):
     def findings(self, batch: MemberInput, sensitivity: np.ndarray | None) -> Findings:
         (text,) = batch.texts
         evidence = [] if sensitivity is None else self._evidence(text, sensitivity)
-        return Findings(evidence=evidence, newest_terms=self._newest_terms(text))
+        return Findings(evidence=evidence, newest_terms=self.newest_terms(text))
 
     def _evidence(self, text: HashedText, sensitivity: np.ndarray) -> list[Evidence]:
         """The known terms with their parts of `(scores * sensitivity).sum()`, weightiest first."""
@@ -103,7 +101,7 @@ class LexicalMember(TextMember):
         found = [Evidence(*quote, weight) for quote, weight in quoted]
         return sorted(found, key=lambda item: -abs(item.weight))
 
-    def _newest_terms(self, text: HashedText) -> list[NewTerm]:
+    def newest_terms(self, text: HashedText) -> list[NewTerm]:
         """The words and names that came latest to the training text; of equals, the commonest."""
         keys = text.terms[0]
         keys = keys[np.isin(keys & KIND_MASK, (LOWER, CAPITALISED, MARKED_PAIR))]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ...._ragged import ragged_arange
 from ....text import offsets_of
@@ -29,6 +30,13 @@ class TermTable:
         present = counts > 0
         columns = np.nonzero(present)[1].astype(np.uint32)
         return cls(keys, offsets_of(present.sum(1)), columns, counts[present].astype(np.uint32))
+
+    @classmethod
+    def from_sparse(cls, keys: np.ndarray, counts: sparse.csr_matrix) -> "TermTable":
+        """The table of a sparse [terms, classes] array."""
+        counts = counts.sorted_indices()
+        offsets, columns = counts.indptr.astype(np.int64), counts.indices.astype(np.uint32)
+        return cls(keys, offsets, columns, counts.data.astype(np.uint32))
 
     def dense(self, rows: np.ndarray, num_classes: int, *values: np.ndarray) -> list[np.ndarray]:
         """Each per-entry array of `values` as float32 [len(rows), classes]."""

@@ -13,7 +13,8 @@ import numpy as np
 
 from ....text import offsets_of
 from ..._year_classes import YearClasses
-from ..hashed_text import CACHED_DOCUMENTS, KIND_MASK, HashedTexts, look_up
+from ..hashed_text import CACHED_DOCUMENTS, KIND_MASK, look_up
+from ..protocol import MemberTask
 from .term_table import TermTable, commonest_terms
 
 Terms = tuple[np.ndarray, np.ndarray]
@@ -29,7 +30,10 @@ _BLOCK_DOCUMENTS = 16_384
 _PENALTY = 0.3
 # Conjugate gradients stop when every class's residual has fallen to this fraction of its start.
 _TOLERANCE, _MAX_ITERATIONS = 0.001, 40
+# A step over a large corpus is slow, and the later ones only fit its noise.
+_MANY_DOCUMENTS, _ITERATIONS_OF_MANY = 20_000, 12
 _REHEARSED_PER_CLASS = 300
+_ENTRIES_OF_A_MIXED_ARCHIVE = 3_200_000
 
 
 class FittedTerms(NamedTuple):
@@ -58,18 +62,10 @@ def term_vector(occurrences: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return values / max(float(np.sqrt(values @ values)), 1e-12)
 
 
-def fit_terms(
-    texts: HashedTexts, labels: np.ndarray, classes: YearClasses, start: FittedTerms | None
-) -> FittedTerms:
+def fit_terms(task: MemberTask, start: FittedTerms | None) -> FittedTerms:
     """Counts the terms and fits their weights; both add to those of `start`."""
-    size = len(classes)
-    seen: Iterable[np.ndarray] = (
-        np.concatenate([keys for keys, _ in block])
-        for block in _blocks(text.terms for text in texts)
-    )
-    if start is not None:
-        seen = itertools.chain([start.table.keys], seen)
-    keys = commonest_terms(seen, size)
+    texts, labels, classes = task.texts, task.labels, task.classes
+    size, keys = len(classes), _chosen_terms(task, start)
     counts, weights = np.zeros((2, len(keys), size), np.float32)
     class_sizes = np.bincount(labels, minlength=size)
     matrices = _matrices((text.terms for text in texts), keys, len(texts))
@@ -97,19 +93,45 @@ def fit_terms(
             row = slice(first, last)
             matrix.data[row] = term_vector(matrix.data[row], scales[matrix.indices[row]])
     present = counts > 0
-    _add_ridge_solution(weights, matrices, _targets(labels, size), present)
+    targets = _targets(labels, size, task.sources if start is None else None)
+    iterations = _MAX_ITERATIONS if len(labels) <= _MANY_DOCUMENTS else _ITERATIONS_OF_MANY
+    _add_ridge_solution(weights, matrices, targets, present, iterations)
     return FittedTerms(classes, TermTable.from_dense(keys, counts), weights[present], class_sizes)
 
 
-def _targets(labels: np.ndarray, size: int) -> np.ndarray:
-    """Centred one-hot rows, larger for small classes."""
+def _chosen_terms(task: MemberTask, start: FittedTerms | None) -> np.ndarray:
+    """The commonest terms; of a mixed archive, where those mark genres, the most telling."""
+    if task.sources is not None and start is None:
+        census = task.census
+        worth = census.frequencies * census.likely_peaks
+        return census.keys[census.most_telling(worth, _ENTRIES_OF_A_MIXED_ARCHIVE)]
+    seen: Iterable[np.ndarray] = (
+        np.concatenate([keys for keys, _ in block])
+        for block in _blocks(text.terms for text in task.texts)
+    )
+    if start is not None:
+        seen = itertools.chain([start.table.keys], seen)
+    return commonest_terms(seen, len(task.classes))
+
+
+def _targets(labels: np.ndarray, size: int, sources: np.ndarray | None = None) -> np.ndarray:
+    """One-hot rows less the mean of their source, and larger for small classes."""
     sizes = np.maximum(np.bincount(labels, minlength=size), 1).astype(np.float32)
     one_hot = np.eye(size, dtype=np.float32)[labels]
-    return (one_hot - sizes / sizes.sum()) / np.sqrt(sizes / sizes.mean())
+    if sources is None:
+        one_hot -= sizes / sizes.sum()
+    else:
+        for source in np.unique(sources):
+            one_hot[sources == source] -= one_hot[sources == source].mean(axis=0)
+    return one_hot / np.sqrt(sizes / sizes.mean())
 
 
 def _add_ridge_solution(
-    weights: np.ndarray, matrices: list[Any], targets: np.ndarray, present: np.ndarray
+    weights: np.ndarray,
+    matrices: list[Any],
+    targets: np.ndarray,
+    present: np.ndarray,
+    iterations: int,
 ) -> None:
     """Solves the dual problem of each class at once, over the terms `present` in that class."""
 
@@ -127,7 +149,7 @@ def _add_ridge_solution(
     residual = targets - forward(weights)
     duals, direction, norms = np.zeros_like(residual), residual.copy(), (residual**2).sum(0)
     enough = norms * _TOLERANCE**2
-    for _ in range(_MAX_ITERATIONS):
+    for _ in range(iterations):
         if (norms <= enough).all():
             break
         product = forward(backward(direction)) + _PENALTY * direction

@@ -1,7 +1,7 @@
 """The neural daters of the AD3 paper, and the arrays and batches that they read."""
 
 from .batches.arrays import DocumentArrays
-from .config import ENCODERS, PAPER_CONFIG, NetworkConfig
+from .config import ENCODERS, PAPER_CONFIG, RELATIVE_CONFIG, NetworkConfig
 from .lexicon import Lexicon
 from .network import NETWORKS
 from .training_data import TrainingData
@@ -10,6 +10,7 @@ __all__ = [
     "ENCODERS",
     "NETWORKS",
     "PAPER_CONFIG",
+    "RELATIVE_CONFIG",
     "DocumentArrays",
     "Lexicon",
     "NetworkConfig",

@@ -115,3 +115,17 @@ PAPER_CONFIG = NetworkConfig(
     batch_tokens=64 * 800,
     batch_documents=64,
 )
+
+RELATIVE_CONFIG = NetworkConfig(
+    width=32,
+    embedding_size=32,
+    embedded_words=5000,
+    dropout=0.1,
+    profiles=False,
+    direct_path=False,
+    neighbour_smoothing=0.0,
+    learning_rate=6e-3,
+    batch_tokens=16_384,
+    batch_documents=48,
+)
+"""The settings of the networks of a mixed archive."""

@@ -33,7 +33,7 @@ from .lexicon import Lexicon
 from .network import DatingNetwork, attention
 from .training import fit_network, training_batch
 from .training_data import TrainingData
-from .weights import build_network, embedded_words, grown_network, new_network
+from .weights import build_network, embedded_words, grown_network, half_weights, new_network
 from .word_cache import WordCache
 
 # Larger batches repeat more words and run more sequences at once, until memory traffic undoes it.
@@ -71,7 +71,7 @@ class NetworkMember(Member):
         data = task.annotated_data()
         member = start.adapted(data) if start else cls.create(name, task.network, data, task.seed)
         member.fit(data, task.loop(member.config))
-        member.network.load_state_dict(_half_weights(member.network))
+        member.network.load_state_dict(half_weights(member.network))
         member.network.eval()
         return member
 
@@ -161,7 +161,7 @@ class NetworkMember(Member):
     def export(self) -> dict[str, Part]:
         """Plain JSON values and float16 weights, beside the lexicon."""
         settings = dataclasses.asdict(dataclasses.replace(self.config, vectors=None))
-        tensors = _half_weights(self.network)
+        tensors = half_weights(self.network)
         tensors["embedded"] = torch.from_numpy(embedded_words(self.network)).int()
         own = {"name": self.name, "settings": settings}, tensors
         return {self.name: own, "lexicon": self.lexicon.export()}
@@ -184,13 +184,6 @@ class NetworkMember(Member):
 
     def _predicting(self) -> AbstractContextManager[DatingNetwork]:
         return self.precision.predicting(self.network, self.device)
-
-
-def _half_weights(network: DatingNetwork) -> dict[str, Tensor]:
-    return {
-        key: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
-        for key, tensor in network.state_dict().items()
-    }
 
 
 def _restored_network(

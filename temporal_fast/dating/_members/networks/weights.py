@@ -81,6 +81,14 @@ def grown_network(name: str, network: DatingNetwork, old: Lexicon, new: Lexicon)
     return grown.to(network.embeddings.device)
 
 
+def half_weights(network: DatingNetwork) -> dict[str, torch.Tensor]:
+    """The state dict as it is saved."""
+    return {
+        key: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
+        for key, tensor in network.state_dict().items()
+    }
+
+
 def embedded_words(network: DatingNetwork) -> np.ndarray:
     """The words that have an embedding, in the order of their rows."""
     rows = network.embedding_rows.cpu().numpy()

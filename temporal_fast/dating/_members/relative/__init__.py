@@ -1,0 +1,1 @@
+"""AC-GCN and OE-GCN for a mixed archive. No weight of theirs belongs to a particular year."""

@@ -1,0 +1,138 @@
+"""The paper's two networks with heads that are the same for every year."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .... import ops
+from ..networks.batches.tensors import NetworkBatch
+from ..networks.config import NetworkConfig
+from ..networks.network import ACGCN, OEGCN
+from .profiles import NUM_FEATURES, VIEWS
+
+REACH = 40
+"""Offsets of more years than this, either way, share the score of the furthest."""
+
+
+class OffsetBatch(NamedTuple):
+    """Excerpts, and the years that they name.
+
+    Attributes:
+        excerpts: Their tokens and graphs.
+        tokens: The token of each named year.
+        nodes: Its node in the temporal graph.
+        offsets: `[named years, candidates]`: each candidate year less the named one.
+        owners: The edges from the named years to their documents.
+        counts: `[documents, 1]` named years.
+    """
+
+    excerpts: NetworkBatch
+    tokens: Tensor
+    nodes: Tensor
+    offsets: Tensor
+    owners: ops.EdgeGraph
+    counts: Tensor
+
+
+class OffsetGCN(OEGCN):
+    """OE-GCN in offsets: each named year scores (year of writing - that year), unaware of itself.
+
+    The AT-GCN layers bring it the tenses and links of the events nearby.
+    """
+
+    def __init__(self, num_words: int, config: NetworkConfig) -> None:
+        super().__init__(num_words, 2 * REACH + 1, **_layer_settings(config))
+        self.config = config
+        self.join = torch.nn.Linear(3 * config.width, config.width)
+        self.voice = torch.nn.Linear(config.width, 1, bias=False)
+
+    def forward(self, batch: OffsetBatch) -> Tensor:  # type: ignore[override]
+        """The log odds `[documents, candidates]`; zeros for a document that names no year."""
+        excerpts = batch.excerpts
+        context = self._encode(excerpts)
+        nodes = self._first_node_states(self._drop(self.sgcn(context, excerpts.syntax)), excerpts)
+        for layer, graph in zip(self.temporal, excerpts.temporal, strict=True):
+            nodes = nodes + self._drop(layer(nodes, graph))
+        states = torch.tanh(self.join(torch.cat([context[batch.tokens], nodes[batch.nodes]], 1)))
+        votes = self.classifier(states).gather(1, batch.offsets.clamp(-REACH, REACH) + REACH)
+        mean = ops.edge_softmax_aggregate(self.voice(states)[:, 0], votes[:, None], batch.owners)
+        # The years of one text are not independent witnesses.
+        return mean * batch.counts.sqrt()
+
+    def link_attention(self, batch: OffsetBatch) -> np.ndarray:
+        """`[links, 2]`: the weight from source to target and back, averaged over the layers."""
+        excerpts, by_layer = batch.excerpts, []
+        tokens = self.sgcn(self._encode(excerpts), excerpts.syntax)
+        nodes = self._first_node_states(tokens, excerpts)
+        for layer, graph in zip(self.temporal, excerpts.temporal, strict=True):
+            change, weights = layer(nodes, graph, return_weights=True)
+            nodes = nodes + change
+            by_layer.append(weights.float().view(2, len(weights) // 2).T)
+        return torch.stack(by_layer).mean(dim=0).cpu().numpy()
+
+
+class TermBatch(NamedTuple):
+    """Excerpts, and the known terms of the whole texts.
+
+    Attributes:
+        excerpts: Their tokens and graphs.
+        features: `[terms, features]`.
+        profiles: `[terms, views, classes]`.
+        in_excerpt: The terms that first occur in an excerpt.
+        tokens: Their tokens there.
+        owners: Each term's document.
+        offsets: Where each document's terms start.
+    """
+
+    excerpts: NetworkBatch
+    features: Tensor
+    profiles: Tensor
+    in_excerpt: Tensor
+    tokens: Tensor
+    owners: Tensor
+    offsets: Tensor
+
+
+class ProfileGCN(ACGCN):
+    """AC-GCN over year profiles: its attention is how far to trust each term in another genre.
+
+    It judges a term by its counts and, within the excerpt, by its context.
+    """
+
+    def __init__(self, num_words: int, config: NetworkConfig, num_sources: int) -> None:
+        super().__init__(num_words, len(VIEWS), **_layer_settings(config))
+        self.config, self.pool = config, None
+        self.num_sources, self.num_features = num_sources, NUM_FEATURES + num_sources
+        self.describe = torch.nn.Linear(self.num_features, config.width)
+        self.hidden = torch.nn.Linear(config.width, config.width)
+        self.log_scales = torch.nn.Parameter(torch.zeros(len(VIEWS)))
+
+    def forward(self, batch: TermBatch) -> Tensor:  # type: ignore[override]
+        """The log odds `[documents, classes, views]`."""
+        terms, views, _ = batch.profiles.shape
+        rows = torch.arange(terms * views, device=batch.profiles.device).view(terms, views)
+        table, weights = batch.profiles.flatten(0, 1), self.weights(batch)
+        sums = [
+            F.embedding_bag(own, table, batch.offsets, mode="sum", per_sample_weights=trust)
+            for own, trust in zip(rows.T.contiguous(), weights.T.contiguous(), strict=True)
+        ]
+        return torch.stack(sums, dim=2)
+
+    def weights(self, batch: TermBatch) -> Tensor:
+        """float32 `[terms, views]`, of bounded length in each document however long it is."""
+        context = self._encode(batch.excerpts)
+        tokens = self._drop(self.sgcn(context, batch.excerpts.syntax))
+        states = self.describe(batch.features)
+        states = states.index_add(0, batch.in_excerpt, tokens[batch.tokens].to(states.dtype))
+        trust = F.softplus(self.classifier(F.relu(self.hidden(F.relu(states)))).float())
+        squares = trust.new_ones(len(batch.offsets), len(VIEWS))
+        squares = squares.index_add(0, batch.owners, trust.square())
+        return trust * squares.rsqrt()[batch.owners] * self.log_scales.exp()
+
+
+def _layer_settings(config: NetworkConfig) -> dict[str, Any]:
+    names = ("width", "embedding_size", "dropout", "word_dropout", "gated", "encoder")
+    return {name: getattr(config, name) for name in names}
