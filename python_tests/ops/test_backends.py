@@ -72,7 +72,10 @@ def test_on_a_device_without_kernels_auto_falls_back_and_native_raises():
         choose("graph_conv", torch.device("mps"))
 
 
-ARITHMETIC = "random or papers or inference or nan or masked or 60000 or huge or empty or strided"
+ARITHMETIC = (
+    "random or papers or inference or nan or masked or 60000 or huge or empty or strided"
+    " or int8 or overflow or (quantize and bfloat16)"
+)
 ON_ONE_INSTRUCTION_SET = """
 import sys, pytest
 from temporal_fast import ops
@@ -87,7 +90,8 @@ def test_each_instruction_set(isa):
         pytest.skip(f"this machine cannot run {isa}")
     if isa == REPORT["instruction_set"]:
         pytest.skip(f"every other test runs on {isa}")
-    files = [Path(__file__).with_name(f"test_{name}.py") for name in ("accuracy", "promises")]
+    names = ("accuracy", "promises", "quantize")
+    files = [Path(__file__).with_name(f"test_{name}.py") for name in names]
     python(ON_ONE_INSTRUCTION_SET, isa, *files, "-k", ARITHMETIC, TEMPORAL_FAST_MAX_ISA=isa)
 
 

@@ -210,6 +210,6 @@ def test_the_kernels_check_their_arguments():
     with pytest.raises(ValueError, match="offsets must end"):
         packed_kernels.packed_bilstm(table, None, offsets_of([5]), *weights)
     with pytest.raises(ValueError, match="panels has the wrong shape"):
-        packed_kernels.packed_bilstm(torch.randn(4, 40), None, offsets_of([4]), *weights)
+        packed_kernels.packed_bilstm(torch.randn(4, 96), None, offsets_of([4]), *weights)
     with pytest.raises(ValueError, match="panels has the wrong shape"):
         packed_kernels.packed_linear(torch.randn(4, 3), *weights, torch.zeros(12))

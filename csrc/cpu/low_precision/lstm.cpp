@@ -23,14 +23,15 @@ TF_INLINE Floats reciprocal(Floats x) {
 #endif
 }
 
-// Lambert's continued fraction to its seventh order, which meets 1 at the bound. It is within 2e-4
-// of tanh, far less than the products' own rounding, in half the operations of float32's.
+// Lambert's continued fraction to its seventh order, within 2e-4 of tanh: far less than the
+// products' own rounding. It passes 1 before the bound, so an open gate is exactly 1 and leaks
+// nothing, even with an inexact reciprocal.
 TF_INLINE Floats rough_tanh(Floats x) {
-  x = clamp(x, 4.97f);
+  x = clamp(x, 6.0f);
   const Floats z = x * x;
   const Floats p = ((z + 378.0f) * z + 17325.0f) * z + 135135.0f;
   const Floats q = ((28.0f * z + 3150.0f) * z + 62370.0f) * z + 135135.0f;
-  return x * p * reciprocal(q);
+  return clamp(x * p * reciprocal(q), 1.0f);
 }
 
 TF_INLINE Floats rough_sigmoid(Floats x) { return 0.5f * rough_tanh(0.5f * x) + 0.5f; }
