@@ -82,7 +82,8 @@ PROGRAMS = [
     "%A, %B %d, %Y at %I:%M:%S\u202f%p Central European Summer Time",
     *("%Y-%m-%dT%H:%M:%S.123Z", "%Y-%m-%dT%H:%M:%S+02:00[Europe/Berlin]", "%Y%m%dT%H%M%SZ"),
     *("%Y:%m:%d %H:%M:%S", "%Y:%m:%d %H:%M:%S.12-11:00", "%Y:%m:%d"),
-    "%Y-%m-%d %H:%M:%S.123456789+00:00",
+    *("%Y-%m-%d %H:%M:%S.123456789+00:00", "%Y%m%dT%H%M%S+0200", "%a, %d %b %Y %H.%M.%S +0200"),
+    *('%a, %d %b %Y %H:%M:%S "GMT"', "%a, %d %b %Y %H:%M:%S --0700"),
 ]
 
 

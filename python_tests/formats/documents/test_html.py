@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from temporal_fast import InputError
 
-from ..helpers import plain_words, read
+from ..helpers import losses, plain_words, read
 
 
 @given(
@@ -191,3 +191,55 @@ def test_only_a_date_that_the_page_states_for_itself(tmp_path, head, body, value
     (document,) = read(tmp_path / "a.html", page(body + FILLER, head))
     assert (document.stated and document.stated[:2]) == (value and (value, "page metadata"))
     assert document.year is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<article>{0}<footer>Posted on {1}</footer></article>",
+        "<div class='story byline'>By the clerk, {1}</div><div>{0}</div>",
+    ],
+)
+def test_the_time_of_a_byline_is_stated(tmp_path, recwarn, body):
+    time = "<time datetime='2016-03-14'>14 March</time>"
+    (document,) = read(tmp_path / "a.html", f"<html><body>{body.format(FILLER * 4, time)}")
+    assert document.stated.value == "2016-03-14" and not recwarn
+
+
+def test_a_time_that_is_left_out_is_reported(tmp_path):
+    body = f"{FILLER * 4}<footer>Updated <time>2 May 2019</time></footer>"
+    (document,), warning = losses(tmp_path / "a.html", page(body))
+    assert "2019" not in document.text and document.stated is None
+    assert warning.endswith("<time> elements beside the article: 1 ('2 May 2019')")
+
+
+@pytest.mark.parametrize("block", ["<section>{}</section>", "<table><tr><td>{}</table>"])
+def test_a_link_in_a_sentence_is_kept_whatever_its_class(tmp_path, block):
+    body = block.format("The wall fell on <a class=date href=x>2 May 1999</a> in the night.")
+    (document,) = read(tmp_path / "a.html", page(FILLER * 4 + body))
+    assert "fell on 2 May 1999 in the night" in document.text
+
+
+@given(
+    st.sampled_from(["{}", "<article>{}</article>", "<div>{}</div>", "<table><td>{}</table>"]),
+    st.lists(
+        st.sampled_from(
+            [
+                *("<p>{}</p>", "<div>{}</div>", "<section>{}</section>", "<center>{}</center>"),
+                *("<div>{}<hr></div>", "<section><h2>News</h2>{}</section>", "<ul><li>{}</ul>"),
+                *("<dl><dd>{}</dd></dl>", "<figure><blockquote>{}</blockquote></figure>"),
+            ]
+        ),
+        min_size=6,
+        max_size=12,
+    ),
+)
+def test_prose_is_kept_in_any_block_without_the_page_round_it(tmp_path, outer, blocks):
+    sentences = [
+        f"On day {number} the harbour master said that the wall would stand for a long time."
+        for number in range(len(blocks))
+    ]
+    body = outer.format("".join(map(str.format, blocks, sentences)))
+    around = "<nav><a href=/>Home</a></nav>{}<footer>This site was built in 2024.</footer>"
+    (document,) = read(tmp_path / "a.html", f"<html><body>{around.format(body)}")
+    assert [line for line in document.text.split("\n\n") if line != "News"] == sentences

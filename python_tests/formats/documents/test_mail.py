@@ -178,3 +178,19 @@ def test_a_date_header_that_is_no_date_is_reported(tmp_path):
 def test_refusals(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=rf"{name}.*{cause}"):
         read(save(tmp_path / name, content))
+
+
+@pytest.mark.parametrize("name", ["base64 ", "BASE64 (by the gateway)", '"base64"', "\n base64"])
+def test_a_coding_with_more_than_its_name(tmp_path, name):
+    content = f"From: a@example.org\nContent-Transfer-Encoding: {name}\n\nSXQgZmVsbC4=\n"
+    assert read(tmp_path / "a.eml", content)[0].text == "It fell."
+
+
+@pytest.mark.parametrize("name", ["a.mbox", "Inbox"])
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_a_mailbox_with_other_line_ends(tmp_path, name, line_end):
+    content = mailbox([message("Rain.\nMore rain."), message("Snow.")])
+    expected = read(tmp_path / name, content)
+    assert (
+        len(expected) == 2 and read(tmp_path / name, content.replace(b"\n", line_end)) == expected
+    )

@@ -73,3 +73,13 @@ def test_a_character_at_the_edge_of_the_sample(tmp_path, encoding, padding):
 def test_western_text_in_any_usual_encoding(tmp_path, text, encoding):
     text = f"It’s so. {text} and so on."
     assert read(tmp_path / "a.txt", text.encode(encoding))[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Стена упала ночью.", "cp1251"), ("壁はよるにたおれました。", "shift_jis")],
+)
+def test_another_script_is_not_read_as_windows_1252(tmp_path, text, encoding):
+    with pytest.raises(InputError, match=r"a\.txt: .*name its encoding"):
+        read(tmp_path / "a.txt", text.encode(encoding))
+    assert read(tmp_path / "a.txt", encoding=encoding)[0].text == text

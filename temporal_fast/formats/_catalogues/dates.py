@@ -13,6 +13,7 @@ from ...text import Document, StatedDate
 from .._options import quoted
 
 _LONGEST_DATE = 120
+_LEAST_FULL_YEAR = 300
 _UNDATED = re.compile(
     r"|n\.? ?d\.?|s\.? ?d\.?|no date|not dated|undated|unknown|none|null|nan|nat|#?n/?a|\\n|[-?]+"
     r"|invalid date|0000[-:]00[-:]00( 00:00:00)?|[: ]+"
@@ -37,11 +38,13 @@ _NUMBER = re.compile(r"([12])[, ]?(\d{3})(?:[.,]0*)?")
 _YEAR_FIRST = re.compile(
     r"(\d{4})[-:](\d\d?|xx)[-:](\d\d?|xx)(?:[t ][\d.,]+ ?(?:z|utc|[-+][\d:]+)?)?"
 )
-_COMPACT = re.compile(r"([12]\d{3})(0[1-9]|1[0-2])([0-2]\d|3[01])(?:t?\d{4}(?:\d\d)?z?)?(?:\.0)?")
+_COMPACT = re.compile(
+    r"([12]\d{3})(0[1-9]|1[0-2])([0-2]\d|3[01])(?:t?\d{4}(?:\d\d)?(?:z|[-+]\d{4})?)?(?:\.0)?"
+)
 _DAY_RANGE = re.compile(r"\b\d\d? ?- ?\d\d?(?=,? )|(?<=[a-z.] )\d\d? ?- ?\d\d?$")
-# Mail of the last century has years of two digits, which its standard says how to read.
-_OLD_MAIL = re.compile(
-    rf"(?:[a-z]+,? )?\d\d?[ -]{MONTH}[ -]\d{{2,3}} \d\d?:\d\d(?::\d\d)? .+", re.I
+# A mail header. Its standard says how to read a year of two digits, and any zone may follow.
+_MAIL = re.compile(
+    rf"(?:[a-z]+,? )?\d\d?[ -]{MONTH}[ -]\d{{2,4}} \d\d?[:.]\d\d(?:[:.]\d\d)? .+", re.I
 )
 _STAMP = re.compile(
     rf"(?<!\d)({YEAR})(?:([01]\d)([0-3]\d)|[-:](\d\d?)(?:[-:](\d\d?))?(?!\d)|(?!\d))"
@@ -135,9 +138,10 @@ def _fields(text: str) -> tuple[int, int, int]:
     """The year, month and day, with 0 for one that is not fixed."""
     if len(text) > _LONGEST_DATE:
         raise ValueError(text)
-    if _OLD_MAIL.fullmatch(text) and (moment := email.utils.parsedate_tz(text)):
+    if _MAIL.fullmatch(text) and (moment := email.utils.parsedate_tz(text)):
+        year, month, day = moment[:3]
         # Some programs wrote the year 2000 as 100.
-        return moment[0] + 1900 if moment[0] < FIRST_YEAR else moment[0], moment[1], moment[2]
+        return year + 1900 if year < _LEAST_FULL_YEAR else year, month, day
     text = _QUALIFIER.sub("", _CLOCK.sub(" ", text).strip(", ")).strip()
     if match := _NUMBER.fullmatch(text):
         return int(match[1] + match[2]), 0, 0

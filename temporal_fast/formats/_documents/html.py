@@ -9,9 +9,9 @@ from typing import Any
 from ..._errors import InputError
 from ..._typography import normal_form
 from ...text import Document
-from .._options import Options, Records
+from .._options import Options, Records, quoted
 from .._sources.files import Stream
-from .page_date import page_date
+from .page_date import other_dates, page_date
 from .xml import limit_reached
 
 _BLOCKS = {
@@ -29,11 +29,23 @@ _NOT_TEXT = {
 }
 _NOT_INLINE = _BLOCKS | _NOT_TEXT | {"br"}
 _TEXT_BLOCKS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "li", "dt", "dd", "td", "th", "pre"}
+_LOOSE_BLOCKS = (
+    *("body", "main", "article", "section", "div", "center", "form", "details", "summary"),
+    *("li", "dt", "dd"),
+)
+_SKIPPED_CONTAINERS = (
+    "//figure[blockquote or table or pre]"
+    " | //*[self::ul or self::ol or self::li or self::dl or self::dt or self::dd][ancestor::td]"
+)
 _ALWAYS_TEXT = {"time", "blink", "marquee"}
 """The extractor would delete these wherever they stand."""
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _TAG = re.compile(r"<(/?)([a-z][a-z0-9:-]*)(?:\s[^<>]*)?>", re.I)
 _MOST_LEFT_OPEN = 16
+_WORD = re.compile(r"\w+")
+_WORDS_IN_A_SENTENCE = 4
+_SENTENCE_END = re.compile(r"[.!?](?!\w)")
+_COPYRIGHT = re.compile(r"©|\bcopyright\W+(c\W+)?\d|all rights reserved", re.I)
 _SOFT_BREAK = "\N{SYMBOL FOR LINE FEED}"
 """Marks, on its way through the extractor, a line end that does not end a paragraph."""
 
@@ -42,9 +54,14 @@ def read_html(stream: Stream, options: Options) -> Records:
     declared = re.search(r"<meta[^<>]*charset=[\"']?([\w-]+)", stream.opening, re.I)
     page = _parse(stream.read_text(declared[1] if declared else None), stream.file)
     stated = page_date(page)
+    dates = other_dates(page, stated)
     text = _article(page)
     if not text:
         raise InputError(f"{stream.file}: has no article text")
+    words = " ".join(text.split())
+    for date in dates:
+        if date not in words:
+            stream.file.losses.add("<time> elements beside the article", quoted(date))
     yield Document(text, id=str(stream.file), stated=stated)
 
 
@@ -108,7 +125,7 @@ def _article(page: Any) -> str:
 
     _unwrap_inline_elements(page)
     _mark_soft_breaks(page)
-    _wrap_opening_text(page)
+    _wrap_loose_sentences(page)
     # On a short page the extractor falls back to all the text, so menus are cut out first.
     article: Any = bare_extraction(page, include_comments=False, prune_xpath=["//nav", "//footer"])
     if article is None:
@@ -122,37 +139,66 @@ def _article(page: Any) -> str:
 def _unwrap_inline_elements(page: Any) -> None:
     """The extractor deletes inline elements by tag or by class, even from inside a sentence.
 
-    Links stay, since it tells a menu by how many there are.
+    Links outside a sentence stay, since it tells a menu by how many there are.
     """
     from lxml import etree
 
     unwrapped = "unwrapped-inline"
-    in_running_text = set()
+    in_running_text, in_sentences = set(), set()
     for element in list(page.iter(etree.Element)):
         parent = element.getparent()
         is_inline = element.tag not in _NOT_INLINE
+        if (parent in in_sentences and is_inline) or _own_words(element) >= _WORDS_IN_A_SENTENCE:
+            in_sentences.add(element)
         if parent in in_running_text and is_inline:
             in_running_text.add(element)
-            if element.tag != "a" and not _is_hidden(element):
+            if not _is_hidden(element) and (element.tag != "a" or parent in in_sentences):
                 element.tag = unwrapped
         elif element.tag in _TEXT_BLOCKS or _has_own_text(element):
             in_running_text.add(element)
     etree.strip_tags(page, unwrapped, *_ALWAYS_TEXT)
 
 
-def _wrap_opening_text(page: Any) -> None:
-    """The extractor passes over text that opens the body outside any paragraph."""
-    for body in page.findall("body"):
-        if (body.text or "").strip():
-            paragraph = body.makeelement("p")
-            paragraph.text, body.text = body.text, None
-            paragraph.extend(list(itertools.takewhile(lambda e: e.tag not in _BLOCKS, body)))
-            body.insert(0, paragraph)
+def _wrap_loose_sentences(page: Any) -> None:
+    """The extractor passes over much of the prose that stands outside any `<p>`."""
+    for element in page.xpath(_SKIPPED_CONTAINERS):
+        element.tag = "div"
+    for block in list(page.iter(*_LOOSE_BLOCKS)):
+        for before in [None, *(child for child in block if child.tag in _BLOCKS)]:
+            opening = block.text if before is None else before.tail
+            following = block if before is None else before.itersiblings()
+            run = list(itertools.takewhile(lambda element: element.tag not in _BLOCKS, following))
+            if not _is_prose(" ".join([opening or "", *map(_text_outside_links, run)])):
+                continue
+            paragraph = block.makeelement("p")
+            paragraph.text = opening
+            paragraph.extend(run)
+            if before is None:
+                block.text = None
+                block.insert(0, paragraph)
+            else:
+                before.tail = None
+                before.addnext(paragraph)
+
+
+def _text_outside_links(element: Any) -> str:
+    is_prose = element.tag not in _NOT_TEXT and not element.xpath("descendant-or-self::a")
+    return f"{element.text_content() if is_prose else ''} {element.tail or ''}"
+
+
+def _is_prose(text: str) -> bool:
+    is_sentence = _SENTENCE_END.search(text) and len(_WORD.findall(text)) >= _WORDS_IN_A_SENTENCE
+    return bool(is_sentence) and not _COPYRIGHT.search(text)
 
 
 def _has_own_text(element: Any) -> bool:
     pieces = [element.text, *(child.tail for child in element)]
     return any(piece and not piece.isspace() for piece in pieces)
+
+
+def _own_words(element: Any) -> int:
+    pieces = [element.text, *(child.tail for child in element)]
+    return sum(len(_WORD.findall(piece)) for piece in pieces if piece)
 
 
 def _is_hidden(element: Any) -> bool:

@@ -1,9 +1,12 @@
 """Mail: one message in an EML file, and a mailbox of many."""
 
+import codecs
 import email
 import email.errors
 import email.parser
 import email.policy
+import functools
+import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -19,6 +22,7 @@ from .._sources.files import File, Stream, check_size
 from .html import visible_text
 
 _SOURCE = "mail header"
+_CODING = "Content-Transfer-Encoding"
 _HEADER = r"[!-9;-~]+:"
 _HEADER_BLOCK = re.compile(rf"(?:{_HEADER}.*\n(?:[ \t]+\S.*\n)*)+")
 _SEPARATOR = r"From (?:\S*\s*$|.*\d:\d\d)"
@@ -51,11 +55,12 @@ def read_mbox(stream: Stream, options: Options) -> Records:
 
 def mail_format(opening: str, *, named_as_text: bool) -> str | None:
     """Whether a file opens as a "mbox" or an "eml" does."""
+    opening = re.sub(r"\r\n?", "\n", opening)
     first, _, rest = opening.partition("\n")
     if re.match(_SEPARATOR, first) and len(_opening_headers(rest)) > 1:
         return "mbox"
     headers = _opening_headers(opening)
-    is_encoded = "MIME-Version" in headers or "Content-Transfer-Encoding" in headers
+    is_encoded = "MIME-Version" in headers or _CODING in headers
     is_delivered = "Received" in headers or "Message-ID" in headers
     # A memo also opens with From and Date, and offsets into a text file should count its header.
     if is_encoded or (not named_as_text and (is_delivered or _has_sender_and_date(headers))):
@@ -84,8 +89,13 @@ def _lines(stream: Stream) -> Iterator[bytes]:
     if stream.file.encoding or encodings.is_wide(stream.encoding):  # Saved again by an editor.
         lines: Iterator[bytes] = (line.encode() for line in stream.lines())
     else:
-        lines = iter(lambda: stream.readline(files.MAX_RECORD_SIZE + 1), b"")
-    return (line.removeprefix("\ufeff".encode()) for line in lines)
+        raw = io.TextIOWrapper(stream, "latin-1", newline="")  # It changes no byte.
+        read = functools.partial(raw.readline, files.MAX_RECORD_SIZE + 1)
+        lines = (line.encode("latin-1") for line in iter(read, ""))
+    for line in lines:
+        line = line.removeprefix(codecs.BOM_UTF8)
+        # Mail programs of the classic Mac OS end a line with CR alone.
+        yield line[:-1] + b"\n" if line.endswith(b"\r") else line
 
 
 def _messages(stream: Stream) -> Iterator[tuple[int, bytes | None]]:
@@ -180,6 +190,9 @@ def _texts_of_multipart(part: Message, place: str, file: File) -> list[str]:
 
 
 def _decoded(part: Message) -> str:
+    if coding := re.search(r"[\w-]+", str(part.get(_CODING, ""))):
+        # With a space or a comment after its name, the coding would not be undone.
+        part.replace_header(_CODING, coding[0])
     data = part.get_payload(decode=True)
     if any(isinstance(d, email.errors.InvalidBase64LengthDefect) for d in part.defects):
         raise InputError("its base64 text is truncated or damaged")

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from ..._typography import normal_form
 from ...text import StatedDate
 from .._catalogues.dates import stated_date
 
@@ -14,6 +15,7 @@ _NOT_OF_PUBLICATION = {"meta", "timestamp", "gentime", "release_date", "video:re
 _DATE_KEYS = ("datePublished", "dateCreated")
 _TYPE_OF_A_PAGE = re.compile(r"Article|Posting|Page|Report|Blog|Review")
 _CLASSES = {"published", "dt-published", "entry-date", "date-published"}
+_BYLINE = re.compile(r"byline|posted-on|(post|entry|article)[-_]+(meta|date)", re.I)
 _OTHER_ITEM = re.compile(r"\bcomments?\b|related|teaser|sidebar|schema\.org/(Book|Movie)", re.I)
 
 
@@ -24,6 +26,18 @@ def page_date(page: Any) -> StatedDate | None:
             if stated := stated_date(written, _SOURCE):
                 return stated
     return None
+
+
+def other_dates(page: Any, stated: StatedDate | None) -> list[str]:
+    """The words of each `<time>` element that is about the page and is not its stated date."""
+    others = []
+    for element in page.iter("time"):
+        words = " ".join(normal_form("NFC", element.text_content()).split())
+        own = stated_date(element.get("datetime") or words, _SOURCE)
+        is_stated = own and stated and stated.value.startswith(own.value)
+        if words and not is_stated and not _is_of_another_item(element):
+            others.append(words)
+    return others
 
 
 def _in_meta_elements(page: Any) -> Iterator[str]:
@@ -77,7 +91,9 @@ def _marks_publication(element: Any) -> bool:
     if element.tag != "time" or properties or classes & {"updated", "modified"}:
         return False
     # The header of an article holds its byline, and also headings that may name any date.
-    bylines = element.xpath("ancestor::header[ancestor::article]")
+    bylines = element.xpath("ancestor::*[self::header or self::footer][ancestor::article]") or any(
+        map(_BYLINE.search, element.xpath("ancestor::*[ancestor::body]/@class"))
+    )
     in_heading = element.xpath("ancestor::h1 | ancestor::h2 | ancestor::h3")
     line = element.getparent().text_content()
     return bool(bylines) and not in_heading and not re.search(r"(?i)updated|[a-z\d]\.\s*$", line)

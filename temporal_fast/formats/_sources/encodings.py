@@ -10,6 +10,8 @@ SAMPLE_SIZE = 8192
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _LEAST_ZEROS_IN_WIDE_TEXT = 1 / 8
+_HIGH_BYTES = re.compile(rb"[\xc0-\xff]{4,}|(?:[\x81-\x9f][\x40-\xfc]){4,}")
+_MOST_IN_HIGH_RUNS = 0.25
 _STRAY = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
@@ -62,6 +64,11 @@ def is_wide(encoding: str) -> bool:
 def has_many_control_codes(text: str) -> bool:
     """Whether over one character in a hundred is a code that no text holds."""
     return len(_CONTROL.findall(text)) > 1 + len(text) // 100
+
+
+def is_other_script(sample: bytes) -> bool:
+    """Whether Windows-1252 would give whole words of accented letters, as it does for Russian."""
+    return sum(map(len, _HIGH_BYTES.findall(sample))) > _MOST_IN_HIGH_RUNS * len(sample)
 
 
 def without_padding(text: str) -> str:
