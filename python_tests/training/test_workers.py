@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from temporal_fast import Document, InputError, TemporalFastWarning
+from temporal_fast._io.workers import worker_count
 from temporal_fast.training._jobs import chunks, workers
 
 from .test_jobs import contents, documents, expected, interrupted, job, rows
@@ -71,7 +72,7 @@ def test_workers_run_at_once_with_one_thread_each(path):
 
 @pytest.mark.parametrize(("length", "has_workers"), [(100, False), (5000, True)])
 def test_auto_starts_workers_only_for_a_large_input(path, monkeypatch, length, has_workers):
-    monkeypatch.setattr(workers, "worker_count", lambda asked: 2)
+    monkeypatch.setattr(workers, "worker_count", lambda asked, can_fork: 2)
     job(path, [Document("x" * length)] * 100, whereabouts, workers="auto")
     assert any(pid != os.getpid() for pid, _ in places(path)) == has_workers
 
@@ -80,9 +81,9 @@ def test_auto_follows_the_threads_and_cores_and_leaves_a_gpu_alone(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(6)))
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
-    assert workers.worker_count("auto") == 6
+    assert worker_count("auto", workers._can_fork()) == 6
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
-    assert (workers.worker_count("auto"), workers.worker_count(4)) == (1, 4)
+    assert [worker_count(asked, workers._can_fork()) for asked in ("auto", 4)] == [1, 4]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_precision(parser)
     _options.add_quiet(parser)
     _options.add_input(parser)
-    parser.set_defaults(keep_empty=False)  # An empty text has nothing to explain.
+    parser.set_defaults(keep_empty=False, workers=1)  # An empty text has nothing to explain.
 
 
 def _pick(documents: Iterable[Document], args: argparse.Namespace) -> Document:

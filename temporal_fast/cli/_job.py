@@ -83,8 +83,8 @@ def add_arguments(parser: argparse.ArgumentParser, choices: Sequence[str], defau
         type=_worker_count,
         default="auto",
         metavar="N",
-        help="processes that run the models, each with one thread; 1 starts none (default: auto, "
-        "which is one a core for a large input on a CPU)",
+        help="processes that run the models, and as many that read HTML, PDF and DOCX; 1 starts "
+        "none (default: auto, which is one a core for a large input on a CPU)",
     )
     _options.add_parser(parser)
     _options.add_device(parser)
@@ -124,7 +124,8 @@ def read(args: argparse.Namespace, dates: str) -> formats.DocumentStream:
         ):
             raise InputError(f"{args.output}: is part of the input {file}; write somewhere else")
     options = _options.input_options(args)
-    return formats.read_documents(args.files, dates=dates, allow_empty=args.keep_empty, **options)
+    options.update(dates=dates, allow_empty=args.keep_empty, workers=args.workers)
+    return formats.read_documents(args.files, **options)
 
 
 def kept_columns(args: argparse.Namespace, results: Collection[str]) -> dict[str, str]:

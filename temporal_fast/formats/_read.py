@@ -1,16 +1,20 @@
 """The one way in: any file, folder or archive to a stream of documents."""
 
 import dataclasses
+import functools
+import itertools
 import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 from .._collections.corpus_file import MAGIC, refuse_unfinished
 from .._collections.views import Chain
 from .._errors import InputError, TemporalFastWarning
 from .._io.atomic import PathLike
+from .._io.workers import WorkerCount, check_worker_count
 from ..text import Document
 from ._catalogues.columns import ColumnError
 from ._catalogues.delimited import read_csv
@@ -35,6 +39,7 @@ from ._options import Options, Records
 from ._sources.files import File, Stream
 from ._sources.folders import list_folders
 from ._sources.format_detection import detect_format
+from ._sources.read_ahead import Entry, read_in_order
 
 Sources = PathLike | Iterable[PathLike]
 
@@ -76,33 +81,25 @@ class DocumentStream:
     """The bad records of the latest pass, so far."""
     dropped: dict[str, Counter[str]] = dataclasses.field(default_factory=dict)
     """For each file of the latest pass, how many things of each kind its reader left out."""
+    workers: WorkerCount = 1
 
     def __iter__(self) -> Iterator[Document]:
         self.skipped, self.dropped = 0, {}
-        table = self._link_table()
         count, blank, first_blank = 0, 0, None
-        for source in self.sources:
-            for record in self._records(source, table):
-                is_blank = isinstance(record, Document) and not record.text.strip()
-                if isinstance(record, Document) and is_blank and not self.options.allow_empty:
-                    record = InputError(f"{source}: the text of {record.id} is empty")
-                if isinstance(record, InputError):
-                    if self.on_error == "stop":
-                        raise record
-                    self.skipped += 1
-                    warnings.warn(f"skipped {record}", TemporalFastWarning, stacklevel=2)
-                elif self.split in (None, record.metadata.get("split")):
-                    count += 1
-                    if is_blank:
-                        blank, first_blank = blank + 1, first_blank or record.id
-                    yield record
-        if unnamed := list(self.dropped.values())[_MOST_FILES_WARNED_OF:]:
-            totals: Counter[str] = Counter()
-            for counts in unnamed:
-                totals.update(counts)
-            listing = "; ".join(f"{kind}: {number:,}" for kind, number in totals.items())
-            message = f"{len(unnamed):,} more files: left out {listing}"
-            warnings.warn(message, TemporalFastWarning, stacklevel=2)
+        for source, record in self._records():
+            is_blank = isinstance(record, Document) and not record.text.strip()
+            if isinstance(record, Document) and is_blank and not self.options.allow_empty:
+                record = InputError(f"{source}: the text of {record.id} is empty")
+            if isinstance(record, InputError):
+                if self.on_error == "stop":
+                    raise record
+                self.skipped += 1
+                warnings.warn(f"skipped {record}", TemporalFastWarning, stacklevel=2)
+            elif self.split in (None, record.metadata.get("split")):
+                count += 1
+                if is_blank:
+                    blank, first_blank = blank + 1, first_blank or record.id
+                yield record
         if blank:
             message = f"{blank:,} of {count:,} records have no text; the first is {first_blank}"
             warnings.warn(message, TemporalFastWarning, stacklevel=2)
@@ -118,28 +115,37 @@ class DocumentStream:
                 return LinkTable.read(files[0])
         raise InputError(f"{self.links}: `links=` takes one file, such as TimebankDense.T3.txt")
 
-    def _records(self, source: PathLike, table: LinkTable | None) -> Records:
-        refuse_unfinished(source)
-        found = False
-        for files in list_folders(source):
-            if isinstance(files, InputError):
-                found = True
-                yield files
-                continue
-            for file in choose_annotations(files) if files[0].listed else files:
-                file.encoding = self.encoding
-                try:
-                    for record in self._read(file, table):
+    def _entries(self) -> Iterator[Entry]:
+        """At least one entry for each source."""
+        for number, source in enumerate(self.sources):
+            refuse_unfinished(source)
+            is_empty = True
+            for files in list_folders(source):
+                if isinstance(files, InputError):
+                    is_empty = False
+                    yield Entry(number, error=files)
+                    continue
+                for file in choose_annotations(files) if files[0].listed else files:
+                    is_empty, file.encoding = False, self.encoding
+                    yield Entry(number, file)
+            if is_empty:
+                yield Entry(number)
+
+    def _records(self) -> Iterator[tuple[PathLike, Document | InputError]]:
+        """Each record with its source."""
+        read = functools.partial(_read_entry, self.format, self.options, self._link_table())
+        with closing(read_in_order(self._entries(), read, self.workers)) as entries:
+            for number, own in itertools.groupby(entries, lambda pair: pair[0].source):
+                source, found = self.sources[number], False
+                for entry, records in own:
+                    for record in records:
                         found = True
-                        yield record
-                except InputError as error:
-                    if isinstance(error, ColumnError) and not file.listed:
-                        raise  # A mistake in the options is not a record to skip.
-                    found = True
-                    yield error
-                self._report_losses(file)
-        if not found:
-            yield InputError(f"{File(os.fspath(source))}: holds no documents")
+                        yield source, record
+                    if entry.file is not None:
+                        self._report_losses(entry.file)
+                if not found:
+                    yield source, InputError(f"{File(os.fspath(source))}: holds no documents")
+        self._report_other_losses()
 
     def _report_losses(self, file: File) -> None:
         if file.losses:
@@ -147,21 +153,52 @@ class DocumentStream:
             if len(self.dropped) <= _MOST_FILES_WARNED_OF:
                 warnings.warn(f"{file}: left out {file.losses}", TemporalFastWarning, stacklevel=4)
 
-    def _read(self, file: File, table: LinkTable | None) -> Records:
-        with file.open() as stream:
-            name = self.format or detect_format(stream)
-            has_columns = self.options.text_column or self.options.file_column
-            if name == "text" and has_columns and not self.format and not file.listed:
-                name = "csv"
-            if name == "links":
-                if not file.listed:
-                    raise InputError(f"{file}: holds only links; pass it as `links=`")
-            elif name in _READERS and table:
-                raise InputError(f"{file}: is not TimeML, which `links=` needs")
-            elif name in _READERS:
-                yield from _READERS[name](stream, self.options)
-            elif document := _xml_document(parse_xml(stream), file, name, table):
-                yield document
+    def _report_other_losses(self) -> None:
+        if unnamed := list(self.dropped.values())[_MOST_FILES_WARNED_OF:]:
+            totals: Counter[str] = Counter()
+            for counts in unnamed:
+                totals.update(counts)
+            listing = "; ".join(f"{kind}: {number:,}" for kind, number in totals.items())
+            message = f"{len(unnamed):,} more files: left out {listing}"
+            warnings.warn(message, TemporalFastWarning, stacklevel=4)
+
+
+def _read_entry(
+    format: str | None, options: Options, table: LinkTable | None, entry: Entry
+) -> Records:
+    """An entry's records. A fault that ends its file is the last of them."""
+    file = entry.file
+    if entry.error is not None:
+        yield entry.error
+    if file is None:
+        return
+    try:
+        yield from _read_file(file, format, options, table)
+    except InputError as error:
+        if isinstance(error, ColumnError) and not file.listed:
+            raise  # A mistake in the options is not a record to skip.
+        yield error
+    except MemoryError:
+        yield InputError(f"{file}: out of memory while reading it")
+
+
+def _read_file(
+    file: File, format: str | None, options: Options, table: LinkTable | None
+) -> Records:
+    with file.open() as stream:
+        name = format or detect_format(stream)
+        has_columns = options.text_column or options.file_column
+        if name == "text" and has_columns and not format and not file.listed:
+            name = "csv"
+        if name == "links":
+            if not file.listed:
+                raise InputError(f"{file}: holds only links; pass it as `links=`")
+        elif name in _READERS and table:
+            raise InputError(f"{file}: is not TimeML, which `links=` needs")
+        elif name in _READERS:
+            yield from _READERS[name](stream, options)
+        elif document := _xml_document(parse_xml(stream), file, name, table):
+            yield document
 
 
 def _xml_document(root: Any, file: File, name: str, table: LinkTable | None) -> Document | None:
@@ -196,6 +233,7 @@ def read_documents(
     split: str | None = None,
     links: PathLike | None = None,
     sheet: str | None = None,
+    workers: WorkerCount = 1,
 ) -> DocumentStream:
     """Reads documents lazily and in order.
 
@@ -220,6 +258,7 @@ def read_documents(
         split: Only this standard split, "train", "valid" or "test", of a corpus that has one.
         links: TimeBank-Dense's table. Only its stories are read, with its links for their own.
         sheet: The sheet of a workbook; by default the first with a text column.
+        workers: How many processes read HTML, PDF and DOCX files, or "auto" for one a core.
 
     Raises:
         InputError: While iterating, with the file, the place and the cause.
@@ -233,6 +272,7 @@ def read_documents(
     for name, (value, allowed) in choices.items():
         if value not in allowed:
             raise InputError(f"{name} is {value!r}; use one of {', '.join(filter(None, allowed))}")
+    check_worker_count(workers)
     if text_column and file_column:
         raise InputError("give `text_column=` or `file_column=`, not both")
     try:
@@ -253,7 +293,7 @@ def read_documents(
         sheet=sheet,
     )
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
-    return DocumentStream(paths, options, format, encoding, on_error, split, links)
+    return DocumentStream(paths, options, format, encoding, on_error, split, links, workers=workers)
 
 
 def load_documents(
@@ -275,6 +315,7 @@ def load_documents(
     split: str | None = None,
     links: PathLike | None = None,
     sheet: str | None = None,
+    workers: WorkerCount = 1,
 ) -> Sequence[Document]:
     """`read_documents` with random access. Annotated corpora are mapped, not read into memory."""
     stream = read_documents(
@@ -295,6 +336,7 @@ def load_documents(
         split=split,
         links=links,
         sheet=sheet,
+        workers=workers,
     )
     if stream.sources and not stream.split and all(map(_is_corpus, stream.sources)):
         corpora = [Corpus(source) for source in stream.sources]

@@ -43,6 +43,9 @@ class Tree:
     def has(self, path: str) -> bool:
         return os.path.isfile(path)
 
+    def size(self, path: str) -> int:
+        return os.path.getsize(path)
+
     def packed_size(self, path: str) -> int:
         """The bytes that a file takes on the disk. A pipe has none."""
         return 0 if path == "-" else os.path.getsize(path)
@@ -175,7 +178,13 @@ class Stream(io.BufferedReader):
     def _text(self) -> IO[str]:
         """The text, with its line ends as they are."""
         self.refuse_binary()
-        errors = "strict" if self.encoding == self.file.encoding else encodings.STRAY_BYTES
+        is_named = self.encoding == self.file.encoding
+        if not is_named and self.encoding == "cp1252" and encodings.is_other_script(self.head):
+            raise InputError(
+                f"{self.file}: is neither Unicode nor Windows-1252; name its encoding with"
+                " `encoding=`"
+            )
+        errors = "strict" if is_named else encodings.STRAY_BYTES
         return io.TextIOWrapper(self, self.encoding, errors, newline="")
 
     def read_text(self, declared: str | None = None) -> str:

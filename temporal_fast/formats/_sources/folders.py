@@ -52,6 +52,10 @@ class _Archive(Tree):
     def has(self, path: str) -> bool:
         return path in self.members
 
+    def size(self, path: str) -> int:
+        member = self.members[path]
+        return member.file_size if isinstance(member, zipfile.ZipInfo) else member.size
+
     def packed_size(self, path: str) -> int:
         return self._size
 

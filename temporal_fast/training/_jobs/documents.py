@@ -12,9 +12,10 @@ from typing import IO, Any
 from ..._collections.corpus_file import decode, encode, write_records
 from ..._errors import InputError
 from ..._io.atomic import atomic_file, atomic_folder
+from ..._io.workers import WorkerCount
 from ...formats import ResultWriter, write_conllu, write_timeml
 from ...text import Document
-from .options import JobOptions, WorkerCount
+from .options import JobOptions
 from .output import Assembly, check_single_file
 from .results import write_results
 from .run import JobSummary, Render, joined, run

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from ..._errors import InputError
-
-WorkerCount = int | Literal["auto"]
+from ..._io.workers import WorkerCount, check_worker_count
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,7 @@ class JobOptions:
     def __post_init__(self) -> None:
         if self.on_error not in ("stop", "skip"):
             raise InputError(f"on_error must be stop or skip, not {self.on_error!r}")
-        if self.workers != "auto" and not (isinstance(self.workers, int) and self.workers >= 1):
-            raise InputError(f"workers must be auto or a whole number from 1, not {self.workers!r}")
+        check_worker_count(self.workers)
 
     @property
     def skips(self) -> bool:

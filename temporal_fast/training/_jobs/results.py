@@ -13,9 +13,10 @@ from ..._errors import InputError
 from ..._io.atomic import PathLike, atomic_file
 from ..._io.compression import open_decompressed
 from ..._io.terminal import Table
+from ..._io.workers import WorkerCount
 from ...formats import RESULT_FORMATS, ResultWriter
 from ...text import Document
-from .options import JobOptions, WorkerCount
+from .options import JobOptions
 from .output import Assembly, check_single_file
 from .run import JobSummary, Render, run
 

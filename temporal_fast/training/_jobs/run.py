@@ -16,9 +16,10 @@ from ..._errors import InputError, TemporalFastWarning
 from ..._io.atomic import PathLike
 from ..._io.processes import from_main_process, gather_on_main_process, join_processes, world
 from ..._io.progress import progress_bar
+from ..._io.workers import WorkerCount
 from ...text import Document
 from .chunks import Chunk, JobInput, Position
-from .options import JobOptions, WorkerCount
+from .options import JobOptions
 from .outcomes import Outcome, Process, process_documents
 from .output import Assembly, StreamOutput, open_output
 from .workers import outcomes_in_order

@@ -1,0 +1,98 @@
+"""Reading pages, PDFs and Word files in worker processes. Each costs more than dating its text."""
+
+import io
+import itertools
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import IO, NamedTuple
+
+from ..._errors import InputError
+from ..._io.workers import Death, Pool, WorkerCount, worker_count
+from ...text import Document
+from .._options import Records
+from .files import File, Tree, reading
+from .losses import Losses
+
+_SLOW_SUFFIXES = (".html", ".htm", ".xhtml", ".pdf", ".docx")
+_FORKS = sys.platform == "linux"
+# These load the parsers, which forked workers then share.
+_FILES_WITHOUT_WORKERS = 8
+_LARGEST_FILE_SENT = 16 * 2**20
+
+Record = Document | InputError
+
+
+class Entry(NamedTuple):
+    """One thing found in a source: a file, or else the error of a folder, or else nothing."""
+
+    source: int
+    file: File | None = None
+    error: InputError | None = None
+
+
+Reader = Callable[[Entry], Records]
+
+
+class _Copy(Tree):
+    """One file's bytes, which outlast the archive that they came from."""
+
+    def __init__(self, file: File, content: bytes) -> None:
+        self._name, self._size, self._content = str(file), file.tree.packed_size(file.path), content
+
+    def open(self, path: str) -> IO[bytes]:
+        return io.BytesIO(self._content)
+
+    def has(self, path: str) -> bool:
+        return False
+
+    def packed_size(self, path: str) -> int:
+        return self._size
+
+    def name(self, path: str) -> str:
+        return self._name
+
+
+def _copied_if_slow(entry: Entry) -> Entry:
+    file = entry.file
+    if file is None or file.base.suffix.lower() not in _SLOW_SUFFIXES:
+        return entry
+    if not file.tree.has(file.path) or file.tree.size(file.path) > _LARGEST_FILE_SENT:
+        return entry
+    try:
+        with reading(file), file.tree.open(file.path) as raw:
+            return entry._replace(file=replace(file, tree=_Copy(file, raw.read())))
+    except InputError as error:
+        return Entry(entry.source, error=error)
+
+
+def _is_copy(entry: Entry) -> bool:
+    return entry.file is not None and isinstance(entry.file.tree, _Copy)
+
+
+def _read_whole(read: Reader, entry: Entry) -> tuple[list[Record], Losses]:
+    assert entry.file is not None
+    return list(read(entry)), entry.file.losses
+
+
+def read_in_order(
+    entries: Iterator[Entry], read: Reader, workers: WorkerCount
+) -> Generator[tuple[Entry, Iterable[Record]], None, None]:
+    """Each entry with its records, which are to be used up before the next entry is asked for."""
+    size = worker_count(workers, _FORKS)
+    for entry in itertools.islice(entries, None if size == 1 else _FILES_WITHOUT_WORKERS):
+        yield entry, read(entry)
+    with closing(Pool(partial(_read_whole, read), size, _FORKS)) as pool:
+        for is_slow, run in itertools.groupby(map(_copied_if_slow, entries), _is_copy):
+            if not is_slow:
+                yield from ((entry, read(entry)) for entry in run)
+                continue
+            for entry, result in pool.results(run):
+                assert entry.file is not None
+                if isinstance(result, Death):
+                    yield entry, [InputError(f"{entry.file}: {result.cause}")]
+                else:
+                    records, entry.file.losses = result
+                    yield entry, records
