@@ -47,12 +47,16 @@ class _RowLines:
         self._row, self._size = [], 0
         return self._number
 
-    def is_run_of_rows(self, narrowest: int, widest: int) -> bool:
-        """Whether the row has several lines that would each be a row of TSV, were quotes text."""
+    def is_run_of_rows(self, narrowest: int, widest: int, fits: bool) -> bool:
+        """Whether the row has several lines that would each be a row of TSV, were quotes text.
+
+        A row that `fits` the header as it is quoted is doubted only if one of its lines fits too.
+        """
         lines = [line for line in self._row if line.strip()]
-        return len(lines) > 1 and all(
-            narrowest <= line.count("\t") + 1 <= widest and line[0] != "\t" for line in lines
-        )
+        if len(lines) < 2 or any(line.startswith("\t") for line in lines):
+            return False
+        widths = [line.count("\t") + 1 for line in lines]
+        return narrowest <= min(widths) <= max(widths) <= widest and (widest in widths or not fits)
 
     def keep_first_line(self) -> str:
         """Gives the row's first line, and has its others read again."""
@@ -125,7 +129,7 @@ def _rows(
         if cells is None or (
             may_be_unquoted
             and any("\t" in cell for cell in cells)
-            and source.is_run_of_rows(up_to_text, width)
+            and source.is_run_of_rows(up_to_text, width, fits=len(cells) == width)
         ):
             cells = source.keep_first_line().rstrip("\r\n").split("\t")
             if not may_be_unquoted or len(cells) != width:
