@@ -53,7 +53,7 @@ def command(*words):
 def test_the_page_agrees_with_the_models(page, dater, status):
     tree, prediction, events = parse(page.html), dater.predict(TEXT), status.predict(TEXT)
     assert sections(tree) == [
-        *("verdict", "attention", "status", "timeline"),
+        *("verdict", "why", "attention", "status", "timeline"),
         *("graph", "evidence", "members"),
     ]
     assert texts(tree, "//p[@class='year']") == [str(prediction.year)]
@@ -85,7 +85,7 @@ def test_a_notebook_gets_the_same_page(page):
 )
 def test_models_without_some_member(options, parts, dater, status):
     model = train(documents(6), annotator=dater.annotator, epochs=1, **options)
-    assert sections(parse(explain(TEXT, model, status).html)) == ["verdict", *parts]
+    assert sections(parse(explain(TEXT, model, status).html)) == ["verdict", "why", *parts]
 
 
 @pytest.mark.parametrize("text", ["Red apples", "…", "\u200b"])

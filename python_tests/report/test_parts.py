@@ -159,7 +159,7 @@ def test_terms_for_and_against():
 
 def test_a_page_with_nothing_but_a_verdict_says_what_is_missing():
     tree = page(events=[])
-    assert sections(tree) == ["verdict", "status", "graph"]
+    assert sections(tree) == ["verdict", "why", "status", "graph"]
     for sentence in ("No events were found", "no graph", "no word attention", "no lexical member"):
         assert sentence in tree.text_content()
 

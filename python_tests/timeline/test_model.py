@@ -83,7 +83,7 @@ def test_a_bad_date_names_its_text(written, model):
 
 
 def test_dates_must_match_the_texts_in_number(model):
-    with pytest.raises(InputError, match="1 dates of writing for 2 texts"):
+    with pytest.raises(InputError, match="written has fewer values than texts"):
         model.predict([TEXT, TEXT], written=[WEDNESDAY])
 
 

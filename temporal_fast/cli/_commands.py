@@ -16,6 +16,7 @@ from .._errors import InputError
 
 COMMANDS = {
     "date": "estimate the year in which each document was written",
+    "check": "test whether each document's claimed date is plausible",
     "status": "say whether each event is before, during or after the time of writing",
     "timeline": "put each event on the calendar, with its status and factuality",
     "annotate": "find tokens, tags, heads, events, times and links",
@@ -32,6 +33,8 @@ SUBCOMMANDS = {
         "status": "train a model of event status",
     },
     "experiment": {
+        "check": "measure how often check rejects true years and moved ones",
+        "clues": "measure how often each kind of clue is right",
         "dating": "compare the AD3 paper's networks with its baselines",
         "rhythm": "measure where in a document each event status falls",
         "status": "compare models of event status",

@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--domain", help="the kind of text, for a status model with position bins")
     _options.add_annotator(parser)
     _options.add_bounds(parser)
+    _options.add_ignore_stated(parser)
     _options.add_parser(parser)
     _options.add_device(parser)
     _options.add_precision(parser)
@@ -83,8 +84,8 @@ def run(args: argparse.Namespace) -> None:
         refuse_overwrite(output, args.overwrite)
     document = _pick(documents, args)
     dater = AD3.from_pretrained(args.model, **_options.annotation_options(args))
-    bounds = _options.bounds(args)
-    page = explain(document, dater, args.status_model, domain=args.domain, **bounds)
+    options = {**_options.bounds(args), "ignore_stated": args.ignore_stated}
+    page = explain(document, dater, args.status_model, domain=args.domain, **options)
     if output == "-":
         # ASCII is valid UTF-8 whatever the stream's own encoding is.
         sys.stdout.write(page.html.encode("ascii", "xmlcharrefreplace").decode())

@@ -134,6 +134,14 @@ def add_bounds(parser: Parser) -> None:
     parser.add_argument("--not-after", type=int, metavar="YEAR", help="the latest possible year")
 
 
+def add_ignore_stated(parser: Parser) -> None:
+    parser.add_argument(
+        "--ignore-stated",
+        action="store_true",
+        help="go by the prose alone, and not by a dateline, a header or a file's metadata",
+    )
+
+
 def bounds(args: argparse.Namespace) -> dict[str, Any]:
     return {"not_before": args.not_before, "not_after": args.not_after}
 

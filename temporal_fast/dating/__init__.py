@@ -1,5 +1,8 @@
 """Document dating: AD3, and the members that make it work on small corpora."""
 
+from ._check import Check
+from ._clues.clue import Clue
+from ._clues.scoring import score_check, score_clues
 from ._comparison import Comparison, ComparisonSettings, compare_daters
 from ._evaluation import format_scores
 from ._evidence import Evidence, NewTerm
@@ -11,6 +14,7 @@ from ._members.networks.network import ACGCN, OEGCN
 from ._members.registry import TITLES
 from ._model import AD3
 from ._prediction import Prediction, format_range
+from ._results import Results
 from ._training.recipe import Recipe
 
 __all__ = [
@@ -20,6 +24,8 @@ __all__ = [
     "FLAGS",
     "OEGCN",
     "TITLES",
+    "Check",
+    "Clue",
     "Comparison",
     "ComparisonSettings",
     "Evidence",
@@ -28,8 +34,11 @@ __all__ = [
     "NewTerm",
     "Prediction",
     "Recipe",
+    "Results",
     "collate",
     "compare_daters",
     "format_range",
     "format_scores",
+    "score_check",
+    "score_clues",
 ]

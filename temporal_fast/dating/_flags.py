@@ -27,6 +27,8 @@ FLAGS = {
     "not_english": "The text does not seem to be in English.",
     "unfamiliar": "The text is unlike those that the model was trained on.",
     "years_out_of_range": "The text's latest year, or most of its years, are outside the model's.",
+    "members_disagree": "The model's members point to years that lie far apart.",
+    "stated_conflict": "The date that the item states conflicts with its prose or the bounds.",
 }
 """The reasons for doubt that a prediction can carry, each with a sentence for people."""
 
@@ -194,7 +196,7 @@ class Style:
             "unfamiliar": not too_short and (measures[:2] > self.limits).any(),
             "years_out_of_range": _names_other_years(text, classes),
         }
-        return [flag for flag in FLAGS if raised[flag]]
+        return [flag for flag, holds in raised.items() if holds]
 
     @cached_property
     def _rare_count(self) -> float:

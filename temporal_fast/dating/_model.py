@@ -2,15 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any, Literal, overload
+from operator import itemgetter
+from typing import Any, Literal, TypeVar, overload
 
 import numpy as np
 import torch
 
 from .._annotating import AnnotatorChoice, AnnotatorSource, Parser, Provenance
+from .._calendar.written import Written
 from .._errors import InputError, TemporalFastWarning
 from .._inputs.documents import documents_of, is_single
 from .._io.progress import progress_bar
@@ -21,6 +23,10 @@ from ..annotator import Annotator
 from ..formats import mask_dateline, read_documents
 from ..text import Document, validate
 from ..training import ModelFormat, choose_device
+from ._check import Check, claims_of, judge
+from ._clues.disagreement import members_disagree
+from ._clues.find import part_stated, prose_clues
+from ._clues.reading import Reading
 from ._evaluation import Tally
 from ._evidence import NewTerm
 from ._explanation import Explanation, explain
@@ -32,11 +38,14 @@ from ._members.protocol import MemberInput
 from ._mixture.ablation import FULL
 from ._mixture.mixtures import probabilities, restore_mixture
 from ._prediction import Bounds, Prediction
+from ._results import Results
+from ._row_bounds import Bound, with_bounds
 from ._training import train as _training
 from ._training.loader import DatedSource
 from ._training.recipe import Recipe
 from ._training.train import Trained
 
+Item = TypeVar("Item")
 FORMAT = ModelFormat("ad3", version=1)
 DEFAULT_MODEL = "wiki-events"
 _BATCH_CHARACTERS = {"cpu": 1 << 17, "cuda": 1 << 21}
@@ -282,17 +291,32 @@ class AD3(torch.nn.Module):
 
     @overload
     def predict(  # type: ignore[overload-overlap]
-        self, text: str | Document, *, not_before: int | None = None, not_after: int | None = None
+        self,
+        text: str | Document,
+        *,
+        not_before: int | None = None,
+        not_after: int | None = None,
+        ignore_stated: bool = False,
     ) -> Prediction: ...
 
     @overload
     def predict(
-        self, text: Iterable[Any], *, not_before: int | None = None, not_after: int | None = None
-    ) -> list[Prediction]: ...
+        self,
+        text: Iterable[Any],
+        *,
+        not_before: Bound = None,
+        not_after: Bound = None,
+        ignore_stated: bool = False,
+    ) -> Results[Prediction]: ...
 
     def predict(
-        self, text: Any, *, not_before: int | None = None, not_after: int | None = None
-    ) -> Prediction | list[Prediction]:
+        self,
+        text: Any,
+        *,
+        not_before: Bound = None,
+        not_after: Bound = None,
+        ignore_stated: bool = False,
+    ) -> Prediction | Results[Prediction]:
         """Dates a text, `Document` or `stanza.Document`; any iterable of them gives a list.
 
         An empty text is an error on its own. In a collection it is flagged as too short, so that
@@ -300,20 +324,72 @@ class AD3(torch.nn.Module):
 
         Args:
             text: What to date.
-            not_before: The earliest year that you know to be possible.
+            not_before: The earliest year that you know to be possible; for many texts, one year,
+                or a year, a date or an empty cell for each.
             not_after: The latest.
+            ignore_stated: Whether to go by the prose alone, and not by a date that the item states.
         """
-        if not is_single(text):
-            return list(self.predict_stream(text, not_before=not_before, not_after=not_after))
-        return next(self.predict_stream([_one(text)], not_before=not_before, not_after=not_after))
+        texts = [_one(text)] if is_single(text) else text
+        readings = self._readings(documents_of(texts), not_before, not_after, ignore_stated)
+        predictions = Results(reading.answer for reading in readings)
+        return predictions[0] if is_single(text) else predictions
 
     def predict_stream(
-        self, texts: Iterable[Any], *, not_before: int | None = None, not_after: int | None = None
+        self,
+        texts: Iterable[Any],
+        *,
+        not_before: Bound = None,
+        not_after: Bound = None,
+        ignore_stated: bool = False,
     ) -> Iterator[Prediction]:
         """As `predict`, yielding the results in order and holding one batch at a time."""
-        bounds = Bounds(self.members.classes, not_before, not_after)
-        batches = self._batches(documents_of(texts))
-        return (p for batch in batches for p in self._predict(batch, bounds)[0])
+        readings = self._readings(documents_of(texts), not_before, not_after, ignore_stated)
+        return (reading.answer for reading in readings)
+
+    @overload
+    def check(  # type: ignore[overload-overlap]
+        self,
+        text: str | Document,
+        claimed: Written | None = None,
+        *,
+        not_before: int | None = None,
+        not_after: int | None = None,
+        ignore_stated: bool = False,
+    ) -> Check: ...
+
+    @overload
+    def check(
+        self,
+        text: Iterable[Any],
+        claimed: Written | Iterable[Written | None] | None = None,
+        *,
+        not_before: Bound = None,
+        not_after: Bound = None,
+        ignore_stated: bool = False,
+    ) -> Results[Check]: ...
+
+    def check(
+        self,
+        text: Any,
+        claimed: Any = None,
+        *,
+        not_before: Bound = None,
+        not_after: Bound = None,
+        ignore_stated: bool = False,
+    ) -> Check | Results[Check]:
+        """Tests a claimed date against a text; many texts give a list.
+
+        `claimed` is a year or a date, or one for each text. By default it is a document's own
+        `date` or `year`, or a row's date. The other arguments are those of `predict`.
+        """
+        texts = [_one(text)] if is_single(text) else text
+        documents = list(documents_of(texts, "required" if claimed is None else "ignore"))
+        claims = claims_of(documents, claimed)
+        if is_single(text) and claims == [None]:
+            raise InputError("no date is claimed; give one as `claimed=`")
+        readings = self._readings(documents, not_before, not_after, ignore_stated)
+        checks = Results(map(judge, readings, claims))
+        return checks[0] if is_single(text) else checks
 
     def forward(self, texts: Iterable[Any]) -> torch.Tensor:
         """`[documents, classes]` probabilities by the members alone, in the order of the years.
@@ -333,14 +409,26 @@ class AD3(torch.nn.Module):
             return torch.cat(rows).to(self._anchor.device)
 
     def explain(
-        self, text: str | Document, *, not_before: int | None = None, not_after: int | None = None
+        self,
+        text: str | Document,
+        *,
+        not_before: int | None = None,
+        not_after: int | None = None,
+        ignore_stated: bool = False,
     ) -> Explanation:
-        """The prediction for one text, with its attention weights and the words behind it."""
-        document = self.annotator(_one(text))
-        prediction = self.predict(document, not_before=not_before, not_after=not_after)
+        """The prediction for one text, with its attention weights and the words behind it.
+
+        A stated date is a clue that no member reads, so its words are not among the tokens.
+        """
+        bounds, item = Bounds(self.members.classes, not_before, not_after), _one(text)
+        stated, prose = part_stated(item)
+        document = self.annotator(prose)
+        (reading,) = self._read([document], [bounds])[0]
+        reading = replace(reading, stated=None if ignore_stated else stated)
         batch = self._member_input([document])
         batch.documents = [document]
-        return explain(self.members, self._mixtures[FULL], batch, prediction)
+        explanation = explain(self.members, self._mixtures[FULL], batch, reading)
+        return replace(explanation, document=replace(document, text=item.text))
 
     def newest_terms(self, text: str | Document) -> list[NewTerm]:
         """The words and names of a text that came latest to the training text, the newest first."""
@@ -357,7 +445,7 @@ class AD3(torch.nn.Module):
         ablation: bool = False,
         progress: bool = True,
     ) -> dict[str, Any]:
-        """Scores the model on dated documents, as plain JSON values.
+        """Scores the model on dated documents, as plain JSON values. It uses no stated date.
 
         Args:
             documents: A file or folder, documents with a `year`, or rows with a text and a date.
@@ -386,9 +474,9 @@ class AD3(torch.nn.Module):
         tally, bounds = Tally(classes), Bounds(classes)
         variants = self._mixtures if ablation else {}
         for batch in self._batches(dated()):
-            predictions, scores, measures = self._predict(batch, bounds)
-            for document, prediction in zip(batch, predictions, strict=True):
-                tally.add(document.year or 0, prediction)
+            readings, scores, measures = self._read(batch, [bounds] * len(batch))
+            for document, reading in zip(batch, readings, strict=True):
+                tally.add(document.year or 0, reading.prose)
             for name, mixture in variants.items():
                 chances = probabilities(mixture, scores, measures, classes)
                 tally.add_variant(name, classes.years[chances.argmax(1)].tolist())
@@ -426,27 +514,45 @@ class AD3(torch.nn.Module):
         self._provenance.check(documents)
         return MemberInput.of(documents, excerpts)
 
-    def _batches(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
+    def _batches(
+        self, items: Iterable[Item], document_of: Callable[[Any], Document] = lambda item: item
+    ) -> Iterator[list[Item]]:
         budget = _BATCH_CHARACTERS.get(self._anchor.device.type, _BATCH_CHARACTERS["cpu"])
-        return batched(documents, lambda document: len(document.text), budget, _BATCH_DOCUMENTS)
+        return batched(items, lambda item: len(document_of(item).text), budget, _BATCH_DOCUMENTS)
 
-    def _predict(
-        self, documents: list[Document], bounds: Bounds
-    ) -> tuple[list[Prediction], np.ndarray, np.ndarray]:
-        members, batch = self.members, self._member_input(documents)
-        readings = batch.texts
-        scores, measures = members.scores(batch), members.measures(readings)
-        chances = probabilities(self._mixtures[FULL], scores, measures, members.classes)
-        chances[[not len(reading.words) for reading in readings]] = 1
-        predictions = [
-            bounds.prediction(
-                row, members.style.flags(reading, measured, members.classes), document
-            )
-            for row, reading, measured, document in zip(
-                chances, readings, measures, documents, strict=True
-            )
-        ]
-        return predictions, scores, measures
+    def _readings(
+        self,
+        documents: Iterable[Document],
+        not_before: Bound,
+        not_after: Bound,
+        ignore_stated: bool,
+    ) -> Iterator[Reading]:
+        def read(batch: list[tuple[Document, Bounds]]) -> Iterator[Reading]:
+            stated, prose = zip(*(part_stated(document) for document, _ in batch), strict=True)
+            readings = self._read(list(prose), [bounds for _, bounds in batch])[0]
+            for reading, own in zip(readings, stated, strict=True):
+                yield replace(reading, stated=own) if own and not ignore_stated else reading
+
+        bounded = with_bounds(documents, self.members.classes, not_before, not_after)
+        return (one for batch in self._batches(bounded, itemgetter(0)) for one in read(batch))
+
+    def _read(
+        self, documents: list[Document], bounds: list[Bounds]
+    ) -> tuple[list[Reading], np.ndarray, np.ndarray]:
+        """What the members and the clues in the prose say; stated dates are not looked for."""
+        members, batch, mixture = self.members, self._member_input(documents), self._mixtures[FULL]
+        scores, measures = members.scores(batch), members.measures(batch.texts)
+        chances = probabilities(mixture, scores, measures, members.classes)
+        chances[[not len(text.words) for text in batch.texts]] = 1
+        columns = [members.columns(name) for name in members.by_name]
+        disagree = members_disagree(mixture, scores, measures, members.classes, columns)
+        readings = []
+        for row, (document, own) in enumerate(zip(documents, bounds, strict=True)):
+            flags = members.style.flags(batch.texts[row], measures[row], members.classes)
+            flags += ["members_disagree"] * bool(disagree[row])
+            modelled = own.prediction(chances[row], flags, document)
+            readings.append(Reading(modelled, own, prose_clues(document.text)))
+        return readings, scores, measures
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         config, arrays = self.members.export()

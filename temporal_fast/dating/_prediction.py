@@ -1,15 +1,17 @@
 """A dater's answer for one document."""
 
-import html
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from .._errors import InputError
+from .._io.json import json_line
+from .._io.templates import render_template
 from ..text import Document
+from ._clues.clue import Clue
 from ._flags import FLAGS
 from ._year_classes import YearClasses
 
@@ -22,13 +24,16 @@ class Prediction:
 
     Attributes:
         year: The most probable year. Where classes are bins of years, a bin's middle stands for it.
-        probabilities: The probability of each class, by year.
+        probabilities: The probability of each class, and of any other year that a clue gives.
         interval: The first and last year of the shortest range around `year` that holds 80%.
         flags: Reasons for doubt, which `temporal_fast.dating.FLAGS` explains.
-        model_range: The first and last year that the model knows; it answers with no other.
+        model_range: The first and last year that the model knows; only a clue gives another.
         id: The document's own.
         metadata: The document's own.
         model_gaps: The stretches inside `model_range` that the model never answers with.
+        date: "2017-03-14" or "2017-03" where the item states that much.
+        text_year: The most probable year without any stated date.
+        clues: The stated date first, if there is one, and then the clues in the prose.
     """
 
     year: int
@@ -39,6 +44,9 @@ class Prediction:
     id: str | None = field(default=None, repr=False)
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
     model_gaps: list[tuple[int, int]] = field(default_factory=list, repr=False)
+    date: str | None = None
+    text_year: int | None = None
+    clues: list[Clue] = field(default_factory=list)
 
     @property
     def confidence(self) -> float:
@@ -50,33 +58,38 @@ class Prediction:
         return {
             "id": self.id,
             "year": self.year,
-            "probabilities": {str(year): round(p, 8) for year, p in self.probabilities.items()},
+            "probabilities": self._shares(),
             "interval": list(self.interval),
             "flags": list(self.flags),
             "model_range": list(self.model_range),
             "model_gaps": [list(gap) for gap in self.model_gaps],
+            "date": self.date,
+            "text_year": self.text_year,
+            "clues": [asdict(clue) for clue in self.clues],
         }
 
+    def to_row(self) -> dict[str, Any]:
+        """Flat values for a table, with the probabilities as JSON."""
+        return {
+            "id": self.id,
+            "year": self.year,
+            "confidence": round(self.confidence, 6),
+            **dict(zip(("interval_first", "interval_last"), self.interval, strict=True)),
+            "flags": " ".join(self.flags),
+            **dict(zip(("model_range_first", "model_range_last"), self.model_range, strict=True)),
+            "probabilities": json_line(self._shares()),
+            "date": self.date,
+            "text_year": self.text_year,
+            "clues": "; ".join(map(str, self.clues)),
+        }
+
+    def _shares(self) -> dict[str, float]:
+        return {str(year): round(chance, 8) for year, chance in self.probabilities.items()}
+
     def _repr_html_(self) -> str:
-        first, last = self.interval
-        bars = "".join(
-            f'<div title="{year}: {chance:.1%}" style="flex:1;min-height:1px;'
-            f"height:{chance / self.confidence:.1%};"
-            f'background:{"#2f6fb3" if first <= year <= last else "#a9b4c0"}"></div>'
-            for year, chance in self.probabilities.items()
-        )
-        name = f" &middot; {html.escape(self.id)}" if self.id else ""
-        doubts = "".join(f"<div>&#9888; {html.escape(FLAGS.get(f, f))}</div>" for f in self.flags)
-        return (
-            '<div style="font-family:sans-serif;max-width:32em">'
-            f'<div><b style="font-size:1.4em">{self.year}</b> ({self.confidence:.0%}) &middot; '
-            f"80% range {first}&ndash;{last}{name}</div>"
-            '<div role="img" aria-label="Probability of each year" style="display:flex;gap:1px;'
-            f'align-items:flex-end;height:4em;margin-top:.4em">{bars}</div>'
-            '<div style="display:flex;justify-content:space-between;font-size:.8em;opacity:.7">'
-            f"<span>{self.model_range[0]}</span><span>the model's range</span>"
-            f"<span>{self.model_range[1]}</span></div>{doubts}</div>"
-        )
+        model_range = format_range(self.model_range, self.model_gaps, "–")
+        values = {"prediction": self, "model_range": model_range, "flag_texts": FLAGS}
+        return str(render_template(__package__, "prediction.html.j2", **values))
 
 
 def format_range(years: Sequence[int], gaps: Iterable[Sequence[int]], dash: str = "-") -> str:
@@ -89,7 +102,11 @@ def format_range(years: Sequence[int], gaps: Iterable[Sequence[int]], dash: str 
 
 
 class Bounds:
-    """A model's classes, cut to the years that the user knows to be possible."""
+    """A model's classes, cut to the years that the user knows to be possible.
+
+    Attributes:
+        spans: The first and last year that is left of each class; the wrong way round if none is.
+    """
 
     def __init__(
         self, classes: YearClasses, not_before: int | None = None, not_after: int | None = None
@@ -114,18 +131,24 @@ class Bounds:
                 f"the model knows no year that is {' and '.join(known)}; "
                 f"its range is {format_range(classes.range, classes.gaps, ' to ')}"
             )
-        self._gaps = classes.gaps
+        self._gaps, self._limits = classes.gaps, (not_before, not_after)
+        self.spans = list(zip(firsts.tolist(), lasts.tolist(), strict=True))
         self._range, self._firsts, self._lasts = classes.range, firsts, lasts
         self.years = np.where(
             self._shares > 0, np.clip(classes.years, firsts, lasts), classes.years
         )
+
+    def overlaps(self, first: int, last: int) -> bool:
+        """Whether the user allows any of these years, be they the model's or not."""
+        earliest, latest = self._limits
+        return (earliest is None or last >= earliest) and (latest is None or first <= latest)
 
     def prediction(self, chances: np.ndarray, flags: list[str], document: Document) -> Prediction:
         """The answer for a document whose classes have these unbounded probabilities."""
         chances = (chances + 1e-300) * self._shares
         chances /= chances.sum()
         best = int(chances.argmax())
-        first, last = _shortest_range(chances, best, self._firsts, self._lasts)
+        first, last = shortest_range(chances, best, self._firsts, self._lasts)
         probabilities = dict(zip(self.years.tolist(), chances.tolist(), strict=True))
         return Prediction(
             int(self.years[best]),
@@ -136,6 +159,7 @@ class Bounds:
             document.id,
             document.metadata,
             list(self._gaps),
+            text_year=int(self.years[best]),
         )
 
 
@@ -143,7 +167,7 @@ def _clip(year: int, low: int, high: int) -> int:
     return min(max(int(year), low), high)
 
 
-def _shortest_range(
+def shortest_range(
     chances: np.ndarray, best: int, firsts: np.ndarray, lasts: np.ndarray
 ) -> tuple[int, int]:
     """The first and last class of the range with `best` in it; of equal ones, the likeliest."""

@@ -10,6 +10,7 @@ import torch
 
 from .._annotating import AnnotatorSource
 from .._errors import InputError
+from .._inputs.dates import with_dates
 from .._inputs.documents import Parser, Text, documents_of, is_single
 from .._inputs.events import Spans, with_events
 from .._ragged import batched
@@ -22,7 +23,7 @@ from ._reading.missed_events import with_missed_events
 from ._reading.parse import Parse
 from ._result import DocumentTimeline
 from ._scoring import TASKS, Scores
-from ._writing import find_writings, with_written
+from ._writing import find_writings
 
 Written: TypeAlias = str | int | datetime.date | None
 ModelSource: TypeAlias = str | os.PathLike[str] | None
@@ -119,15 +120,7 @@ class Timeline:
         if is_single(text):
             return self.predict([text], [written], [events], domain=domain)[0]
         documents = list(documents_of(text, "optional" if written is None else "ignore"))
-        documents = with_events(documents, events)
-        is_one_date = isinstance(written, str | bytes) or not isinstance(written, Iterable)
-        dates = [written] * len(documents) if is_one_date else list(written)
-        if len(dates) != len(documents):
-            raise InputError(f"{len(dates)} dates of writing for {len(documents)} texts")
-        dated = [
-            with_written(document, date, "text" if len(dates) == 1 else f"text {number}")
-            for number, (document, date) in enumerate(zip(documents, dates, strict=True), 1)
-        ]
+        dated = with_dates(with_events(documents, events), written, "written")
         return list(self.predict_stream(dated, domain=domain))
 
     def predict_stream(

@@ -2,26 +2,24 @@
 
 import bisect
 import dataclasses
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from ..._collections.views import View
-from ..._stated.datelines import find_datelines
+from ..._stated.find import blanked, stated_ranges
 from ...text import DCT, Document, Link
 
 
 def mask_dateline(document: Document) -> Document:
     """A copy with its datelines turned into spaces, or the same object if it has none.
 
+    A mail's date header and "Today, 14 March 2017" count as datelines.
     Offsets do not move. The tokens, events and times of a dateline go, with their links.
     """
-    ranges = find_datelines(document.text)
+    ranges = stated_ranges(document.text)
     if not ranges:
         return document
-    text = document.text
-    for start, end in ranges:
-        text = text[:start] + re.sub(r"\S", " ", text[start:end]) + text[end:]
+    text = blanked(document.text, ranges)
     masked = dataclasses.replace(document, text=text, metadata=dict(document.metadata))
     if document.spans is not None:
         _keep_tokens(masked, _outside(document.spans, ranges))
@@ -95,5 +93,5 @@ def _reattached(heads: list[int], kept: list[int]) -> list[int]:
 
 def mask_datelines(documents: Sequence[Document]) -> tuple[Sequence[Document], int]:
     """The documents, masked as each is asked for, and how many of them have a dateline."""
-    count = sum(bool(find_datelines(document.text)) for document in documents)
+    count = sum(bool(stated_ranges(document.text)) for document in documents)
     return (View(documents, change=mask_dateline) if count else documents), count

@@ -12,7 +12,7 @@ from ..._io.pictures import STATUS_COLOURS
 from ..._io.templates import render_template
 from ..._io.terminal import terminal_safe
 from ...annotator import Annotator
-from ...dating import AD3, FLAGS, Explanation
+from ...dating import AD3, FLAGS, Explanation, Prediction
 from ...status import EventPrediction, EventStatus
 from ...text import Document
 from ...timeline import DocumentTimeline, Timeline
@@ -58,6 +58,7 @@ def explain(
     not_before: int | None = None,
     not_after: int | None = None,
     domain: str | None = None,
+    ignore_stated: bool = False,
 ) -> ExplanationPage:
     """Dates one text, and lays out the answer and its reasons as an HTML page.
 
@@ -68,24 +69,29 @@ def explain(
         not_before: The earliest year that you know to be possible.
         not_after: The latest.
         domain: The kind of text, for a status model with position bins.
+        ignore_stated: Whether to go by the prose alone, and not by a date that the item states.
     """
     if not isinstance(dater, AD3):
         dater = AD3.from_pretrained(dater)
-    explanation = dater.explain(text, not_before=not_before, not_after=not_after)
+    explanation = dater.explain(
+        text, not_before=not_before, not_after=not_after, ignore_stated=ignore_stated
+    )
     models, events, timeline = {"dater": dater.fingerprint}, None, None
     if (labeller := _status_model(status, dater.annotator)) is not None:
         events = labeller.predict(explanation.document, domain=domain)
-        timeline = _timeline(Timeline(labeller, dater), explanation, domain)
+        timeline = _timeline(Timeline(labeller, dater), text, explanation.prediction, domain)
         models["status model"] = labeller.fingerprint
     html = render(explanation, events, dater.year_bins, models, not_before, not_after, timeline)
     return ExplanationPage(html, explanation, events, timeline)
 
 
-def _timeline(model: Timeline, explanation: Explanation, domain: str | None) -> DocumentTimeline:
+def _timeline(
+    model: Timeline, text: str | Document, prediction: Prediction, domain: str | None
+) -> DocumentTimeline:
     """It counts from the date that the page gives, never from a label."""
-    document, prediction = explanation.document, explanation.prediction
-    timeline = model.predict(document, prediction.year, domain=domain)
-    return replace(timeline, written_source="estimated")
+    timeline = model.predict(text, prediction.date or prediction.year, domain=domain)
+    is_stated = any(clue.date == timeline.written for clue in prediction.clues)
+    return replace(timeline, written_source="stated" if is_stated else "estimated")
 
 
 def _status_model(
@@ -126,6 +132,8 @@ def render(
         not_before=not_before,
         not_after=not_after,
         chart=year_chart(prediction, classes, not_before, not_after),
+        conflicts=explanation.conflicts,
+        newest_terms=explanation.newest_terms,
         attention=word_attention(explanation),
         statuses=event_statuses(document.text, events),
         drawing=timeline and timeline.to_html(),

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..._calendar import LAST_YEAR
 from ...dating import TITLES, Prediction
 
 _TICK_STEPS = (1, 2, 5, 10, 20, 25, 50, 100, 200, 500, 1000)
@@ -82,13 +83,15 @@ def year_chart(
 ) -> YearChart:
     """`classes` holds the first and last year of each of the model's classes."""
     low, high = prediction.interval
-    earliest = classes[0][0] if not_before is None else not_before
-    latest = classes[-1][1] if not_after is None else not_after
-    bins = {
-        year: (max(first, earliest), min(last, latest))
-        for year, (first, last) in zip(prediction.probabilities, classes, strict=True)
-        if first <= latest and last >= earliest
-    }
+    earliest = 0 if not_before is None else not_before
+    latest = LAST_YEAR if not_after is None else not_after
+    bins = {}
+    for year in prediction.probabilities:
+        first, last = next((s for s in classes if s[0] <= year <= s[1]), (year, year))
+        if any(clue.first <= year <= clue.last < LAST_YEAR for clue in prediction.clues):
+            first = last = year
+        if first <= latest and last >= earliest:
+            bins[year] = max(first, earliest), min(last, latest)
     bars = {
         year: Bar(first, last, prediction.probabilities[year], low <= year <= high)
         for year, (first, last) in bins.items()

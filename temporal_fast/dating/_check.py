@@ -1,0 +1,68 @@
+"""Whether a date that is claimed for an item is plausible."""
+
+import datetime
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._calendar.periods import Period
+from .._inputs.dates import known_date, with_dates
+from ..text import Document
+from ._clues.objections import USUAL_LIMITS, objections
+from ._clues.reading import Reading
+from ._prediction import Prediction
+
+_LIMITS_IF_STATED = (0.001, 0.0)
+"""For a claim that the item makes too. A text may look back on earlier years, but not ahead."""
+_TIME_ZONES = datetime.timedelta(1)
+
+
+@dataclass(frozen=True)
+class Check:
+    """The verdict on a claimed date.
+
+    Attributes:
+        claimed: The date, as "2017-03-14", "2017-03" or "2017"; `None` for an undated row.
+        plausible: False if anything speaks against it, which proves no fault; `None` if undated.
+        reasons: What speaks against it, as sentences.
+        prediction: The dater's own answer, which never sees the claim.
+    """
+
+    claimed: str | None
+    plausible: bool | None
+    reasons: list[str]
+    prediction: Prediction = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values."""
+        answer = self.prediction.to_dict()
+        verdict = {"claimed": self.claimed, "plausible": self.plausible, "reasons": [*self.reasons]}
+        shown = ("year", "date", "text_year", "interval", "flags", "clues")
+        return {"id": answer["id"], **verdict, **{name: answer[name] for name in shown}}
+
+    def to_row(self) -> dict[str, Any]:
+        """Flat values, for a table."""
+        answer = self.prediction.to_row()
+        verdict = {"claimed": self.claimed, "plausible": self.plausible}
+        shown = ("year", "date", "text_year", "interval_first", "interval_last", "flags")
+        reasons = {"reasons": "; ".join(self.reasons)}
+        return {"id": answer["id"], **verdict, **reasons, **{name: answer[name] for name in shown}}
+
+
+def claims_of(documents: list[Document], claimed: object) -> list[Period | None]:
+    """The caller's claim for each document, else its own date."""
+    return [known_date(document) for document in with_dates(documents, claimed, "claimed")]
+
+
+def judge(reading: Reading, claim: Period | None) -> Check:
+    if claim is None:
+        return Check(None, None, [], reading.answer)
+    year, reasons, limits = claim.first.year, [], USUAL_LIMITS
+    if claim.first > datetime.date.today() + _TIME_ZONES:
+        reasons.append(f"{claim.value} has not come yet")
+    if reading.stated and (stated := Period.parse(reading.stated.date)):
+        if stated.first - _TIME_ZONES <= claim.last and claim.first <= stated.last + _TIME_ZONES:
+            limits = _LIMITS_IF_STATED
+        else:
+            reasons.append(str(reading.stated))
+    reasons += objections(reading.prose, reading.bounds, year, limits)
+    return Check(claim.value, not reasons, reasons, reading.answer)

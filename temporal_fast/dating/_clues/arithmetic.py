@@ -1,0 +1,142 @@
+"""Sums that give the year of writing: "last year, in 2014", "founded in 1912, it turns 100"."""
+
+import datetime
+import re
+from collections.abc import Iterator
+
+from ..._calendar import DAY, MONTH, YEAR
+from ..._calendar.numbers import CARDINAL, ORDINAL, parse_number
+from .clue import ANNIVERSARY, RELATIVE_YEAR, YEARS_AGO, Clue
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text.replace(" ", r"\s{1,9}"), re.IGNORECASE | re.ASCII)
+
+
+_REACH = 90
+_AGE_REACH = 130
+_YEAR = re.compile(rf"{YEAR}(?<![\w$£€#,.-]....)(?![\w%]|[.,:/–-][0-9])")
+_TRIGGER = re.compile("year|decade|centur|anniversary|centen|turn|birthday")
+_PAUSE = r"\s{0,3}(?:[,(:—–]|--?)\s{0,3}"
+_IN = rf"(?:back )?(?:in|on) (?:early |late |(?:{DAY} )?{MONTH}\.?(?: {DAY})?,? (?:of )?)?"
+_RELATIVE = r"(?:(?P<owner>\w+) )?(?P<clue>(?P<which>last|this|next|the (?:current|present)) year)"
+_HEDGE = (
+    r"(?:(?P<over>more than|over|at least)|(?P<under>nearly|almost|less than|under)"
+    r"|(?P<about>about|some|around|roughly|approximately))"
+)
+_SPAN = (
+    rf"(?P<clue>(?:{_HEDGE} )?(?P<count>{CARDINAL}|half a|a quarter(?: of a)?|a)"
+    r" (?P<unit>year|decade|centur)(?:s|y|ies)? ago(?: today| this (?:week|month|year))?)"
+)
+_RELATIVE_BEFORE = _pattern(rf"\b{_RELATIVE}(?:{_PAUSE}| )(?P<in>{_IN})?$")
+_RELATIVE_AFTER = _pattern(rf"{_PAUSE}{_RELATIVE}(?=\s?[,)—–-])")
+_SPAN_BEFORE = _pattern(rf"(?<![\w.,-]){_SPAN}(?:{_PAUSE}| )(?P<in>{_IN})?$")
+_SPAN_AFTER = _pattern(rf"{_PAUSE}(?:just |only |exactly )?{_SPAN}")
+_ENDS_PHRASE = _pattern(r"\s?(?:[,.;:)!?—–]|--|$)| (?:is|was|has|will|we|I|the|it|when)\b")
+_OWNERS = frozenset({"the", "its", "his", "her", "their", "our", "my", "your", "s", "that", "very"})
+_OFFSETS = {"last": 1, "next": -1}
+_YEARS_IN = {"year": 1, "decade": 10, "centur": 100}
+
+_AGE = _pattern(
+    rf"(?<!-\s)\b(?:(?P<nth>{ORDINAL}|hundredth)[\s-](?:anniversary|(?P<birthday>birthday))"
+    r"|(?P<centenary>(?:bi)?centen(?:ary|nial))(?= of\b| this\b| next\b|[,.])"
+    rf"|(?:turns|turning|will turn) (?P<turns>{CARDINAL})"
+    r"(?= (?:this|next|today|on|in|years)\b|[,.])"
+    rf"|is (?:now )?(?P<old>{CARDINAL}) years old"
+    rf"|(?:is|marks|has been) (?:now )?(?P<since>{CARDINAL}) years since)"
+)
+_ORIGIN = _pattern(
+    r"\b(?:born|founded|built|opened|established|created|formed|launched|began|started|signed"
+    r"|adopted|incorporated|published|released)\b[^.;]{0,40}$"
+)
+_OF_WHAT = _pattern(rf"(?: of\b|(?<=since))[^.;:!?,]*\b(?:(?:in|of|the) |{MONTH}(?: {DAY})?,? )")
+_IS_NOW = _pattern(
+    r"\b(?:(?:last|this|next) year|today|now|this (?:week|month)|marks|celebrates|is|are"
+    r"|turns|we (?:mark|celebrate|commemorate|observe))\b"
+)
+_SHIFT = _pattern(r"\b(last|next) year\b")
+_SENTENCE_END = re.compile(r"[a-z0-9)\"”][.!?][\"”]?\s+(?=[A-Z\"“])|\n\s*\n")
+
+
+def arithmetic_clues(text: str) -> Iterator[Clue]:
+    """In text order. A sum that lands in the future has been misread, and is left out."""
+    latest = datetime.date.today().year + 1
+    for year in _YEAR.finditer(text):
+        near = text[max(0, year.start() - _AGE_REACH) : year.end() + _AGE_REACH].lower()
+        if _TRIGGER.search(near):
+            clue = _relative_year(text, year) or _years_ago(text, year) or _age(text, year)
+            if clue and clue.first <= latest:
+                yield clue
+
+
+def _quote(kind: str, year: re.Match[str], start: int, end: int, least: int, most: int) -> Clue:
+    """The words from `start` to `end` with the year, which was `least` to `most` years ago."""
+    start, end, named = min(start, year.start()), max(end, year.end()), int(year[0])
+    return Clue(kind, year.string[start:end], start, end, named + least, named + most)
+
+
+def _beside(
+    year: re.Match[str], word: str, before: re.Pattern[str], after: re.Pattern[str]
+) -> re.Match[str] | None:
+    """A phrase with `word` that stands in apposition to the year."""
+    text, earliest = year.string, max(0, year.start() - _REACH)
+    has_word = word in text[earliest : year.start()].lower()
+    match = before.search(text, earliest, year.start()) if has_word else None
+    # In "last year, 2000 people came" the number is no year.
+    if match and (match["in"] or _ENDS_PHRASE.match(text, year.end())):
+        return match
+    return after.match(text, year.end())
+
+
+def _relative_year(text: str, year: re.Match[str]) -> Clue | None:
+    match = _beside(year, "year", _RELATIVE_BEFORE, _RELATIVE_AFTER)
+    if not match or (match["owner"] or "").lower() in _OWNERS:  # "his last year, in 1994"
+        return None
+    offset = _OFFSETS.get(match["which"].lower(), 0)
+    return _quote(RELATIVE_YEAR, year, *match.span("clue"), offset, offset)
+
+
+def _years_ago(text: str, year: re.Match[str]) -> Clue | None:
+    match = _beside(year, "ago", _SPAN_BEFORE, _SPAN_AFTER)
+    if not match:
+        return None
+    words, unit = match["count"].lower(), _YEARS_IN[match["unit"].lower()]
+    count = 0.5 if "half" in words else 0.25 if "quarter" in words else parse_number(words) or 0
+    if (years := int(count * unit)) < 1:
+        return None
+    slack = max(1 + years // 10, min(unit, 10) // 2)
+    least = years - slack * bool(match["under"] or match["about"])
+    most = years + slack * bool(match["over"] or match["about"])
+    return _quote(YEARS_AGO, year, *match.span("clue"), least, most)
+
+
+def _age(text: str, year: re.Match[str]) -> Clue | None:
+    start, end = max(0, year.start() - _AGE_REACH), year.end() + _AGE_REACH
+    is_origin = _ORIGIN.search(text, start, year.start()) is not None
+    ages = list(_AGE.finditer(text, start, end))
+    for age in ages if len(ages) == 1 else ():
+        first, last = min(age.start(), year.start()), max(age.end(), year.end())
+        sentence = _sentence_around(text, age.start())
+        is_of_year = age.end() < year.start() and _OF_WHAT.fullmatch(text, age.end(), year.start())
+        is_of_year = is_of_year and not (age["turns"] or age["old"] or age["birthday"])
+        is_alone = len(_YEAR.findall(text, min(first, sentence[0]), last)) == 1
+        if not (is_origin or is_of_year) or not is_alone or not _IS_NOW.search(text, *sentence):
+            continue
+        if age["centenary"]:
+            years = 200 if age["centenary"].lower().startswith("bi") else 100
+        else:
+            years = parse_number(age["nth"] or age["turns"] or age["old"] or age["since"]) or 0
+        if shift := _SHIFT.search(text, *sentence):
+            years += _OFFSETS[shift[1].lower()]
+        # Whoever is 40 years old may turn 41 this year.
+        return _quote(ANNIVERSARY, year, first, last, years, years + bool(age["old"]))
+    return None
+
+
+def _sentence_around(text: str, place: int) -> tuple[int, int]:
+    earliest, latest = max(0, place - 2 * _AGE_REACH), place + 2 * _AGE_REACH
+    start = max(
+        (end.end() for end in _SENTENCE_END.finditer(text, earliest, place + 1)), default=earliest
+    )
+    end = _SENTENCE_END.search(text, place, latest)
+    return start, end.end() if end else latest

@@ -1,0 +1,50 @@
+"""All that a dater has on one item, and the answers that follow."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .._prediction import Bounds, Prediction
+from .clue import Clue
+from .objections import objections
+from .weighing import weigh
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the members make of an item's prose, and its clues.
+
+    Attributes:
+        modelled: The members' answer alone.
+        clues: Those in the prose.
+        stated: The date that the item states, if it is to be used.
+    """
+
+    modelled: Prediction
+    bounds: Bounds
+    clues: list[Clue]
+    stated: Clue | None = None
+
+    @cached_property
+    def prose(self) -> Prediction:
+        """The answer without any stated date."""
+        if not self.clues:
+            return self.modelled
+        weighed = weigh(self.modelled, self.clues, self.bounds)
+        return replace(weighed, text_year=weighed.year, clues=list(self.clues))
+
+    @property
+    def conflicts(self) -> list[str]:
+        """What speaks against the stated date."""
+        return objections(self.prose, self.bounds, self.stated.first) if self.stated else []
+
+    @property
+    def answer(self) -> Prediction:
+        if self.stated is None:
+            return self.prose
+        clues = [self.stated, *self.clues]
+        return replace(
+            weigh(self.modelled, clues, self.bounds),
+            flags=[*self.modelled.flags, *["stated_conflict"] * bool(self.conflicts)],
+            text_year=self.prose.year,
+            clues=clues,
+        )
