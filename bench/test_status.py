@@ -9,8 +9,8 @@ import torch.nn.functional as F
 
 from temporal_fast import Annotator, Document, EventStatus
 from temporal_fast.status import StatusConfig
-from temporal_fast.status._classifiers.window import AttentiveNetwork
-from temporal_fast.status._event_document import Passage
+from temporal_fast.status._classifiers.window import AttentiveClassifier
+from temporal_fast.status._event_document import EventDocument
 from temporal_fast.text import Event
 from temporal_fast.training import to_device
 
@@ -84,11 +84,11 @@ def test_enriched(compare, source):
     count = 1024 if GPU else 64
     documents = annotated_documents(count)
     tables = {"words": WORDS, "tags": TAGS, "word_size": 300, "bins": [("news", 15)]}
-    ours = AttentiveNetwork(StatusConfig("enriched"), tables).to(DEVICE, DTYPE).eval()
+    ours = AttentiveClassifier(StatusConfig("enriched"), tables).to(DEVICE, DTYPE).eval()
     annotator = Annotator.from_pretrained(device=DEVICE)
 
     def from_windows(network):
-        groups = network.groups(map(Passage, documents))
+        groups = network.groups(map(EventDocument.of, documents))
         batches = [to_device(network.collate(group), torch.device(DEVICE)) for group in groups]
         return forward_only(lambda: [network(batch) for batch in batches])
 

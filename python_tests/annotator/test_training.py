@@ -76,9 +76,10 @@ def test_a_new_annotator_needs_both_kinds_of_corpus(layer, message):
 
 def test_unlabelled_stretches_teach_nothing():
     text = "It fell. It rose. It sank."
-    document = Document(text, events=[Event(12, 16)], metadata={"annotated": [[9, 17]]})
-    labels = temporal_example(document, style=0).labels[:, EVENT]
-    assert labels.tolist() == [UNLABELLED] * 3 + [0, 1, 0]
+    document = Document(text, events=[Event(12, 16)], metadata={"annotated": [[12, 17]]})
+    example = temporal_example(document, style=0)
+    assert example.words == ["It", "rose", "."] and example.events.tolist() == [[1, 2]]
+    assert example.labels[:, EVENT].tolist() == [UNLABELLED, 1, 0]
 
 
 def test_scores_worked_out_by_hand(trained):

@@ -33,11 +33,18 @@ def resolve_model(source: str | os.PathLike[str]) -> Path:
         return path
     if path.is_file():
         raise InputError(f"{source}: a model is a folder, and this is a file")
-    hub = isinstance(source, str) and _HUB_ID.fullmatch(source.removeprefix(_HUB_PREFIX))
-    if hub and (str(source).startswith(_HUB_PREFIX) or not _looks_local(path)):
-        return _download(hub["id"], hub["revision"])
+    if isinstance(source, str) and is_hub_id(source):
+        name, _, revision = source.removeprefix(_HUB_PREFIX).partition("@")
+        return _download(name, revision or None)
     shipped = ", ".join(shipped_names()) or "none"
     raise InputError(f"{source}: no such model folder (the shipped models are: {shipped})")
+
+
+def is_hub_id(source: str) -> bool:
+    """Whether this has the form of a Hub id, and starts with `hf://` or looks like no path here."""
+    if not _HUB_ID.fullmatch(source.removeprefix(_HUB_PREFIX)):
+        return False
+    return source.startswith(_HUB_PREFIX) or not _looks_local(Path(os.path.expanduser(source)))
 
 
 def _looks_local(path: Path) -> bool:

@@ -49,7 +49,7 @@ class Annotation:
         links: `[links, 3]`: the source, the target and the label's index in `LINK_LABELS`.
         states_of: With `states=True`, gives the network's float32 states for an array of tokens.
             Those of the events' tokens and of all their ancestors in the tree are there.
-        link_scores: With predicted links, float32 `[events, 10, labels]`: the logits of each
+        link_scores: With `scores=True`, float32 `[events, 10, labels]`: the logits of each
             event's link to the ten events before it in the text, nearest first. Those beyond the
             first event mean nothing.
         happened: The probability that each event has happened or is happening, if the network

@@ -11,6 +11,7 @@ import torch
 
 from .._errors import InputError, TemporalFastWarning
 from .._inputs.documents import Parser, Text, documents_of, is_single
+from .._learning.encoder import WordEncoder
 from .._learning.precision import Precision
 from .._learning.seeding import seeded
 from .._learning.settings import standard_settings
@@ -27,11 +28,14 @@ from ._annotation import (
 from ._forward_pass import ForwardPass, Keep, Predictor
 from ._network.network import Sizes
 from ._network.recurrent import RecurrentNetwork
+from ._network.relations import RELATIONS
 from ._network.segments import SegmentedText, segment_text
+from ._network.with_encoder import EncoderNetwork
 from ._stanza import StanzaParser
 
 FORMAT = ModelFormat("annotator", version=1)
 BUILTIN, STANZA = "builtin", "stanza"
+_LATER_HEADS = ("relation", "factuality")
 _CPU_BATCH_TOKENS = 8192
 _GPU_BATCH_TOKENS = 65_536
 _BATCH_DOCUMENTS = 1024
@@ -62,7 +66,7 @@ class Annotator:
         self.device = choose_device(device)
         predictor.precision.check(self.device)
         self.fingerprint = fingerprint or FORMAT.fingerprint(*self._contents())
-        self.state_size = 2 * predictor.network.sizes.hidden
+        self.state_size = predictor.network.state_size
         self.batch_tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
         if isinstance(parser, str) and parser not in (BUILTIN, STANZA):
             raise InputError(f"unknown parser {parser!r}; choose {BUILTIN} or {STANZA}")
@@ -94,7 +98,12 @@ class Annotator:
         saved = FORMAT.load(source or "annotator")
         with saved.reading(), seeded():
             vocabulary, tags = Vocabulary(saved.extras["vocabulary"]), saved.config["tags"]
-            network = RecurrentNetwork(Sizes(**saved.config["sizes"]), vocabulary, len(tags))
+            sizes = Sizes(**dict.fromkeys(_LATER_HEADS, 0) | saved.config["sizes"])
+            if "encoder" in saved.extras:
+                encoder = WordEncoder.from_description(saved.extras["encoder"])
+                network: RecurrentNetwork = EncoderNetwork(sizes, vocabulary, len(tags), encoder)
+            else:
+                network = RecurrentNetwork(sizes, vocabulary, len(tags))
             network.load_state_dict(saved.tensors)
             predictor = Predictor(network, tags, saved.config["styles"])
         predictor.precision = Precision(precision, saved.lowered_on)
@@ -115,6 +124,8 @@ class Annotator:
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         predictor = self._predictor
         sizes = asdict(predictor.network.sizes)
+        # Version 1 had neither head, and its models keep their fingerprints when saved again.
+        sizes = {name: size for name, size in sizes.items() if size or name not in _LATER_HEADS}
         config = {"sizes": sizes, "tags": predictor.tags, "styles": predictor.styles}
         return config, predictor.network.state_dict(), predictor.network.extras()
 
@@ -142,13 +153,24 @@ class Annotator:
             yield result if isinstance(result, Document) else result.to_document()
 
     def stream_arrays(
-        self, texts: Iterable[object], *, layers: Collection[str] = LAYERS, states: bool = False
+        self,
+        texts: Iterable[object],
+        *,
+        layers: Collection[str] = LAYERS,
+        states: bool = False,
+        scores: bool = False,
     ) -> Iterator[Annotation]:
-        """As `stream`, with each document's layers as arrays. `states` sets their `states_of`."""
+        """As `stream`, with each document's layers as arrays.
+
+        `states` sets their `states_of`. Where links are predicted, `scores` sets their
+        `link_scores` and `happened`.
+        """
         chosen = chosen_layers(layers)
         if states:
             chosen |= {"heads", "events"}
-        for result in self._results(texts, chosen, Keep.ANCESTORS if states else Keep.MENTIONS):
+        for result in self._results(
+            texts, chosen, Keep.ANCESTORS if states else Keep.MENTIONS, scores
+        ):
             yield Annotation.of(result, chosen) if isinstance(result, Document) else result
 
     def stream_encoded(self, texts: Iterable[object]) -> Iterator[tuple[Document, Encoding]]:
@@ -168,7 +190,7 @@ class Annotator:
         return [encoding for _, encoding in self.stream_encoded(documents)]
 
     def _results(
-        self, texts: Iterable[object], layers: frozenset[str], keep: Keep
+        self, texts: Iterable[object], layers: frozenset[str], keep: Keep, scores: bool = False
     ) -> Iterator[Annotation | Document]:
         """A document that has `layers` is passed on as it is, unless its states are needed."""
 
@@ -179,7 +201,9 @@ class Annotator:
         pairs = map(segmented, _valid_documents(texts))
         for batch in batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS):
             unread = [(document, text) for document, text in batch if text is not None]
-            results = iter(self._forward(unread, layers, keep).annotations() if unread else ())
+            results = iter(
+                self._forward(unread, layers, keep).annotations(scores=scores) if unread else ()
+            )
             yield from (document if text is None else next(results) for document, text in batch)
 
     def _forward(
@@ -207,6 +231,13 @@ class Annotator:
         layers = chosen_layers(["links"])
         forward = self._forward([(unlinked, segment_text(unlinked))], layers, Keep.MENTIONS)
         return forward.annotations(forward.link(every_candidate=True)[0])[0].to_document()
+
+    def _relate_candidates(self, document: Document) -> dict[tuple[int, int], str]:
+        """The likeliest of `RELATIONS` for every pair that the network considers."""
+        unlinked = replace(document, links=None)
+        layers = chosen_layers(["links"])
+        forward = self._forward([(unlinked, segment_text(unlinked))], layers, Keep.MENTIONS)
+        return {(a, b): RELATIONS[label] for a, b, label in forward.relations()[0].tolist()}
 
 
 def warn_if_different(

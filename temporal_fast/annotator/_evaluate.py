@@ -32,7 +32,9 @@ def evaluate_annotator(
         - "links": both ends overlap the gold ones, and the label is right.
         - "links, gold mentions": the same when the annotator is given the events and times.
         - "link labels, gold pairs": it is also told which pairs to label. Pairs that the corpus
-          calls vague count, and are always wrong, since the annotator has no such label.
+          calls vague count, and are always wrong, since no link has such a label.
+        - "relations, gold pairs", where the corpus has vague pairs: the same with VAGUE as an
+          answer, which is also that for every pair that the network does not consider.
     """
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3, np.int64))
     golds, copies = tee(documents)
@@ -87,7 +89,8 @@ def _temporal(gold: Document, predicted: Document, annotator: Annotator) -> Coun
     if not gold.links:
         return
     labels = labels_by_pair(gold.links)
-    support = len({frozenset(pair) for pair in labels})
+    linked = {frozenset(pair) for pair in labels}
+    support = len(linked)
     scored.update(gold_node)
     links = [link for link in predicted.links or () if scored.issuperset(link[:2])]
     ends = [(gold_node.get(link.source, -1), gold_node.get(link.target, -1)) for link in links]
@@ -104,6 +107,13 @@ def _temporal(gold: Document, predicted: Document, annotator: Annotator) -> Coun
     links = [link for link in links if link[:2] in labels or frozenset(link[:2]) in vague]
     right = sum(labels.get(link[:2]) == link.label for link in links)
     yield "link labels, gold pairs", right, len(links), support + len(vague)
+
+    if vague:
+        answers = annotator._relate_candidates(mentions)
+        considered = {frozenset(pair): label for pair, label in answers.items()}
+        right = sum(labels.get(pair) == label for pair, label in answers.items())
+        right += sum(considered.get(pair, "VAGUE") == "VAGUE" for pair in vague - linked)
+        yield "relations, gold pairs", right, len(vague | linked), len(vague | linked)
 
 
 def _where_labelled(found: Sequence, gold: Document) -> set[int]:

@@ -1,9 +1,10 @@
 """One batch of documents through the network, keeping the layers that they supply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
@@ -12,12 +13,13 @@ from torch import Tensor
 
 from .._learning.precision import Precision
 from .._ragged import span_array
-from ..text import Document, offsets_of, token_batches, token_ranges
+from ..text import LINK_LABELS, Document, offsets_of, token_batches, token_ranges
 from ..training import to_device
 from ._annotation import Annotation, missing_layers, take_given_layers
 from ._decoding.links import (
     EARLIER_EVENTS,
     Candidates,
+    Nodes,
     choose_pairs,
     find_candidates,
     list_links,
@@ -81,8 +83,7 @@ class ForwardPass:
         self.offsets = offsets_of([len(text) for text in self._texts])
         self._size = size = int(self.offsets[-1])
         self.break_logits = np.zeros(size, np.float32)
-        self.states = TokenStates(size, 2 * self._network.sizes.hidden)
-        self._link_scores: list[np.ndarray] = []
+        self.states = TokenStates(size, self._network.state_size)
         self._tags = np.zeros(size, np.int64)
         self._flags = np.zeros((size, 3), bool)
         self._read_given_syntax()
@@ -161,7 +162,7 @@ class ForwardPass:
             flags = mention_flags(events.float(), times.float(), self._predictor.styles)
             self._flags[here] = flags.cpu().numpy()
         if self._missing & {"tags", "links"}:
-            self._tags[here] = _array(network.tags(states)).argmax(axis=1)
+            self._tags[here] = _array(network.score_tags(states)).argmax(axis=1)
         if "heads" in self._missing:
             self._parse(states, offsets, start)
         kept = self._tokens_to_keep(start, end)
@@ -200,38 +201,70 @@ class ForwardPass:
         found = self._by_document(np.column_stack([tokens, tokens + 1]))
         self.events = list(map(_given_or_found, self._given_events, found))
 
+    @cached_property
+    def _candidates(self) -> tuple[Candidates, Nodes]:
+        sentences = np.flatnonzero(self.starts_sentence)
+        return find_candidates(self.events, self.times, self.offsets, sentences)
+
     def link(self, every_candidate: bool = False) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """For each document, its links, and its events' logits of `STATUSES`."""
-        sentences = np.flatnonzero(self.starts_sentence)
-        candidates, nodes = find_candidates(self.events, self.times, self.offsets, sentences)
-        count = len(candidates.targets)
-        # An event's 16 pairs take about as much memory as four tokens.
-        step = max(self._budget // 4, 1)
-        with self._predictor.predicting() as self._network:
-            parts = [
-                self._score_links(candidates.of_events(first, first + step))
-                for first in range(0, max(count, 1), step)
-            ]
-        dct, unlinked, linked, labels = map(np.concatenate, zip(*parts, strict=True))
+        candidates, nodes = self._candidates
+        dct, unlinked, linked, labels = self._score_events(TaskNetwork.score_links)
         targets, chosen = candidates.targets.numpy(), candidates.valid.numpy()
         if not every_candidate:
             chosen = choose_pairs(unlinked, linked, targets)
-        is_past_tense = self._is_past_tense()[candidates.first[:count].numpy()]
+        is_past_tense = self._is_past_tense()[candidates.first[: len(targets)].numpy()]
         statuses, dct_labels = place_events(dct, is_past_tense)
-        best = labels.argmax(axis=2)
-        links = list_links(nodes, targets, chosen, best, dct_labels, len(self._documents))
-        in_given_order = np.lexsort((nodes.numbers[:count], nodes.documents[:count]))
-        borders = offsets_of([len(events) for events in self.events])[1:-1]
-        self._link_scores = np.split(labels[in_given_order, :EARLIER_EVENTS], borders)
-        return links, np.split(statuses[in_given_order], borders)
+        links = list_links(nodes, targets, chosen, labels, dct_labels, len(self._documents))
+        return links, self._events_by_document(statuses)
 
-    def _score_links(self, candidates: Candidates) -> tuple[np.ndarray, ...]:
-        device = self._network.device
-        tokens, rows = torch.cat([candidates.first, candidates.last]).unique(return_inverse=True)
-        first, last = rows.view(2, len(candidates.first))
-        candidates = to_device(candidates._replace(first=first, last=last), device)
-        states = self.states.of(tokens.numpy()).to(device)
-        return tuple(map(_array, self._network.score_links(states, candidates)))
+    def relations(self) -> list[np.ndarray]:
+        """As links, every candidate pair with its index in `RELATIONS`."""
+        candidates, nodes = self._candidates
+        (logits,) = self._score_events(lambda network, *inputs: (network.score_relations(*inputs),))
+        targets, valid = candidates.targets.numpy(), candidates.valid.numpy()
+        to_creation_time = logits[:, 0].argmax(axis=1)
+        return list_links(nodes, targets, valid, logits[:, 1:], to_creation_time, len(self._texts))
+
+    def _add_scores(self, annotations: list[Annotation]) -> None:
+        def score(
+            network: TaskNetwork, states: Tensor, candidates: Candidates
+        ) -> tuple[Tensor, ...]:
+            relations = network.score_relations(states, candidates)
+            to_events = relations[:, 1 : 1 + EARLIER_EVENTS, : len(LINK_LABELS)]
+            if network.happened is None:
+                return (to_events,)
+            events = states.index_select(0, candidates.first[: len(relations)])
+            return to_events, network.score_happened(events).sigmoid()
+
+        columns = map(self._events_by_document, self._score_events(score))
+        for annotation, link_scores, *happened in zip(annotations, *columns, strict=True):
+            annotation.link_scores = link_scores
+            annotation.happened = happened[0] if happened else None
+
+    def _score_events(
+        self, score: Callable[[TaskNetwork, Tensor, Candidates], tuple[Tensor, ...]]
+    ) -> list[np.ndarray]:
+        """Each of the results of `score` for all the events, in text order."""
+        device, parts = self._network.device, []
+        # An event's 16 pairs take about as much memory as four tokens.
+        step = max(self._budget // 4, 1)
+        with self._predictor.predicting() as network:
+            for start in range(0, max(len(self._candidates[0].targets), 1), step):
+                own = self._candidates[0].of_events(start, start + step)
+                tokens, rows = torch.cat([own.first, own.last]).unique(return_inverse=True)
+                first, last = rows.view(2, len(own.first))
+                own = to_device(own._replace(first=first, last=last), device)
+                states = self.states.of(tokens.numpy()).to(device)
+                parts.append([*map(_array, score(network, states, own))])
+        return list(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _events_by_document(self, rows: np.ndarray) -> list[np.ndarray]:
+        """From the batch's events in text order to each document's, in the order given."""
+        nodes = self._candidates[1]
+        in_given_order = np.lexsort((nodes.numbers[: len(rows)], nodes.documents[: len(rows)]))
+        borders = offsets_of([len(events) for events in self.events])[1:-1]
+        return np.split(rows[in_given_order], borders)
 
     def _is_past_tense(self) -> np.ndarray:
         is_past = (np.array(self._predictor.tags) == "VBD")[self._tags]
@@ -240,15 +273,15 @@ class ForwardPass:
                 is_past[start:end] = [tag == "VBD" for tag in document.tags]
         return is_past
 
-    def annotations(self, links: Sequence[np.ndarray] | None = None) -> list[Annotation]:
+    def annotations(
+        self, links: Sequence[np.ndarray] | None = None, scores: bool = False
+    ) -> list[Annotation]:
         """The layers that were asked for. `links` are those of `link`, if it was called already."""
         layers, tag_names = self._layers, np.array(self._predictor.tags, object)
         if links is None and "links" in self._missing:
             links = self.link()[0]
         heads = one_root_each(self._heads, self._sentences)
         sentences = self._by_document(self._sentences)
-        if self._keep != Keep.MENTIONS:
-            self.states.move_to_cpu()
         annotations = []
         for index, (start, end) in enumerate(pairwise(self.offsets.tolist())):
             document, text = self._documents[index], self._texts[index]
@@ -263,10 +296,14 @@ class ForwardPass:
             if "times" in missing:
                 annotation.times = _character_spans(text, self.times[index])
             if "links" in missing and links is not None:
-                annotation.links, annotation.link_scores = links[index], self._link_scores[index]
+                annotation.links = links[index]
             if self._keep != Keep.MENTIONS:
                 annotation.states_of = _DocumentStates(self.states, start, end)
             annotations.append(take_given_layers(annotation, layers))
+        if scores and links is not None:
+            self._add_scores(annotations)
+        if self._keep != Keep.MENTIONS:
+            self.states.move_to_cpu()
         return annotations
 
 

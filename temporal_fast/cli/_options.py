@@ -115,6 +115,18 @@ def add_precision(parser: Parser) -> None:
     )
 
 
+def add_teacher(parser: Parser, kinds: str) -> None:
+    parser.add_argument(
+        "--teacher", metavar="MODEL", help=f"also learn the answers of this {kinds} on --unlabelled"
+    )
+    parser.add_argument(
+        "--teacher-precision",
+        default="auto",
+        metavar="PRECISION",
+        help="the number format that the teacher runs in, such as int8 (default: auto)",
+    )
+
+
 def add_parser(parser: Parser) -> None:
     """`args.parser` is `None` unless the user chose one."""
     parser.add_argument(

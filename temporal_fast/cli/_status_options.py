@@ -65,7 +65,9 @@ def add_settings(parser: _options.Parser) -> None:
         help="a domain's position bins, beside news=15 and forum=30; may be repeated",
     )
     group.add_argument(
-        "--vectors", metavar="FILE", help="GloVe or word2vec, for the thesis's models"
+        "--vectors",
+        metavar="SOURCE",
+        help="for the thesis's models: a GloVe or word2vec file, or a Hugging Face model",
     )
     group.add_argument("--epochs", type=_options.positive_int, help="the most passes over the data")
     group.add_argument("--learning-rate", type=float, metavar="RATE", help="Adam's learning rate")

@@ -20,7 +20,8 @@ class StatusConfig:
         epochs: The most passes over the data; `None` takes the model's own.
         learning_rate: Adam's learning rate; `None` takes the model's own.
         bins: Enriched: position bins by domain, added to 15 for "news" and 30 for "forum".
-        vectors: Window networks: a GloVe or word2vec file. Its vectors stay frozen.
+        vectors: Window networks: a GloVe or word2vec file, or the Hugging Face id or folder of a
+            model whose input embeddings to take. The vectors stay frozen.
         window: Window networks: how many tokens are read, centred on the event.
         word_size: The width of word embeddings, unless `vectors` gives them.
         tag_size: The width of tag embeddings.
@@ -31,6 +32,7 @@ class StatusConfig:
         width: Joint: the width of an event's vector.
         neutral: Joint: predict with only what all corpora share, and none's own conventions.
         without: Joint: parts to leave out, from `JOINT_PARTS`.
+        encoder: The Hugging Face id or folder of an encoder that takes the joint model's place.
     """
 
     model: str = JOINT
@@ -48,14 +50,20 @@ class StatusConfig:
     width: int = 64
     neutral: bool = False
     without: tuple[str, ...] = ()
+    encoder: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "without", tuple(self.without))
         object.__setattr__(self, "vectors", str(self.vectors) if self.vectors else None)
+        object.__setattr__(self, "encoder", str(self.encoder) if self.encoder else None)
         sizes = ("word_size", "tag_size", "hidden_size", "hops")
         dropouts = ("context_dropout", "classifier_dropout")
         rules = {
             "model": (self.model in MODELS, "one of " + ", ".join(MODELS)),
+            "encoder": (
+                not self.encoder or self.model == JOINT,
+                f"unset for the {self.model} model",
+            ),
             "epochs": (self.epochs is None or self.epochs >= 1, "at least 1"),
             "learning_rate": (self.learning_rate is None or self.learning_rate > 0, "above 0"),
             "bins": (all(count >= 1 for count in self.bins.values()), "at least 1 a domain"),
@@ -72,4 +80,4 @@ class StatusConfig:
     @property
     def reads_encoder(self) -> bool:
         """Whether the model takes the annotator's hidden states as input."""
-        return self.model == JOINT and "encoder" not in self.without
+        return self.model == JOINT and not self.encoder and "encoder" not in self.without

@@ -79,9 +79,12 @@ def stream_documents(
     annotator: Annotator,
     states: bool,
     layers: Collection[str] = READ_LAYERS,
+    scores: bool = False,
 ) -> Iterator[EventDocument]:
     """Annotates texts or documents lazily, in order."""
-    return map(EventDocument, annotator.stream_arrays(items, layers=layers, states=states))
+    return map(
+        EventDocument, annotator.stream_arrays(items, layers=layers, states=states, scores=scores)
+    )
 
 
 def labelled_documents(

@@ -21,6 +21,7 @@ from ..annotator import LAYERS, Annotation, Annotator
 from ..text import STATUSES, Document, Event
 from ..training import ModelFormat, TrainingOptions, choose_device
 from ._classifiers.base import Classifier, Corpora, WordVectors
+from ._classifiers.encoder import EncoderClassifier
 from ._classifiers.joint import JointClassifier
 from ._classifiers.linear import LinearClassifier
 from ._classifiers.window import (
@@ -41,6 +42,7 @@ from ._event_document import (
 from ._prediction import EventPrediction, EventPredictions
 from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
+from ._teaching import model_labelled
 
 FORMAT = ModelFormat("status", version=1)
 CLASSIFIERS: dict[str, type[Classifier]] = {
@@ -113,7 +115,7 @@ class EventStatus(torch.nn.Module):
         saved = FORMAT.load("status" if source is None else source)
         with saved.reading(), seeded():
             config = StatusConfig(**saved.config["model"])
-            classifier = CLASSIFIERS[config.model](config, saved.extras["tables"])
+            classifier = _kind(config)(config, saved.extras["tables"])
             classifier.load_state_dict(saved.tensors)
             trained_with = {
                 key: saved.config["annotator"][key] for key in ("fingerprint", "parser")
@@ -164,6 +166,9 @@ class EventStatus(torch.nn.Module):
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         vectors = Path(self.config.vectors).name if self.config.vectors else None
         model = asdict(replace(self.config, vectors=vectors))
+        # A model without an encoder has the fingerprint that it had before there was this setting.
+        if encoder := model.pop("encoder"):
+            model["encoder"] = Path(encoder).name
         config = {"model": model, "annotator": self.trained_with}
         return config, self.classifier.state_dict(), {"tables": self.classifier.tables}
 
@@ -176,6 +181,8 @@ class EventStatus(torch.nn.Module):
         config: StatusConfig | None = None,
         *,
         extra: Iterable[Source] = (),
+        teacher: "EventStatus | Annotator | None" = None,
+        unlabelled: Iterable[object] = (),
         annotator: Annotator | None = None,
         seed: int = 0,
         device: str | torch.device | None = None,
@@ -187,11 +194,14 @@ class EventStatus(torch.nn.Module):
 
         Args:
             train: Documents labelled as the model should label. Any corpus may also be a path.
-            valid: Documents that choose the best epoch. Without them, the joint model keeps its
-                last, and the thesis's models hold out one story in seven.
+            valid: Documents that choose the best epoch and calibrate the probabilities. Without
+                them, the joint model keeps its last epoch, and the thesis's models hold out one
+                story in seven.
             config: The model and its sizes; by default, the joint model.
             extra: Other corpora to learn from, whose conventions may differ. The joint model
                 gives each its own output layer; the others pool them with `train`.
+            teacher: A status model or an annotator, whose answers on `unlabelled` are learned too.
+            unlabelled: Texts or documents for the teacher.
             annotator: Fills in tokens, tags and heads; by default, the shipped one.
             seed: Fixes the split, the initial weights, the order of batches and dropout.
             device: Where to train; by default, a GPU if there is one.
@@ -200,9 +210,13 @@ class EventStatus(torch.nn.Module):
             resume: Whether to go on from those checkpoints.
         """
         config = config or StatusConfig()
-        kind = CLASSIFIERS[config.model]
+        kind = _kind(config)
         if config.vectors and not issubclass(kind, WindowClassifier):
             raise InputError(f"the {config.model} model takes no vectors; the thesis's three do")
+        if teacher and config.model != JOINT:
+            raise InputError(f"the {config.model} model takes no teacher; the joint model does")
+        if not teacher and next(iter(unlabelled), None) is not None:
+            raise InputError("unlabelled text needs a teacher to label it")
         annotator = annotator or Annotator.from_pretrained(device=device)
 
         def prepare(documents: Source) -> list[EventDocument]:
@@ -214,16 +228,22 @@ class EventStatus(torch.nn.Module):
         stories = Stories(everything)
         if valid is None and kind.needs_validation:
             own, held = stories.hold_out(own, VALID_ONE_IN, seed)
+        taught = []
+        if teacher:
+            taught = model_labelled(teacher, unlabelled, annotator, config.reads_encoder, progress)
         data = Corpora(
             stories.training_part(own, held),
             held,
             [kept for corpus in others if (kept := stories.apart_from(corpus, held))],
             WordVectors.read(config.vectors, everything),
+            taught,
         )
         options = TrainingOptions(
             seed=seed, device=device, progress=progress, checkpoints=checkpoints, resume=resume
         )
         classifier = kind.trained(config, data, options)
+        if valid is not None:
+            classifier.calibrate(held)
         trained_with = {"fingerprint": annotator.fingerprint, "parser": annotator.parser}
         return cls(classifier, annotator, trained_with)
 
@@ -280,8 +300,8 @@ class EventStatus(torch.nn.Module):
 
         The documents get `layers`, beside the tags, heads and events that the model reads.
         """
-        results = self.predict_arrays(items, domain=domain, layers=layers)
-        return ((annotation.to_document(), events) for annotation, events in results)
+        results = self._stream(items, domain, {*layers, *READ_LAYERS})
+        return ((document.annotation.to_document(), events) for document, events in results)
 
     def predict_arrays(
         self,
@@ -290,15 +310,21 @@ class EventStatus(torch.nn.Module):
         domain: str | None = None,
         layers: Collection[str] = LAYERS,
     ) -> Iterator[tuple[Annotation, list[EventPrediction]]]:
-        """As `predict_stream`, with each document's layers as arrays."""
-        results = self._stream(items, domain, {*layers, *READ_LAYERS})
+        """As `predict_stream`, with each document's layers and scores as arrays."""
+        results = self._stream(items, domain, {*layers, *READ_LAYERS}, scores=True)
         return ((document.annotation, events) for document, events in results)
 
     def _stream(
-        self, items: Iterable[object], domain: str | None, layers: Collection[str]
+        self,
+        items: Iterable[object],
+        domain: str | None,
+        layers: Collection[str],
+        scores: bool = False,
     ) -> Iterator[tuple[EventDocument, list[EventPrediction]]]:
         self._check_domain(domain)
-        documents = stream_documents(items, self.annotator, self.config.reads_encoder, layers)
+        documents = stream_documents(
+            items, self.annotator, self.config.reads_encoder, layers, scores
+        )
         tokens = _TOKENS_PER_EVENT * self.classifier.events_per_batch
         groups = batched(documents, lambda document: document.length, tokens, _DOCUMENTS_PER_BATCH)
         return (result for group in groups for result in self._predict_group(group, domain))
@@ -346,3 +372,7 @@ class EventStatus(torch.nn.Module):
             document.domain = document.source.domain or fallback or document.domain
         self._provenance.check(document.source for document in documents)
         return self.classifier.logits(documents)
+
+
+def _kind(config: StatusConfig) -> type[Classifier]:
+    return EncoderClassifier if config.encoder else CLASSIFIERS[config.model]

@@ -140,10 +140,13 @@ def list_links(
     dct_labels: np.ndarray,
     num_documents: int,
 ) -> list[np.ndarray]:
-    """Each document's links `[n, 3]`: every event with the creation time, and `chosen` pairs."""
+    """Each document's links `[n, 3]`: every event with the creation time, and `chosen` pairs.
+
+    `labels` holds the logits `[E, K, labels]` of every pair.
+    """
     rows, slots = np.nonzero(np.column_stack([np.ones(len(chosen), bool), chosen]))
     ends = np.column_stack([np.full(len(chosen), DCT), nodes.numbers[targets]])[rows, slots]
-    label_ids = np.column_stack([dct_labels, labels])[rows, slots]
+    label_ids = np.where(slots == 0, dct_labels[rows], labels[rows, slots - 1].argmax(axis=1))
     links = np.column_stack([nodes.numbers[rows], ends, label_ids])
     borders = np.searchsorted(nodes.documents[rows], np.arange(num_documents + 1))
     return [links[borders[index] : borders[index + 1]] for index in range(num_documents)]

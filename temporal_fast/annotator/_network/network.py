@@ -1,7 +1,7 @@
 """What the annotator's networks share: a small head for each task over one state a token."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..._learning.dropout import dropout
 from ...text import LINK_LABELS
 from .._decoding.links import PAIR_FEATURES, Candidates
 from .._decoding.trees import SentenceGroups
+from .relations import Relations
 
 PENN_TAGS = (
     *("$", "''", ",", "-LRB-", "-RRB-", ".", ":", "ADD", "AFX", "CC", "CD", "DT", "EX", "FW"),
@@ -25,11 +26,15 @@ ALL_EVENTS, MAIN_EVENTS = STYLES = range(2)
 """Corpora differ in which events they mark, so each style of corpus has outputs of its own."""
 OUTSIDE, BEGINS, INSIDE = range(3)
 _MAX_DISTANCE = 15
+_FACTUALITY_WIDTH = 32
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """The widths of the network. Only the first `learned_words` forms get a trained embedding."""
+    """The widths of the network. Only the first `learned_words` forms get a trained embedding.
+
+    With `relation` or `factuality` at 0, a network lacks that head until training needs it.
+    """
 
     words: int = 30_000
     learned_words: int = 5000
@@ -40,6 +45,8 @@ class Sizes:
     hidden: int = 128
     arc: int = 128
     link: int = 64
+    relation: int = 128
+    factuality: int = 0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -61,6 +68,10 @@ class TaskNetwork(torch.nn.Module):
     def device(self) -> torch.device:
         return self.link_features.device
 
+    @property
+    def state_size(self) -> int:
+        return 2 * self.sizes.hidden
+
     def _add_heads(self, num_tags: int) -> None:
         sizes, width = self.sizes, 2 * self.sizes.hidden
         self.breaks = torch.nn.Linear(width, 2)
@@ -68,12 +79,29 @@ class TaskNetwork(torch.nn.Module):
         self.arc_ends = torch.nn.Linear(width, 2 * sizes.arc)
         self.arc_query = torch.nn.Linear(sizes.arc, sizes.arc + 2 * _MAX_DISTANCE + 1)
         torch.nn.init.zeros_(self.arc_query.weight)
+        self._add_temporal_heads(width)
+
+    def _add_temporal_heads(self, width: int) -> None:
+        sizes = self.sizes
         self.mentions = _two_layers(width, sizes.link, len(STYLES) * 4)
         self.event = _two_layers(width, sizes.link, len(LINK_LABELS) + 2)
         self.link_source = torch.nn.Linear(width, sizes.link)
         self.link_target = torch.nn.Linear(width, sizes.link)
         self.link_features = torch.nn.Parameter(0.1 * torch.randn(PAIR_FEATURES, sizes.link))
         self.link = torch.nn.Linear(sizes.link, 1 + len(LINK_LABELS))
+        self.relations = Relations(width, sizes.relation) if sizes.relation else None
+        self.happened = _two_layers(width, sizes.factuality, 1) if sizes.factuality else None
+
+    def add_relations(self) -> None:
+        """Gives a network that was saved without the head for relations an untrained one."""
+        if self.relations is None:
+            self.sizes = replace(self.sizes, relation=Sizes.relation)
+            self.relations = Relations(self.link_source.in_features, self.sizes.relation)
+
+    def add_factuality(self) -> None:
+        if self.happened is None:
+            self.sizes = replace(self.sizes, factuality=_FACTUALITY_WIDTH)
+            self.happened = _two_layers(self.link_source.in_features, _FACTUALITY_WIDTH, 1)
 
     def prepare(self, words: Sequence[str], offsets: np.ndarray) -> Any:
         """The input of `read_segments`, on the CPU, for `spaced_words` in segments."""
@@ -89,16 +117,20 @@ class TaskNetwork(torch.nn.Module):
     def read_segments(self, batch: Any) -> tuple[Tensor, Tensor]:
         """States `[T, 2H]`, and the logit of each token's starting a sentence."""
         states = self._encode(batch)
-        starts, ends = self.breaks(self._drop(states)).unbind(1)
+        starts, ends = self.breaks(self._drop(self._syntax_part(states))).unbind(1)
         return states, starts + ends.roll(1)
 
     def read_sentences(self, states: Tensor, offsets: Tensor) -> Tensor:
         """The final states, which every other head reads."""
         return self._drop(states + self.norms[-1](self.layers[-1](self._drop(states), offsets)))
 
+    def score_tags(self, states: Tensor) -> Tensor:
+        return self.tags(self._syntax_part(states))
+
     def score_arcs(self, states: Tensor, groups: SentenceGroups) -> list[Tensor]:
         """For each group, logits `[sentences, dependent, head]`; the diagonal is for the root."""
-        dependents, heads = self._drop(F.leaky_relu(self.arc_ends(states), 0.1)).chunk(2, dim=1)
+        ends = self.arc_ends(self._syntax_part(states))
+        dependents, heads = self._drop(F.leaky_relu(ends, 0.1)).chunk(2, dim=1)
         sizes = [mask.numel() for mask in groups.masks]
         queries = self.arc_query(dependents).index_select(0, groups.tokens).split(sizes)
         keys = heads.index_select(0, groups.tokens).split(sizes)
@@ -116,8 +148,13 @@ class TaskNetwork(torch.nn.Module):
 
     def score_mentions(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """Event logits `[T, styles]`, and time logits `[T, styles, outside / begins / inside]`."""
-        scores = self.mentions(states).unflatten(1, (len(STYLES), 4))
+        scores = self.mentions(self._temporal_part(states)).unflatten(1, (len(STYLES), 4))
         return scores[..., 0], scores[..., 1:]
+
+    def score_happened(self, states: Tensor) -> Tensor:
+        """The logit of each token's naming something that has happened or is happening."""
+        assert self.happened is not None
+        return self.happened(self._temporal_part(states))[:, 0]
 
     def score_links(self, states: Tensor, candidates: Candidates) -> tuple[Tensor, ...]:
         """Logits of each event's links.
@@ -127,8 +164,9 @@ class TaskNetwork(torch.nn.Module):
             to link to `[E, 2]`, its linking to each candidate `[E, K]`, and that link's label
             `[E, K, labels]`.
         """
-        nodes = states.index_select(0, candidates.first) + states.index_select(0, candidates.last)
-        nodes = nodes / 2
+        nodes = self.nodes(
+            states.index_select(0, candidates.first), states.index_select(0, candidates.last)
+        )
         events = nodes[: len(candidates.targets)]
         pairs = F.embedding(candidates.targets, self.link_target(nodes))
         features = F.embedding_bag(
@@ -140,6 +178,30 @@ class TaskNetwork(torch.nn.Module):
         own = self.event(events)
         linked = pairs[..., 0].masked_fill(~candidates.valid, -torch.inf)
         return own[:, 2:], own[:, :2], linked, pairs[..., 1:]
+
+    def nodes(self, first: Tensor, last: Tensor) -> Tensor:
+        """What the link heads read of events or times, from their first and last tokens' states."""
+        return self._temporal_part(first + last) / 2
+
+    def score_relations(self, states: Tensor, candidates: Candidates) -> Tensor:
+        """Logits `[E, 1 + K, RELATIONS]` of each event to the creation time and its candidates."""
+        if self.relations is None:
+            dct, _, _, labels = self.score_links(states, candidates)
+            return F.pad(torch.cat([dct[:, None], labels], 1), (0, 1), value=-torch.inf)
+        nodes = self.nodes(
+            states.index_select(0, candidates.first), states.index_select(0, candidates.last)
+        )
+        count, slots = candidates.targets.shape
+        sources = torch.arange(count, device=nodes.device).repeat_interleave(slots)
+        targets, features = candidates.targets.flatten(), candidates.features.flatten(0, 1)
+        pairs = self.relations(nodes, sources, targets, features).unflatten(0, (count, slots))
+        return torch.cat([self.relations.to_creation_time(nodes[:count])[:, None], pairs], 1)
+
+    def _syntax_part(self, states: Tensor) -> Tensor:
+        return states
+
+    def _temporal_part(self, states: Tensor) -> Tensor:
+        return states
 
     def _drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout, self.training)

@@ -1,40 +1,40 @@
-"""Labelled documents as arrays, batches of them, and the network's loss on a batch."""
+"""Labelled documents as arrays, and batches of them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..._ragged import span_array
-from ...text import DCT, LINK_LABELS, Document, offsets_of, token_ranges, tokenize
-from .._decoding.links import EARLIER_EVENTS, Candidates, find_candidates, labels_by_pair
+from ...text import DCT, Document, offsets_of, token_ranges, tokenize
+from .._decoding.links import Candidates, find_candidates
 from .._decoding.trees import SentenceGroups, group_sentences
 from .._network.features import spaced_words
 from .._network.network import ALL_EVENTS, BEGINS, INSIDE, OUTSIDE, TaskNetwork
 from .._network.segments import covered, cut_segments, likely_sentence_starts, segment_text
+from .closure import link_table, relation_table
+from .scheduled_nouns import is_listed
 
 UNLABELLED = -100
-BREAK, TAG, HEAD, EVENT, TIME, STYLE = range(6)
+BREAK, TAG, HEAD, EVENT, TIME, HAPPENED, STYLE = range(7)
 """The columns of `Example.labels`. A head is counted from the start of its sentence."""
-_LOSS_WEIGHTS = {
-    "breaks": 2.0,
-    "tags": 1.0,
-    "heads": 1.5,
-    "events": 1.0,
-    "times": 2.0,
-    "dct_links": 1.0,
-    "link_ends": 0.6,
-    "link_labels": 0.6,
-}
 
 
 def _no_ranges() -> np.ndarray:
     return span_array(None)
+
+
+class Taught(NamedTuple):
+    """A teacher's probabilities, shaped as the network's scores; zero where it is silent."""
+
+    events: Tensor
+    times: Tensor
+    dct_links: Tensor
+    relations: Tensor
 
 
 @dataclass
@@ -47,7 +47,9 @@ class Example:
     labels: np.ndarray
     events: np.ndarray = field(default_factory=_no_ranges)
     times: np.ndarray = field(default_factory=_no_ranges)
-    links: dict[tuple[int, int], str] = field(default_factory=dict)
+    links: np.ndarray | None = None
+    relations: np.ndarray | None = None
+    taught: Taught | None = None
 
 
 class LabelledBatch(NamedTuple):
@@ -61,10 +63,12 @@ class LabelledBatch(NamedTuple):
     dct_labels: Tensor
     link_labels: Tensor
     has_links: Tensor
+    relations: Tensor
+    taught: Taught | None
 
 
-def _blank_labels(count: int, segments: np.ndarray, sentences: np.ndarray | None) -> np.ndarray:
-    labels = np.full((count, 6), UNLABELLED)
+def blank_labels(count: int, segments: np.ndarray, sentences: np.ndarray | None) -> np.ndarray:
+    labels = np.full((count, STYLE + 1), UNLABELLED)
     labels[:, STYLE] = ALL_EVENTS
     if sentences is not None:
         labels[:, BREAK] = np.isin(np.arange(count), sentences)
@@ -78,7 +82,7 @@ def treebank_examples(document: Document, tags: Sequence[str]) -> Iterator[Examp
     assert segments.sentence_starts is not None and document.heads is not None
     words, count = spaced_words(segments), len(segments)
     sentences = np.union1d(segments.sentence_starts, segments.starts)
-    labels = _blank_labels(count, segments.starts, sentences)
+    labels = blank_labels(count, segments.starts, sentences)
     if document.tags:
         tag_ids = {tag: index for index, tag in enumerate(tags)}
         labels[:, TAG] = [tag_ids.get(tag, UNLABELLED) for tag in document.tags]
@@ -86,9 +90,15 @@ def treebank_examples(document: Document, tags: Sequence[str]) -> Iterator[Examp
     heads = np.where(heads < 0, np.arange(count), heads)
     start = np.repeat(sentences, np.diff(sentences, append=count))
     labels[:, HEAD] = np.where(start[heads] == start, heads - start, UNLABELLED)
+    _mark_happened(labels, segments.spans, document)
     for first, end in pairwise([*segments.starts, count]):
         own = sentences[slice(*np.searchsorted(sentences, [first, end]))]
         yield Example(words[first:end], np.zeros(1, np.int64), own - first, labels[first:end])
+
+
+def _mark_happened(labels: np.ndarray, spans: np.ndarray, document: Document) -> None:
+    marks = np.array(document.metadata.get("happened", ()), np.int64).reshape(-1, 3)
+    labels[token_ranges(spans, marks[:, :2])[:, 0], HAPPENED] = marks[:, 2] > 0
 
 
 def temporal_example(document: Document, style: int) -> Example:
@@ -103,8 +113,11 @@ def temporal_example(document: Document, style: int) -> Example:
     sentences = np.union1d(sentences, segments.starts)
     events, times = token_ranges(spans, document.events), token_ranges(spans, document.times)
 
-    labels = _blank_labels(len(words), segments.starts, given)
-    labels[:, STYLE], labels[:, EVENT] = style, 0
+    labels = blank_labels(len(words), segments.starts, given)
+    labels[:, STYLE] = style
+    _mark_happened(labels, spans, document)
+    if document.events is not None:
+        labels[~is_listed(words), EVENT] = 0
     # The annotator's events are single words, and a phrase does not say which of its words that is.
     labels[covered(events, len(words)), EVENT] = UNLABELLED
     labels[events[events[:, 1] - events[:, 0] == 1, 0], EVENT] = 1
@@ -112,21 +125,25 @@ def temporal_example(document: Document, style: int) -> Example:
         labels[:, TIME] = OUTSIDE
         labels[covered(times, len(words)), TIME] = INSIDE
         labels[times[:, 0], TIME] = BEGINS
-    end = len(words)
+    kept = np.ones(len(words), bool)
     if "annotated" in document.metadata:
-        # Only these stretches were labelled, and what follows the last is not worth reading.
+        # Only these stretches were labelled, and a sentence without any is not worth reading.
         stretches = token_ranges(spans, document.metadata["annotated"])
         labels[~covered(stretches, len(words)), EVENT : TIME + 1] = UNLABELLED
-        last = np.concatenate([events, times, stretches])[:, 1].max()
-        end = np.append(sentences, len(words))[np.searchsorted(sentences, last)]
+        labelled = covered(np.concatenate([events, times, stretches]), len(words))
+        kept = np.logical_or.reduceat(labelled, sentences)
+        kept = np.repeat(kept, np.diff(sentences, append=len(words)))
+    place = np.append(0, kept.cumsum())
+    links = link_table(document)
     return Example(
-        spaced_words(segments)[:end],
-        segments.starts[segments.starts < end],
-        sentences[sentences < end],
-        labels[:end],
-        events,
-        times,
-        labels_by_pair(document.links or []),
+        list(compress(spaced_words(segments), kept)),
+        np.setdiff1d(place[segments.starts], place[-1:]),
+        place[sentences[kept[sentences]]],
+        labels[kept],
+        place[events],
+        place[times],
+        links,
+        relation_table(document, links),
     )
 
 
@@ -141,76 +158,44 @@ def collate(examples: Sequence[Example], network: TaskNetwork) -> LabelledBatch:
     events, times = [one.events for one in examples], [one.times for one in examples]
     candidates, nodes = find_candidates(events, times, offsets, sentences)
 
-    label_ids = {None: UNLABELLED} | {label: index for index, label in enumerate(LINK_LABELS)}
-    targets = nodes.numbers[candidates.targets.numpy()]
-    link_labels = np.full((len(targets), 1 + targets.shape[1]), UNLABELLED)
-    for row, ends in enumerate(targets.tolist()):
-        links, source = examples[nodes.documents[row]].links, int(nodes.numbers[row])
-        link_labels[row] = [label_ids[links.get((source, end))] for end in (DCT, *ends)]
-    has_links = np.array([bool(example.links) for example in examples])
+    ends = np.pad(nodes.numbers[candidates.targets.numpy()], ((0, 0), (1, 0)), constant_values=DCT)
+    valid = np.pad(candidates.valid.numpy(), ((0, 0), (1, 0)), constant_values=True)
+    links, relations = np.full((2, *ends.shape), UNLABELLED)
+    has_links = np.zeros(len(ends), bool)
+    for index, example in enumerate(examples):
+        rows = np.flatnonzero(nodes.documents[: len(ends)] == index)
+        if len(rows) and example.links is not None and example.relations is not None:
+            pairs = nodes.numbers[rows, None], ends[rows] * valid[rows]
+            links[rows], relations[rows] = example.links[pairs], example.relations[pairs]
+            # A corpus that only orders some events does not say which pairs deserve a link.
+            has_links[rows] = (example.links[DCT] >= 0).any() or (
+                len(example.times) > 0 and (example.links >= 0).any()
+            )
+    links[~valid] = relations[~valid] = UNLABELLED
     return LabelledBatch(
         network.prepare(list(chain.from_iterable(one.words for one in examples)), segments),
         torch.from_numpy(sentences),
         torch.from_numpy(labels),
         group_sentences(sentences[:-1][parsed], np.diff(sentences)[parsed]),
         candidates,
-        torch.from_numpy(link_labels[:, 0]),
-        torch.from_numpy(link_labels[:, 1:]).masked_fill(~candidates.valid, UNLABELLED),
-        torch.from_numpy(has_links[nodes.documents[: len(targets)]]),
+        torch.from_numpy(links[:, 0]),
+        torch.from_numpy(links[:, 1:]),
+        torch.from_numpy(has_links),
+        torch.from_numpy(relations),
+        _joined_answers(examples),
     )
 
 
-def score_batch(
-    network: TaskNetwork, batch: LabelledBatch
-) -> dict[str, list[tuple[Tensor, Tensor]]]:
-    """For each task, pairs of logits `[n, classes]` and the right classes `[n]`."""
-    states, breaks = network.read_segments(batch.tokens)
-    states = network.read_sentences(states, batch.sentence_offsets)
-    labels = batch.labels
-    arcs = zip(
-        network.score_arcs(states, batch.groups),
-        batch.groups.split(),
-        batch.groups.masks,
-        strict=True,
-    )
-    events, times = network.score_mentions(states)
-    own_style = torch.arange(len(labels), device=labels.device), labels[:, STYLE]
-    dct, unlinked, linked, link_labels = network.score_links(states, batch.candidates)
-    is_link = batch.link_labels >= 0
-    ends = [
-        _any_right_end(unlinked[:, kind], linked[:, slots], is_link[:, slots], batch.has_links)
-        for kind, slots in enumerate([slice(EARLIER_EVENTS), slice(EARLIER_EVENTS, None)])
-    ]
-    return {
-        "breaks": [(F.pad(breaks[:, None], (1, 0)), labels[:, BREAK])],
-        "tags": [(network.tags(states), labels[:, TAG])],
-        "heads": [
-            (scores.flatten(0, 1), labels[tokens, HEAD].masked_fill(~mask, UNLABELLED).flatten())
-            for scores, tokens, mask in arcs
-        ],
-        "events": [(F.pad(events[own_style][:, None], (1, 0)), labels[:, EVENT])],
-        "times": [(times[own_style], labels[:, TIME])],
-        "dct_links": [(dct, batch.dct_labels)],
-        "link_ends": ends,
-        "link_labels": [(link_labels.flatten(0, 1), batch.link_labels.flatten())],
-    }
+def _joined_answers(examples: Sequence[Example]) -> Taught | None:
+    model = next((example.taught for example in examples if example.taught), None)
+    if model is None:
+        return None
 
+    def silence(example: Example) -> Taught:
+        counts = len(example.words), len(example.words), len(example.events), len(example.events)
+        return Taught(
+            *(part.new_zeros(n, *part.shape[1:]) for part, n in zip(model, counts, strict=True))
+        )
 
-def _any_right_end(
-    unlinked: Tensor, linked: Tensor, is_link: Tensor, labelled: Tensor
-) -> tuple[Tensor, Tensor]:
-    """An event may have several right ends, so they are summed into one class, and the rest too."""
-    logits = torch.cat([unlinked[:, None], linked], dim=1).float().clamp(min=-1e4)
-    right = torch.cat([~is_link.any(dim=1, keepdim=True), is_link], dim=1)
-    classes = [logits.masked_fill(others, -1e4).logsumexp(dim=1) for others in (~right, right)]
-    return torch.stack(classes, dim=1), torch.where(labelled, 0, UNLABELLED)
-
-
-def batch_loss(network: TaskNetwork, batch: LabelledBatch) -> tuple[Tensor, int]:
-    """The weighted sum of every task's cross-entropy, per token, and the number of tokens."""
-    losses = [
-        _LOSS_WEIGHTS[task] * F.cross_entropy(logits, classes, reduction="sum")
-        for task, pairs in score_batch(network, batch).items()
-        for logits, classes in pairs
-    ]
-    return torch.stack(losses).sum() / len(batch.labels), len(batch.labels)
+    answers = zip(*(example.taught or silence(example) for example in examples), strict=True)
+    return Taught(*(torch.cat(parts).float() for parts in answers))

@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, purpose in (
         ("--train", "documents with tags and heads, or with events, times and links"),
         ("--main-events", "documents in which only the main events are marked, as in TDG"),
-        ("--unlabelled", "further text, from which word vectors are counted"),
+        ("--unlabelled", "further text, for --teacher and for a new model's word vectors"),
         ("--valid", "labelled documents that choose the best epoch"),
     ):
         parser.add_argument(
@@ -26,8 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from",
         dest="initial",
         metavar="MODEL",
-        help='go on from this annotator ("annotator" is the shipped one)',
+        help='go on from this annotator ("annotator-2" is the default one)',
     )
+    parser.add_argument(
+        "--encoder",
+        metavar="HUB_MODEL",
+        help="fine-tune this Hugging Face encoder too, for a slow and accurate annotator",
+    )
+    _options.add_teacher(parser, "annotator")
     parser.add_argument(
         "--epochs", type=_options.positive_int, help="passes over the treebanks (default: 10)"
     )
@@ -58,6 +64,11 @@ def run(args: argparse.Namespace) -> None:
             read_documents(args.train, **reading),
             **corpora,
             initial=args.initial and Annotator.from_pretrained(args.initial, device="cpu"),
+            encoder=args.encoder,
+            teacher=args.teacher
+            and Annotator.from_pretrained(
+                args.teacher, device=args.device, precision=args.teacher_precision
+            ),
             seed=args.seed,
             device=args.device,
             progress=args.progress,

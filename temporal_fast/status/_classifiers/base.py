@@ -3,22 +3,27 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from ..._io.model_location import is_hub_id
+from ..._learning.encoder import input_embeddings
 from ..._learning.precision import Precision
 from ..._ragged import batched
 from ...text import STATUSES, Vocabulary, load_vectors
 from ...training import TrainingOptions, to_device
 from .._config import StatusConfig
-from .._event_document import EventDocument, all_labels
+from .._event_document import UNLABELLED, EventDocument, all_labels
 from .._scores import score
 
 Corpus = Sequence[EventDocument]
 _CPU_EVENTS, _GPU_EVENTS = 1024, 32_768
+_TEMPERATURES = np.geomspace(0.5, 4, 61).round(3).tolist()
 
 
 class WordVectors(NamedTuple):
@@ -33,6 +38,9 @@ class WordVectors(NamedTuple):
         if path is None:
             return None
         vocabulary = Vocabulary.build(document.words for document in documents)
+        if Path(path).is_dir() or is_hub_id(path):
+            vectors = input_embeddings(path.removeprefix("hf://"), vocabulary.words)
+            return cls(vocabulary.words, np.pad(vectors, ((1, 0), (0, 0))))
         table, found = load_vectors(path, vocabulary)
         rows = np.flatnonzero(found)
         return cls([vocabulary.words[row - 1] for row in rows], table[[0, *rows]])
@@ -122,11 +130,22 @@ class Classifier(torch.nn.Module):
         """`[events, 3]` on the CPU, for every event of `documents` in order."""
         with self.precision.predicting(self, self.device) as network:
             parts = [network._predict(group).float() for group in self.groups(documents)]
-            return torch.cat([torch.zeros(0, len(STATUSES), device=self.device), *parts]).cpu()
+            logits = torch.cat([torch.zeros(0, len(STATUSES), device=self.device), *parts]).cpu()
+            return logits / self.tables.get("temperature", 1.0)
 
     def _predict(self, group: Corpus) -> Tensor:
         """The logits of one of `groups`, which may be one document of any length."""
         return self(to_device(self.collate(group), self.device))
+
+    def calibrate(self, documents: Corpus) -> None:
+        """Scales the logits to make these labels likeliest. No event's likeliest status changes."""
+        self.tables.pop("temperature", None)
+        logits, labels = self.logits(documents), torch.from_numpy(all_labels(documents))
+
+        def loss(temperature: float) -> float:
+            return F.cross_entropy(logits / temperature, labels, ignore_index=UNLABELLED).item()
+
+        self.tables["temperature"] = min(_TEMPERATURES, key=loss)
 
     def label(self, documents: Corpus) -> np.ndarray:
         """The likeliest status of every event, as an index."""

@@ -36,19 +36,19 @@ class Study:
     splits: dict[str, Any] = field(default_factory=dict)
     predictions: dict[str, list[Any]] = field(default_factory=dict)
 
-    def record(self, row: str, documents: Sequence[EventDocument], predicted: np.ndarray) -> None:
-        """Scores one seed's predictions for all events of `documents`, also domain by domain."""
-        self.keep_predictions(row, documents, predicted)
-        self.results.setdefault(row, []).append(score(all_labels(documents), predicted))
-        if len(domains := score_by_domain(documents, predicted)) > 1:
+    def record(self, row: str, passages: Sequence[EventDocument], predicted: np.ndarray) -> None:
+        """Scores one seed's predictions for all events of `passages`, also domain by domain."""
+        self.keep_predictions(row, passages, predicted)
+        self.results.setdefault(row, []).append(score(all_labels(passages), predicted))
+        if len(domains := score_by_domain(passages, predicted)) > 1:
             for domain, scores in domains.items():
                 self.results.setdefault(f"{row}, on {domain}", []).append(scores)
 
     def keep_predictions(
-        self, row: str, documents: Sequence[EventDocument], predicted: np.ndarray
+        self, row: str, passages: Sequence[EventDocument], predicted: np.ndarray
     ) -> None:
         statuses, records = (STATUSES[label] for label in predicted.tolist()), []
-        for document in documents:
+        for document in passages:
             events = [[*event, next(statuses)] for event in document.source.events or ()]
             records.append({"id": document.name, "events": [e for e in events if e[2]]})
         self.predictions.setdefault(row, []).append(records)
