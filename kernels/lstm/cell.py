@@ -1,7 +1,7 @@
 """What the persistent and the streaming LSTM kernels share: their sequences and one step.
 
 A program runs one direction of a few sequences. Its tiles are `[hidden units, sequences]`.
-The four gates are stacked into one tile, so that they share one load, product and store.
+The four gates are stacked into one tile, so that they share one load and one store.
 
 A *slot* is one direction of one token, `token * DIRECTIONS + direction`: the row of the output,
 the gates or the cells in which that step's results go.
@@ -73,7 +73,7 @@ def store_gates(base, slot, live, places, exists, HIDDEN: tl.constexpr, stacked)
 
 
 @triton.jit
-def _unstack(stacked):
+def unstack(stacked):
     quarters = tl.reshape(stacked, [2, 2, stacked.shape[0] // 4, stacked.shape[1]])
     even, odd = tl.split(tl.permute(quarters, [2, 3, 0, 1]))
     i, g = tl.split(even)
@@ -88,9 +88,9 @@ def _stack(i, f, g, o, dtype: tl.constexpr):
 
 
 @triton.jit
-def step(inputs, cell, dtype: tl.constexpr):
-    """From the stacked gates before activation: the state, the cell and the activated gates."""
-    i, f, g, o = _unstack(inputs)
+def step(sums, cell, dtype: tl.constexpr):
+    """From the four gates before activation: the state, the cell and the stacked gates."""
+    i, f, g, o = sums
     i, f, g, o = sigmoid(i, dtype), sigmoid(f, dtype), tanh(g, dtype), sigmoid(o, dtype)
     cell = f * cell + i * g
     return o * tanh(cell, dtype), cell, _stack(i, f, g, o, dtype)
@@ -102,7 +102,7 @@ def step_backward(grad_state, grad_cell, cell, earlier_cell, gates):
 
     They are not stacked: feeding a product from a stack costs more changes of layout than it saves.
     """
-    i, f, g, o = _unstack(gates.to(tl.float32))
+    i, f, g, o = unstack(gates.to(tl.float32))
     squashed = tanh(cell, gates.dtype)
     grad_cell += grad_state * o * (1 - squashed * squashed)
     grad_i = grad_cell * g * i * (1 - i)

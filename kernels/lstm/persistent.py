@@ -19,7 +19,42 @@ from .cell import (
     store_gates,
     store_gradients,
     table_row,
+    unstack,
 )
+
+LEAST_DEPTH = tl.constexpr(16)  # of a matrix product
+
+
+@triton.jit
+def _in_registers(matrix):
+    """The same matrix, as the sum of a product. Triton keeps a loaded operand in shared memory and
+    reads it again at each step, but leaves the result of a product in the registers."""
+    left = tl.full([matrix.shape[0], LEAST_DEPTH], 0, matrix.dtype)
+    right = tl.full([LEAST_DEPTH, matrix.shape[1]], 0, matrix.dtype)
+    return narrow(dot(left, right, matrix.to(tl.float32), False), matrix.dtype)
+
+
+@triton.jit
+def _gate_matrices(
+    weight_hh,
+    direction,
+    units,
+    HIDDEN: tl.constexpr,
+    TRANSPOSED: tl.constexpr,
+    IN_REGISTERS: tl.constexpr,
+):
+    """One direction's four matrices. The first `IN_REGISTERS` take no shared memory."""
+    matrices = ()
+    for gate in tl.static_range(4):
+        starts = ((direction * 4 + gate) * HIDDEN + units) * HIDDEN
+        if TRANSPOSED:
+            matrix = load_columns(weight_hh, starts, units < HIDDEN, units, HIDDEN)
+        else:
+            matrix = load_rows(weight_hh, starts, units < HIDDEN, units, HIDDEN)
+        if gate < IN_REGISTERS:
+            matrix = _in_registers(matrix)
+        matrices += (matrix,)
+    return matrices
 
 
 @triton.jit(do_not_specialize=["batch", "num_tokens", "table_rows"])
@@ -41,6 +76,7 @@ def lstm_persistent_kernel(
     HIDDEN: tl.constexpr,
     SEQUENCES: tl.constexpr,
     UNITS: tl.constexpr,
+    IN_REGISTERS: tl.constexpr,
     TF32: tl.constexpr,
 ):
     dtype: tl.constexpr = out.dtype.element_ty
@@ -49,7 +85,7 @@ def lstm_persistent_kernel(
     )
     units = tl.arange(0, UNITS)
     places, exists = gate_rows(0, UNITS, HIDDEN)
-    matrix = load_rows(weight_hh, (direction * 4 * HIDDEN + places) * HIDDEN, exists, units, HIDDEN)
+    matrices = _gate_matrices(weight_hh, direction, units, HIDDEN, False, IN_REGISTERS)
 
     cell = tl.full([UNITS, SEQUENCES], 0, tl.float32)
     state = narrow(cell, dtype)
@@ -61,8 +97,10 @@ def lstm_persistent_kernel(
         token, live = first + time * stride, time < length
         row, valid = table_row(rows, token, live, table_rows)
         inputs = load_gates(table, row * DIRECTIONS + direction, valid, places, exists, HIDDEN)
-        inputs = dot(matrix, state, inputs.to(tl.float32), TF32)
-        next_state, next_cell, activated = step(inputs, cell, dtype)
+        shares, sums = unstack(inputs.to(tl.float32)), ()
+        for gate in tl.static_range(4):
+            sums += (dot(matrices[gate], state, shares[gate], TF32),)
+        next_state, next_cell, activated = step(sums, cell, dtype)
         slot = token * DIRECTIONS + direction
         store_columns(out, slot * HIDDEN, live, units, HIDDEN, next_state)
         if gates is not None:
@@ -96,6 +134,7 @@ def lstm_persistent_backward_kernel(
     HIDDEN: tl.constexpr,
     SEQUENCES: tl.constexpr,
     UNITS: tl.constexpr,
+    IN_REGISTERS: tl.constexpr,
     TF32: tl.constexpr,
 ):
     direction, sequence, first, length, stride = own_sequences(
@@ -103,10 +142,7 @@ def lstm_persistent_backward_kernel(
     )
     units = tl.arange(0, UNITS)
     places, exists = gate_rows(0, UNITS, HIDDEN)
-    matrices = ()
-    for gate in tl.static_range(4):
-        matrix_rows = ((direction * 4 + gate) * HIDDEN + units) * HIDDEN
-        matrices += (load_columns(weight_hh, matrix_rows, units < HIDDEN, units, HIDDEN),)
+    matrices = _gate_matrices(weight_hh, direction, units, HIDDEN, True, IN_REGISTERS)
 
     last = first + (length - 1) * stride
     zeros = tl.full([UNITS, SEQUENCES], 0, tl.float32)

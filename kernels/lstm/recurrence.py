@@ -7,18 +7,20 @@ import torch
 import triton
 from torch import Tensor
 
+from ..._kernel_support import gpu
 from ..._kernel_support.checks import check_range
 from ..._kernel_support.gpu import LSTM_SEQUENCES, entry_point, few_sequences, wide_empty
 from .._launch import (
     ALL_REGISTERS,
+    LARGE_SHARED_MEMORY,
     cdiv,
     check_sequences,
     fits_on_chip,
     is_half,
-    launch,
     padded,
     uses_tf32,
 )
+from .._tuning import Tiling, launch_tuned
 from .persistent import lstm_persistent_backward_kernel, lstm_persistent_kernel
 from .streaming import lstm_streaming_backward_kernel, lstm_streaming_kernel
 from .table_gradient import row_sums
@@ -26,6 +28,12 @@ from .weight_gradient import recurrent_weight_gradient
 
 MOST_UNITS = 128
 UNITS_A_WARP = 16
+STREAMING_FEW = [{"SEQUENCES": LSTM_SEQUENCES, "num_stages": 2}]
+STREAMING_MANY = [
+    {"SEQUENCES": 2 * LSTM_SEQUENCES, "num_stages": 2},
+    {"SEQUENCES": 4 * LSTM_SEQUENCES, "num_stages": 2},
+    {"SEQUENCES": 2 * LSTM_SEQUENCES, "num_stages": 3},
+]
 
 
 class Pass(NamedTuple):
@@ -40,9 +48,13 @@ BACKWARD = Pass(lstm_persistent_backward_kernel, lstm_streaming_backward_kernel)
 
 
 def _recur(
-    kernels: Pass, offsets: Tensor, num_tokens: int, weight_hh: Tensor, **arguments: Any
+    kernels: Pass, result: Tensor, offsets: Tensor, weight_hh: Tensor, **arguments: Any
 ) -> None:
-    """Launch the persistent kernel if the weights fit on chip, and the streaming one if not."""
+    """Launch the persistent kernel if the weights fit on chip, and the streaming one if not.
+
+    `result` is the argument that receives a row for each token.
+    """
+    num_tokens = len(result)
     batch, (directions, _, hidden) = len(offsets) - 1, weight_hh.shape
     if num_tokens == 0 or hidden == 0:
         return
@@ -61,26 +73,37 @@ def _recur(
         TF32=uses_tf32(weight_hh),
         num_warps=max(units // UNITS_A_WARP, 4),
     )
+
+    def grid(tiling: Tiling) -> tuple[int]:
+        return (directions * cdiv(batch, tiling["SEQUENCES"]),)
+
     if fits_on_chip(weight_hh, hidden):
+        tilings = _persistent_tilings(offsets.device, units)
         with contextlib.suppress(triton.OutOfResources):
-            launch(
-                kernels.persistent,
-                (directions * cdiv(batch, LSTM_SEQUENCES),),
-                SEQUENCES=LSTM_SEQUENCES,
-                maxnreg=ALL_REGISTERS,
-                **arguments,
+            launch_tuned(
+                kernels.persistent, grid, tilings, [result], maxnreg=ALL_REGISTERS, **arguments
             )
             return
-    sequences = LSTM_SEQUENCES if small else 2 * LSTM_SEQUENCES
-    launch(
+    launch_tuned(
         kernels.streaming,
-        (directions * cdiv(batch, sequences),),
+        grid,
+        STREAMING_FEW if small else STREAMING_MANY,
+        [result],
         carry=wide_empty(weight_hh, batch, directions, 2, hidden),
-        SEQUENCES=sequences,
         DEPTH=32 if is_half(weight_hh) else 16,
-        num_stages=2,
         **arguments,
     )
+
+
+def _persistent_tilings(device: torch.device, units: int) -> list[Tiling]:
+    """128 units have 128 KiB of weights, so a chip with 99 KiB holds two gates' in registers."""
+    is_tight = units == MOST_UNITS and gpu.chip(device).capability not in LARGE_SHARED_MEMORY
+    held = 2 if is_tight else 0
+    return [
+        {"SEQUENCES": LSTM_SEQUENCES, "IN_REGISTERS": held},
+        {"SEQUENCES": 2 * LSTM_SEQUENCES, "IN_REGISTERS": held},
+        {"SEQUENCES": LSTM_SEQUENCES, "IN_REGISTERS": held + 2},
+    ]
 
 
 def _forward(
@@ -100,8 +123,8 @@ def _forward(
     gates, cells = table.new_empty(saved, 4 * width), wide_empty(table, saved, width)
     _recur(
         FORWARD,
+        out,
         offsets,
-        tokens,
         weight_hh,
         table=table,
         table_rows=len(table),
@@ -131,8 +154,8 @@ def _backward(
     grad_gates = gates.new_empty(gates.shape)
     _recur(
         BACKWARD,
+        grad_gates,
         offsets,
-        len(gates),
         weight_hh,
         grad_out=grad_out,
         grad_final=grad_final,

@@ -20,6 +20,7 @@ from .cell import (
     store_gates,
     store_gradients,
     table_row,
+    unstack,
 )
 
 
@@ -81,7 +82,7 @@ def lstm_streaming_kernel(
                     given = load_columns(initial, state_at, starting, inner, HIDDEN)
                     earlier = tl.where(time == 0, given, earlier)
                 inputs = dot(matrix, earlier, inputs, TF32)
-            state, cell, activated = step(inputs, cell, out.dtype.element_ty)
+            state, cell, activated = step(unstack(inputs), cell, out.dtype.element_ty)
             store_columns(out, slot * HIDDEN, live, units, HIDDEN, state)
             if gates is not None:
                 store_gates(gates, slot, live, places, exists, HIDDEN, activated)
