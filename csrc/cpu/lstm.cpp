@@ -32,8 +32,8 @@ template <typename T>
 class Projection {
  public:
   Projection(const Recurrence<T>& lstm, int64_t direction, const Input<T>& x,
-             const Input<T>& weight_ih, const Input<T>& bias)
-      : x_(x.data), width_(x.size(1)), weight_(lstm.pack(weight_ih, direction, true)) {
+             const GateWeights<T>& weight_ih, const Input<T>& bias)
+      : x_(x.data), width_(x.size(1)), weight_(weight_ih.pack(direction, true, kTokensProjected)) {
     if (bias.data) biases_.assign(kTokensProjected, bias.data + direction * 4 * lstm.hidden);
   }
 
@@ -52,7 +52,7 @@ class Projection {
  private:
   const T* x_;
   int64_t width_, queued_ = 0;
-  PackedMatrix<T> weight_;
+  WeightMatrix<T> weight_;
   std::vector<const T*> biases_;
   const T* inputs_[kTokensProjected];
   T* gates_[kTokensProjected];
@@ -134,7 +134,7 @@ template <typename T, typename Inputs>
 void forward_task(const Recurrence<T>& lstm, int64_t direction, int64_t group, Inputs&& inputs,
                   const T* initial, const ForwardOutputs<T>& outputs) {
   const int64_t hidden = lstm.hidden, lanes = std::min(kSequencesTogether, lstm.offsets.count);
-  const PackedMatrix<T> weight = lstm.pack(lstm.weight, direction, true);
+  const WeightMatrix<T> weight = lstm.weight.pack(direction, true, lanes);
   const RowBuffer<T> products(lanes, 4 * hidden), cells(lanes, hidden), gates(1, 4 * hidden),
       zeros(1, 4 * hidden);
   const T *previous_out[kSequencesTogether], *previous_cell[kSequencesTogether];
@@ -180,7 +180,7 @@ void forward_from_table(const Recurrence<T>& lstm, const T* table, const T* init
 
 // Projects every token, on all threads. It gives the same bits as projecting ahead does.
 template <typename T>
-void project_all(const Recurrence<T>& lstm, const Input<T>& x, const Input<T>& weight_ih,
+void project_all(const Recurrence<T>& lstm, const Input<T>& x, const GateWeights<T>& weight_ih,
                  const Input<T>& bias, T* table) {
   for_each_part(lstm.parts, [&](int64_t part) {
     [[maybe_unused]] const FlushSubnormals flush;
@@ -224,8 +224,9 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> lstm_forward(Tensor x_tensor, Tensor 
     const Input<T> x("x", x_tensor, {kAny, kAny});
     const Recurrence<T> lstm(std::nullopt, x.size(0), offsets, weight_hh, x.size(1));
     const int64_t directions = lstm.directions, hidden = lstm.hidden, batch = lstm.offsets.count;
-    const Input<T> weight_ih("weight_ih", weight_ih_tensor, {directions, 4 * hidden, x.size(1)}),
-        bias("bias", bias_tensor, {directions, 4 * hidden}),
+    const GateWeights<T> weight_ih("weight_ih", weight_ih_tensor,
+                                   {directions, 4 * hidden, x.size(1)});
+    const Input<T> bias("bias", bias_tensor, {directions, 4 * hidden}),
         initial("initial", initial_tensor, {2, directions, batch, hidden});
     const Output<T> final_state({2, directions, batch, hidden});
     ForwardOutputs<T> outputs(lstm, save_state);

@@ -4,8 +4,8 @@
 // threads never wait for each other. It steps a few sequences of like length together.
 #pragma once
 
-#include "matmul.h"
 #include "parallel.h"
+#include "rounded_matmul.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -124,29 +124,44 @@ struct Schedule {
   }
 };
 
+// [D, 4H, columns]. bfloat16 weights beside float32 data ask for products in bfloat16.
+template <typename T>
+struct GateWeights : Input<T> {
+  GateWeights(const char* name, const Tensor& tensor, Shape shape)
+      : Input<T>(name, is_rounded(tensor) ? converted<T>(tensor) : tensor, shape),
+        rounded(is_rounded(tensor)) {}
+
+  // Transposed, it maps an input or a state to gates.
+  WeightMatrix<T> pack(int64_t direction, bool transposed, int64_t most_rows) const {
+    const int64_t gates = this->size(1), columns = this->size(2);
+    const int64_t depth = transposed ? columns : gates, width = transposed ? gates : columns;
+    return {this->data + direction * gates * columns, depth, width, transposed, rounded, most_rows};
+  }
+
+  const bool rounded;
+
+ private:
+  static bool is_rounded(const Tensor& tensor) {
+    return std::is_same_v<T, float> && tensor.defined() &&
+           tensor.scalar_type() == ScalarType::BFloat16;
+  }
+};
+
 // A schedule with its recurrent weights, [D, 4H, H].
 template <typename T>
 struct Recurrence : Schedule {
   Recurrence(const MaybeTensor& rows, int64_t table_rows, const Tensor& offsets,
-             const Input<T>& weight, int64_t input_size = 0)
+             const GateWeights<T>& weight, int64_t input_size = 0)
       : Schedule(rows, table_rows, offsets, weight.size(0), weight.size(2), input_size),
         weight(weight) {
     require(weight.size(1) == 4 * hidden, "weight_hh", "must have shape [D, 4H, H]");
   }
   Recurrence(const MaybeTensor& rows, int64_t table_rows, const Tensor& offsets,
              const Tensor& weight_hh, int64_t input_size = 0)
-      : Recurrence(rows, table_rows, offsets, Input<T>("weight_hh", weight_hh, {kAny, kAny, kAny}),
-                   input_size) {}
+      : Recurrence(rows, table_rows, offsets,
+                   GateWeights<T>("weight_hh", weight_hh, {kAny, kAny, kAny}), input_size) {}
 
-  // One direction of [D, 4H, columns] weights. Transposed, it maps an input or a state to gates.
-  PackedMatrix<T> pack(const Input<T>& weights, int64_t direction, bool transposed) const {
-    const int64_t columns = weights.size(2), depth = transposed ? columns : 4 * hidden;
-    PackedMatrix<T> packed(depth, transposed ? 4 * hidden : columns);
-    packed.pack(depth, weights.data + direction * 4 * hidden * columns, transposed);
-    return packed;
-  }
-
-  const Input<T> weight;
+  const GateWeights<T> weight;
 };
 
 }  // namespace temporal_fast::recurrence

@@ -31,6 +31,18 @@ void recompute_output(const T* gates, const T* cell, T* out, int64_t hidden) {
 }
 
 template <typename T>
+void store_rounded(BFloat16Bits* to, const T* row, int64_t size) {
+  if constexpr (std::is_same_v<T, float>) {
+    for_each_vector<float>(size, [&](int64_t i, auto lanes) {
+      uint16_t rounded[kLanes<float>];
+      low_precision::store_narrowed(rounded, low_precision::BFloat16::round(lanes.load(row + i)));
+      const bool is_whole = std::is_same_v<decltype(lanes), AllLanes>;
+      std::memcpy(to + i, rounded, is_whole ? sizeof rounded : (size - i) * sizeof *to);
+    });
+  }
+}
+
+template <typename T>
 struct BackwardArguments {
   BackwardArguments(const Recurrence<T>& lstm, const Tensor& grad_out, const Tensor& gates,
                     const Tensor& cells)
@@ -42,6 +54,8 @@ struct BackwardArguments {
   // Each token's gradient is added to its row of the table if `by_table_row`, else set in its own.
   T* grad_inputs = nullptr;
   bool by_table_row = false;
+  // Takes the place of `grad_inputs`, for a caller that goes on to multiply in bfloat16.
+  BFloat16Bits* rounded_grad_inputs = nullptr;
   // Null where the states are zero, or not used.
   const T *initial = nullptr, *grad_final = nullptr;
   T* grad_initial = nullptr;
@@ -55,13 +69,13 @@ void backward_task(const Recurrence<T>& lstm, int64_t direction, int64_t group,
   const int64_t hidden = lstm.hidden, lanes = std::min(kSequencesTogether, lstm.offsets.count);
   const T *gates = arguments.gates.data, *cells = arguments.cells.data;
   const T *grad_out = arguments.grad_out.data, *initial = arguments.initial;
-  const PackedMatrix<T> weight = lstm.pack(lstm.weight, direction, false);
+  const WeightMatrix<T> weight = lstm.weight.pack(direction, false, lanes);
   const RowBuffer<T> grad_gates(most_pending, 4 * hidden), previous_out(most_pending, hidden),
       grad_recurrent(lanes, hidden), grad_cells(lanes, hidden), zeros(1, hidden);
-  OuterProducts<T> products(most_pending, 4 * hidden, hidden);
+  WeightGradient<T> products(most_pending, 4 * hidden, hidden, lstm.weight.rounded);
   int64_t pending = 0;
   const auto add_pending = [&] {
-    if (pending > 0) products.add(grad_weight, pending, grad_gates, previous_out.rows());
+    if (pending > 0) products.add(grad_weight, pending, grad_gates, previous_out);
     pending = 0;
   };
 
@@ -100,6 +114,8 @@ void backward_task(const Recurrence<T>& lstm, int64_t direction, int64_t group,
           const int64_t row = lstm.table_row(batch.token(lane, step));
           add_scaled(arguments.grad_inputs + lstm.at(row, direction, 4 * hidden), grad, T(1),
                      4 * hidden);
+        } else if (arguments.rounded_grad_inputs) {
+          store_rounded(arguments.rounded_grad_inputs + 4 * now, grad, 4 * hidden);
         } else {
           std::copy_n(grad, 4 * hidden, arguments.grad_inputs + 4 * now);
         }
@@ -137,7 +153,7 @@ Tensor run_backward(const Recurrence<T>& lstm, const BackwardArguments<T>& argum
                  range.end - range.begin);
     }
   });
-  return grad_weight.tensor;
+  return lstm.weight.rounded ? converted<BFloat16Bits>(grad_weight.tensor) : grad_weight.tensor;
 }
 
 std::tuple<Tensor, Tensor> bilstm_backward(Tensor grad_out, Tensor gates, Tensor cells,
@@ -182,13 +198,18 @@ std::tuple<Tensor, Tensor, Tensor> lstm_backward(Tensor grad_out, MaybeTensor gr
     BackwardArguments<T> arguments(lstm, grad_out, gates, cells);
     const Input<T> grad_final("grad_final", grad_final_tensor, {2, directions, batch, hidden}),
         initial("initial", initial_tensor, {2, directions, batch, hidden});
-    const Output<T> grad_gates({tokens, directions * 4 * hidden}),
-        grad_initial({2, directions, initial.given() ? batch : 0, hidden});
-    arguments.grad_inputs = grad_gates.data;
+    const Output<T> grad_initial({2, directions, initial.given() ? batch : 0, hidden});
+    const auto allocate_gates = [&]<typename Entry>(Entry*& data) {
+      const Output<Entry> output({tokens, directions * 4 * hidden});
+      data = output.data;
+      return output.tensor;
+    };
+    const Tensor grad_gates = lstm.weight.rounded ? allocate_gates(arguments.rounded_grad_inputs)
+                                                  : allocate_gates(arguments.grad_inputs);
     arguments.initial = initial.data;
     arguments.grad_final = grad_final.data;
     arguments.grad_initial = grad_initial.data;
-    return std::tuple{grad_gates.tensor, run_backward(lstm, arguments), grad_initial.tensor};
+    return std::tuple{grad_gates, run_backward(lstm, arguments), grad_initial.tensor};
   });
 }
 

@@ -33,6 +33,18 @@ TF_INLINE void transpose(Vec<T>* square) {
   }
 }
 
+// A product's arithmetic: how an entry of the left fills a vector, and how it meets the right.
+struct Unrounded {
+  template <typename T>
+  static TF_INLINE Vec<T> repeat(const T* entry) {
+    return splat(*entry);
+  }
+  template <typename Vector>
+  static TF_INLINE Vector add_product(Vector sum, Vector left, Vector right) {
+    return sum + left * right;
+  }
+};
+
 // The right-hand side of a product, cut into panels one tile wide, each contiguous in memory.
 template <typename T>
 class PackedMatrix {
@@ -73,13 +85,15 @@ class PackedMatrix {
 
   // out[r] = start[r] + left[r] x this, for `count` rows. A null `start` stands for zeros, and
   // `start` may be `out`. The entries of a left row lie `step` apart.
+  template <typename Arithmetic = Unrounded>
   void multiply(int64_t count, const T* const* left, T* const* out, const T* const* start = nullptr,
                 int64_t step = 1) const {
     // A few left rows stay in the first-level cache while a small matrix goes by. A large one
     // comes from further away, so more rows share each pass over it.
     const int64_t most = is_small() ? kFewRows : kManyRows;
     for (int64_t first = 0; first < count; first += most) {
-      const Operands block{left + first, out + first, start ? start + first : nullptr, step};
+      const Operands<Arithmetic> block{left + first, out + first, start ? start + first : nullptr,
+                                       step};
       const int size = std::min(most, count - first);
       int64_t column = 0;
       // Few rows need more columns at once to hide the latency of the multiply-add.
@@ -110,6 +124,7 @@ class PackedMatrix {
     Cell() {}  // not zeroed: packing writes all that a product reads
     Vec<T> value;
   };
+  template <typename Arithmetic>
   struct Operands {
     const T* const* left;
     T* const* out;
@@ -125,8 +140,8 @@ class PackedMatrix {
 
   // All rows by the panel at `column`, into the columns from `to` on. Rows are shared evenly among
   // the tiles, since two middling tiles beat a full one and a sliver.
-  template <int kVectors>
-  void strip(const Operands& block, int size, int64_t column, int64_t to) const {
+  template <int kVectors, typename Arithmetic>
+  void strip(const Operands<Arithmetic>& block, int size, int64_t column, int64_t to) const {
     const Cell* right = panel(column);
     const int tiles = (size + kTileRows - 1) / kTileRows;
     const int rows_each = size / tiles, taller = size % tiles;
@@ -142,8 +157,8 @@ class PackedMatrix {
   }
 
   // A narrow last panel. If it ends within a vector, its sums pass through a buffer.
-  template <int kVectors = kTileVectors>
-  void last_strip(const Operands& block, int size, int64_t column) const {
+  template <int kVectors = kTileVectors, typename Arithmetic>
+  void last_strip(const Operands<Arithmetic>& block, int size, int64_t column) const {
     const int64_t columns = width_ - column;
     if constexpr (kVectors > 1) {
       if (columns <= (kVectors - 1) * kLanes<T>) {
@@ -156,7 +171,8 @@ class PackedMatrix {
     for (int first = 0; first < size; first += kFewRows) {
       const int count = std::min<int>(kFewRows, size - first);
       for (int r = 0; r < count; ++r) rows[r] = sums[r];
-      strip<kVectors>({block.left + first, rows, nullptr, block.step}, count, column, 0);
+      const Operands<Arithmetic> buffered{block.left + first, rows, nullptr, block.step};
+      strip<kVectors>(buffered, count, column, 0);
       for (int r = 0; r < count; ++r) {
         T* out = block.out[first + r] + column;
         const T* start = block.start ? block.start[first + r] + column : nullptr;
@@ -168,9 +184,9 @@ class PackedMatrix {
     }
   }
 
-  template <int kRows, int kVectors>
-  TF_INLINE void tile_of_height(int rows, const Operands& block, int row, const Cell* right,
-                                int64_t to, const Cell* ahead) const {
+  template <int kRows, int kVectors, typename Arithmetic>
+  TF_INLINE void tile_of_height(int rows, const Operands<Arithmetic>& block, int row,
+                                const Cell* right, int64_t to, const Cell* ahead) const {
     if constexpr (kRows > 1) {
       if (rows < kRows) {
         return tile_of_height<kRows - 1, kVectors>(rows, block, row, right, to, ahead);
@@ -183,9 +199,9 @@ class PackedMatrix {
   }
 
   // A tile wider than a panel goes on into the next ones.
-  template <int kRows, int kVectors, bool kFetches = false>
-  __attribute__((noinline)) void tile(const Operands& block, int row, const Cell* right, int64_t to,
-                                      const Cell* ahead = nullptr) const {
+  template <int kRows, int kVectors, bool kFetches = false, typename Arithmetic>
+  __attribute__((noinline)) void tile(const Operands<Arithmetic>& block, int row, const Cell* right,
+                                      int64_t to, const Cell* ahead = nullptr) const {
     constexpr AllLanes all;
     const int64_t panel_cells = depth_ * kTileVectors, step = block.step;
     const T* left[kRows];
@@ -206,10 +222,11 @@ class PackedMatrix {
       }
       TF_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Vec<T> factor = splat(left[r][at]);
+        const auto factor = Arithmetic::repeat(left[r] + at);
         TF_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] += factor * right[v / kTileVectors * panel_cells + v % kTileVectors].value;
+          const Cell& cell = right[v / kTileVectors * panel_cells + v % kTileVectors];
+          sums[r][v] = Arithmetic::add_product(sums[r][v], factor, cell.value);
         }
       }
     }
@@ -266,13 +283,15 @@ class OuterProducts {
       : width_(width), right_(max_count, width), columns_(height), out_(height) {}
 
   // sum[height, width] += transpose(left[:count]) x right[:count]
+  template <typename Arithmetic = Unrounded>
   void add(T* sum, int64_t count, const RowBuffer<T>& left, const T* const* right) {
     right_.pack(count, [&](int64_t k) { return right[k]; });
     for (size_t i = 0; i < out_.size(); ++i) {
       columns_[i] = left[0] + i;
       out_[i] = sum + i * width_;
     }
-    right_.multiply(out_.size(), columns_.data(), out_.data(), out_.data(), left.stride());
+    right_.template multiply<Arithmetic>(out_.size(), columns_.data(), out_.data(), out_.data(),
+                                         left.stride());
   }
 
  private:

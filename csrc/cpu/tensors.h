@@ -27,10 +27,13 @@ using Shape = std::initializer_list<int64_t>;
 
 constexpr int64_t kAny = -1;
 
+enum class BFloat16Bits : uint16_t {};
+
 template <typename T>
-constexpr ScalarType kDtype = std::is_same_v<T, float>    ? ScalarType::Float
-                              : std::is_same_v<T, double> ? ScalarType::Double
-                                                          : ScalarType::Long;
+constexpr ScalarType kDtype = std::is_same_v<T, float>          ? ScalarType::Float
+                              : std::is_same_v<T, BFloat16Bits> ? ScalarType::BFloat16
+                              : std::is_same_v<T, double>       ? ScalarType::Double
+                                                                : ScalarType::Long;
 
 inline void require(bool condition, const char* name, const char* problem) {
   if (!condition) throw std::invalid_argument(std::string(name) + " " + problem);
@@ -99,6 +102,13 @@ struct Output {
   T* data;
   int64_t size;
 };
+
+// A copy in T's dtype.
+template <typename T>
+Tensor converted(const Tensor& tensor) {
+  Tensor copy = torch::stable::new_empty(tensor, tensor.sizes(), kDtype<T>);
+  return torch::stable::copy_(copy, tensor);
+}
 
 inline void check_range(const char* name, const int64_t* index, int64_t count, int64_t stop,
                         int64_t start = 0) {

@@ -1,6 +1,7 @@
 """`nn.LSTM` against torch's, over its options and its kinds of input."""
 
 import copy
+import functools
 import io
 import itertools
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 from torch.nn.utils.rnn import PackedSequence, pack_sequence, unpack_sequence
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 from temporal_fast import nn, use_backend
 
@@ -111,6 +113,74 @@ def test_handing_over_to_torch_changes_nothing(form, monkeypatch):
         assert_close(found, results(theirs, form, with_state), rtol=1e-4, atol=1e-5)
 
 
+def batch_of(lengths, width, packed):
+    sequences = [torch.randn(length, width) for length in lengths]
+    return pack_sequence(sequences) if packed else torch.stack(sequences, dim=1)
+
+
+RAGGED, EQUAL = list(range(40, 8, -1)), [25] * 32
+
+
+@pytest.mark.parametrize(
+    ("lengths", "packed", "hidden", "gradients", "is_ours"),
+    [
+        (RAGGED, True, 200, True, True),
+        (RAGGED, True, 200, False, True),
+        (EQUAL, False, 200, True, True),
+        ([3, 2], True, 8, True, True),
+        ([3, 2], True, 8, False, False),
+        ([9, 8], True, 520, False, False),
+        ([1] * 300, False, 8, False, False),
+        ([20], True, 8, True, False),
+        (EQUAL, False, 256, False, False),
+    ],
+)
+def test_auto_calls_torch_where_that_is_faster(
+    threads, lengths, packed, hidden, gradients, is_ours
+):
+    threads(1)
+    layer = nn.LSTM(WIDTH, hidden)
+    with KernelLog() as log, torch.set_grad_enabled(gradients):
+        layer(batch_of(lengths, WIDTH, packed))
+    assert log.backends == ({"cpp"} if is_ours else set())
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
+def test_auto_leaves_other_dtypes_to_torch(dtype):
+    theirs, ours = twins(WIDTH, HIDDEN, dtype=dtype)
+    x = batch_of(RAGGED, WIDTH, packed=True).to(dtype)
+    assert_close(ours(x), theirs(x), rtol=0, atol=0)
+
+
+def test_meta_tensors_give_the_shapes():
+    layer = nn.LSTM(WIDTH, HIDDEN, 2, bidirectional=True, device="meta")
+    out, (h_n, c_n) = layer(torch.empty(7, 2, WIDTH, device="meta"))
+    assert out.shape == (7, 2, 2 * HIDDEN) and h_n.shape == c_n.shape == (4, 2, HIDDEN)
+
+
+def test_it_exports_with_dynamic_sizes():
+    theirs, ours = twins(WIDTH, HIDDEN, 2, bidirectional=True)
+    sizes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    program = torch.export.export(ours, (torch.randn(4, 2, WIDTH),), dynamic_shapes=[sizes])
+    x = torch.randn(9, 3, WIDTH)
+    assert_close(program.module()(x), theirs(x))
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_it_can_be_checkpointed(reentrant):
+    layer, x = nn.LSTM(WIDTH, HIDDEN, 2, dropout=0.5), torch.randn(4, 2, WIDTH, requires_grad=True)
+
+    def gradient(call):
+        torch.manual_seed(0)
+        x.grad = None
+        with CPP.running(BOTH):
+            call(lambda x: layer(x)[0], x).sum().backward()
+        return x.grad
+
+    saved = gradient(functools.partial(checkpoint, use_reentrant=reentrant))
+    assert torch.equal(saved, gradient(lambda function, x: function(x)))
+
+
 def test_it_is_built_and_stored_as_torchs_is():
     options = {"num_layers": 2, "bidirectional": True, "dropout": 0.5, "dtype": torch.float64}
     layers = []
@@ -164,6 +234,7 @@ def test_a_batch_of_no_sequences():
     x = torch.zeros(3, 0, WIDTH)
     with CPP.running(["lstm"]):
         assert_close(ours(x), theirs(x))
+    assert_close(ours(x), theirs(x))
 
 
 def test_a_padded_output_can_be_viewed_and_changed_in_place():

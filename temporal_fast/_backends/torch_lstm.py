@@ -1,22 +1,26 @@
 """Runs ragged sequences on torch's own LSTM, which is cuDNN's on a GPU, and says when to.
 
-These functions read the sequences' lengths, so on a GPU they wait for the stream.
+`padded` and `packed` read the sequences' lengths, so on a GPU they wait for the stream.
 """
 
 import enum
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from .._kernel_support.checks import in_transform, needs_gradient
+from .._kernel_support.checks import autocasting, in_transform, needs_gradient
 from .._kernel_support.gpu import is_capturing
 from .autograd import in_forward_mode
 from .choice import current_backend
+from .cpu_autocast import rounds_products
 
 KIB = 1024
 # A block of sequences is padded to at most this many times its tokens.
 MOST_PADDING = 3
+# Where the C++ kernels and torch's LSTM were measured to be level.
+FEWEST_STEPS, FEWEST_TOKENS, WIDE = 8, 256, 256
 
 
 class Rival(enum.IntEnum):
@@ -45,10 +49,49 @@ def is_preferred(implementation: str, dtype: torch.dtype, hidden: int, rival: Ri
     return not (torch.compiler.is_compiling() or is_capturing(torch.device("cuda")))
 
 
-def is_preferred_for_layers(
-    implementation: str, x: Tensor, steps: int, hidden: int, directions: int, gradients: bool
-) -> bool:
-    return False
+class Work(NamedTuple):
+    """The sizes of a call of `nn.LSTM`."""
+
+    tokens: int
+    steps: int
+    batch: int
+    hidden: int
+    directions: int
+    gradients: bool
+
+    @property
+    def is_dense(self) -> bool:
+        """torch runs equal lengths on oneDNN or on cuDNN's fast path, packed or not."""
+        return self.tokens == self.steps * self.batch
+
+
+def is_preferred_for_layers(implementation: str, x: Tensor, work: Work) -> bool:
+    """Whether `nn.LSTM` hands a padded or packed batch to torch as it is."""
+    if not stands_in() or x.is_meta:
+        return False
+    dtype = x.dtype
+    if dtype != torch.float64 and autocasting(x.device):
+        if x.is_cpu:  # oneDNN can fail in a format that the processor lacks
+            return work.is_dense and rounds_products(x.device)
+        dtype = torch.get_autocast_dtype(x.device.type)
+    if implementation == "reference" or dtype == torch.float64:
+        return True
+    if implementation == "cpp":
+        return dtype != torch.float32 or _cpu_kernel_loses(work)
+    rival = Rival.DENSE if work.is_dense else Rival.PACKED
+    return is_preferred(implementation, dtype, work.hidden, rival)
+
+
+def _cpu_kernel_loses(work: Work) -> bool:
+    """Ours packs its weights at each call, and never shares one step among threads."""
+    too_short = work.steps < FEWEST_STEPS
+    starved = work.directions * work.batch < 2 * torch.get_num_threads()
+    if work.is_dense:
+        too_wide = work.hidden > WIDE // 2 if starved else work.hidden >= WIDE
+        return too_short or too_wide or work.tokens < FEWEST_TOKENS
+    # torch's backward pass over ragged sequences is quadratic in their length.
+    too_wide = work.hidden >= WIDE if starved else work.hidden > 2 * WIDE
+    return not work.gradients and (too_short or too_wide)
 
 
 def padded(

@@ -80,8 +80,8 @@ def check_probability(name: str, probability: float) -> None:
 def floats(implementation: str, tensors: dict[str, Tensor | None]) -> list[Tensor]:
     """Check that the tensors share the first one's device and dtype, after autocast's casts.
 
-    Absent tensors stay `None`. The C++ kernels have no half precision, so autocast on a CPU
-    gives float32.
+    Absent tensors stay `None`. The C++ kernels take their data in float32, so that is what
+    autocast on a CPU gives.
     """
     first_name = next(iter(tensors))
     first = tensors[first_name]
@@ -127,6 +127,12 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager:
 def in_transform() -> bool:
     """Whether this is inside any transform of `torch.func`."""
     return torch._C._are_functorch_transforms_active()
+
+
+def exporting_to_onnx() -> bool:
+    """The cheap questions come first, since the last one imports the exporter."""
+    tracing = torch.compiler.is_exporting() or torch.jit.is_tracing()
+    return tracing and torch.onnx.is_in_onnx_export()
 
 
 def needs_gradient(*tensors: Tensor | None) -> bool:

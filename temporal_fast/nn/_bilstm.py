@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 from torch.nn import Parameter
+from torch.nn.functional import linear
 
 from .. import ops
-from .._kernel_support.checks import check_shape, floats
+from .._backends.cpu_autocast import rounds_products
+from .._kernel_support.checks import check_shape, floats, without_autocast
 
 
 class BiLSTM(torch.nn.Module):
@@ -39,7 +41,11 @@ class BiLSTM(torch.nn.Module):
         """The input's share of both directions' gates: `[U, input_size]` to `[U, 8H]`."""
         check_shape("x", x, "T", self.input_size)
         weight, bias, x = self._projection(x)
-        return torch.nn.functional.linear(x, weight.flatten(0, 1), bias.flatten())
+        weight, bias = weight.flatten(0, 1), bias.flatten()
+        if rounds_products(x.device):
+            return linear(x, weight, bias)
+        with without_autocast(x.device):
+            return linear(x, weight, bias)
 
     def recur(self, table: Tensor, offsets: Tensor, rows: Tensor | None = None) -> Tensor:
         """Run the recurrence on a result of `project`; token t reads `table[rows[t]]`."""

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import PackedSequence
 from .. import ops
 from .._backends import torch_lstm
 from .._backends.choice import choose
-from .._kernel_support.checks import autocasting, needs_gradient
+from .._kernel_support.checks import autocasting, exporting_to_onnx, needs_gradient
 from ._lstm_layouts import Jagged, Layout, Packed, Padded
 
 State = tuple[Tensor, Tensor]
@@ -158,20 +158,19 @@ class LSTM(torch.nn.RNNBase):
 
     def _prefers_torch(self, input: Tensor | PackedSequence) -> bool:
         """Whether torch's own implementation takes this padded or packed batch."""
-        if torch.jit.is_tracing() or torch.onnx.is_in_onnx_export():
+        if torch.jit.is_tracing() or exporting_to_onnx():
             return True
+        if torch.compiler.is_compiling():  # which would unroll torch's LSTM, step by step
+            return False
         if isinstance(input, PackedSequence):
-            x, steps = input.data, input.batch_sizes.shape[0]
+            x, sizes = input.data, input.batch_sizes
+            tokens, steps, batch = len(x), len(sizes), int(sizes[0])
         else:
-            x, steps = input, input.shape[1 if self.batch_first else 0]
-        return torch_lstm.is_preferred_for_layers(
-            choose("lstm", x.device),
-            x,
-            steps=steps,
-            hidden=self.hidden_size,
-            directions=self._directions,
-            gradients=needs_gradient(x, self.weight_hh_l0),
-        )
+            x, tokens = input, input.shape[:2].numel()
+            steps, batch = (x.shape[1], x.shape[0]) if self.batch_first else x.shape[:2]
+        gradients = needs_gradient(x, self.weight_hh_l0)
+        work = torch_lstm.Work(tokens, steps, batch, self.hidden_size, self._directions, gradients)
+        return torch_lstm.is_preferred_for_layers(choose("lstm", x.device), x, work)
 
     def _padded_by_torch(self, input: Tensor, hx: State | None) -> tuple[Tensor, State]:
         hx = self._full_state(hx, input, input.size(0 if self.batch_first else 1))

@@ -8,6 +8,7 @@ from torch import Tensor
 from .. import reference
 from .._backends import torch_lstm
 from .._backends.choice import choose, kernels
+from .._backends.cpu_autocast import rounds_products
 from .._backends.first_use import vetted
 from .._backends.torch_lstm import Rival
 from .._kernel_support.checks import (
@@ -54,10 +55,11 @@ def bilstm(table: Tensor, offsets: Tensor, weight_hh: Tensor, rows: Tensor | Non
         table,
         weight_hh=weight_hh,
         lookup=rows is not None,
-        least_batch=_trials.least_batch(offsets),
+        least_batch=_trials.least_batch(implementation, offsets),
     )
     if implementation != "reference":
         save = needs_gradient(table, weight_hh)
+        weight_hh = _as_multiplied(implementation, weight_hh)
         return kernels(implementation).bilstm(table, rows, offsets, weight_hh, save)[0]
 
     tokens = len(table if rows is None else rows)
@@ -144,10 +146,11 @@ def lstm(
         initial,
         weight_hh=weight_hh,
         with_state=has_state,
-        least_batch=_trials.least_batch(offsets),
+        least_batch=_trials.least_batch(implementation, offsets),
     )
     if implementation != "reference":
         save = needs_gradient(x, weight_ih, weight_hh, bias, initial)
+        weight_ih, weight_hh = (_as_multiplied(implementation, w) for w in (weight_ih, weight_hh))
         kernel = kernels(implementation).lstm
         out, final, _, _ = kernel(x, offsets, weight_ih, bias, weight_hh, initial, save)
         return (out, final[0], final[1]) if return_state else out
@@ -161,6 +164,12 @@ def lstm(
         else:
             return torch_lstm.padded([x] * len(weight_hh), offsets, weight_ih, weight_hh, bias)
     return (out, h_n, c_n) if return_state else out
+
+
+def _as_multiplied(implementation: str, weight: Tensor) -> Tensor:
+    if implementation == "cpp" and weight.dtype == torch.float32 and rounds_products(weight.device):
+        return weight.bfloat16()
+    return weight
 
 
 def _check_layer(

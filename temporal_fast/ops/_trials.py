@@ -177,7 +177,9 @@ def lstm(
     return lambda: ops.lstm(*layer, h_0, c_0, return_state=True)
 
 
-def least_batch(offsets: Tensor) -> int:
+def least_batch(implementation: str, offsets: Tensor) -> int:
     """The smallest batch that takes the same variant of the LSTM as these sequences."""
+    if implementation != "triton":
+        return 0
     limit = most_sequences_at_once(offsets.device)
     return 0 if offsets.shape[0] - 1 <= limit else limit + 1

@@ -98,14 +98,17 @@ struct BFloat16 {
   static constexpr int64_t kPerWord = 2;
   static constexpr int kRows = kVectorBytes == 64 ? 4 : 3, kWords = 1;
 
-  // Rounds to the nearest, ties to even, and writes whole vectors.
-  static float encode(const float* row, int64_t size, uint32_t* words) {
+  // To the nearest, ties to even, in the low half of each word.
+  static TF_INLINE Words round(Floats values) {
     constexpr uint32_t kNaN = 0x7fc0;
+    const Words bits = (Words)values, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return values == values ? rounded : splat(kNaN);
+  }
+
+  // Writes whole vectors.
+  static float encode(const float* row, int64_t size, uint32_t* words) {
     for_each_vector<float>(size, [&](int64_t i, auto lanes) {
-      const Floats values = lanes.load(row + i);
-      const Words bits = (Words)values, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-      store_narrowed(reinterpret_cast<uint16_t*>(words) + i,
-                     values == values ? rounded : splat(kNaN));
+      store_narrowed(reinterpret_cast<uint16_t*>(words) + i, round(lanes.load(row + i)));
     });
     return 1.0f;
   }

@@ -3,6 +3,8 @@
 The backward kernels read the saved gates and cells and not the output, so a caller may change the
 output in place. The gates stay differentiable in name: that ties the backward kernel to the inputs,
 so that a second derivative raises instead of being zero.
+
+The C++ kernels also take bfloat16 weights beside float32 data, and then multiply in bfloat16.
 """
 
 from typing import Any
@@ -37,10 +39,10 @@ def bilstm(
     "Tensor weight_hh, SymInt table_rows",
     2,
 )
-def bilstm_backward(*arguments: Any) -> tuple[Tensor, ...]:
+def bilstm_backward(grad_out: Tensor, gates: Tensor, *others: Any) -> tuple[Tensor, ...]:
     """-> the gradients of table and weight_hh."""
-    weight_hh, table_rows = arguments[-2:]
-    return weight_hh.new_empty(table_rows, 2 * weight_hh.shape[1]), *like(weight_hh)
+    weight_hh, table_rows = others[-2:]
+    return gates.new_empty(table_rows, 2 * weight_hh.shape[1]), *like(weight_hh)
 
 
 @FAMILY.kernel(
@@ -85,7 +87,8 @@ def lstm_backward(
     """-> the gradients of the gates before activation, weight_hh and initial (B = 0 if absent)."""
     directions, _, hidden = weight_hh.shape
     batch = 0 if initial is None else initial.shape[2]
-    return *like(gates, weight_hh), gates.new_empty(2, directions, batch, hidden)
+    grad_gates = weight_hh.new_empty(gates.shape)
+    return grad_gates, *like(weight_hh), gates.new_empty(2, directions, batch, hidden)
 
 
 def _check_saved(ctx: Any) -> None:
@@ -137,12 +140,13 @@ def _lstm(
     needs_x, _, needs_weight_ih, needs_bias, _, needs_initial, _ = ctx.needs_input_grad
     with without_autocast(x.device):
         if needs_x:
-            grad_x = grad_gates @ weight_ih.flatten(0, 1)
+            grad_x = (grad_gates @ weight_ih.flatten(0, 1)).to(x.dtype)
         if needs_weight_ih:
             product = wide_product if x.element_size() == 2 else torch.mm
-            grad_weight_ih = product(grad_gates.T, x).to(x.dtype).view(weight_ih.shape)
+            summed = product(grad_gates.T, x.to(weight_ih.dtype))
+            grad_weight_ih = summed.to(weight_ih.dtype).view(weight_ih.shape)
         if needs_bias:
-            grad_bias = grad_gates.sum(0).view(weight_ih.shape[:2])
+            grad_bias = grad_gates.sum(0).to(x.dtype).view(weight_ih.shape[:2])
     if not needs_initial:
         grad_initial = None
     return grad_x, None, grad_weight_ih, grad_bias, grad_weight_hh, grad_initial, None
