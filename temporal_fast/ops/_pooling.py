@@ -15,6 +15,7 @@ from .._kernel_support.checks import (
     check_offsets,
     check_range,
     check_shape,
+    exporting_to_onnx,
     floats,
     needs_gradient,
     widened,
@@ -31,6 +32,11 @@ def _checked_keys(
         check_shape("key_bias", key_bias, key_weight.shape[0])
     check_shape("queries", queries, "R", key_weight.shape[0])
     return {"h": h, "key_weight": key_weight, "key_bias": key_bias, "queries": queries}
+
+
+def _implementation(op: str, h: Tensor) -> str:
+    """ONNX knows only standard operators."""
+    return "reference" if exporting_to_onnx() else choose(op, h.device)
 
 
 def _saves_keys(implementation: str, *tensors: Tensor | None) -> bool:
@@ -93,7 +99,7 @@ def attention_pool(
     check_shape("h", h, "T", "D")
     offsets = widened(offsets)
     check_offsets(offsets, h.device)
-    implementation = choose("attention_pool", h.device)
+    implementation = _implementation("attention_pool", h)
     h, *keys = floats(implementation, _checked_keys(h, key_weight, key_bias, queries))
     implementation = vetted(
         implementation,
@@ -105,7 +111,8 @@ def attention_pool(
         return_weights=return_weights,
     )
     if implementation == "reference":
-        check_offset_values(offsets, h.shape[0])
+        if not exporting_to_onnx():
+            check_offset_values(offsets, h.shape[0])
         with without_autocast(h.device):
             pooled, weights = reference.attention_pool(h, offsets, *keys)
     else:
@@ -195,7 +202,7 @@ def position_attention_logits(
     positions = widened(positions)
     if positions is not None:
         check_index("positions", positions, h.device, h.shape[0])
-    implementation = choose("position_attention_logits", h.device)
+    implementation = _implementation("position_attention_logits", h)
     h, *rest = floats(implementation, {**tensors, "out_weight": out_weight, "out_bias": out_bias})
     if dropout_mask is not None:
         check_shape("dropout_mask", dropout_mask, h.shape[0], out_weight.shape[1])
@@ -235,7 +242,7 @@ def position_attention_logits(
         dropout=dropout_mask is not None,
     )
     if implementation == "reference":
-        if positions is not None:
+        if positions is not None and not exporting_to_onnx():
             check_range("positions", positions, num_positions)
         with without_autocast(h.device):
             logits, weights = reference.position_attention_logits(*arguments)
