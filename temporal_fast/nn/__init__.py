@@ -1,5 +1,6 @@
 """Thin layers that own the parameters of the fused ops."""
 
+from ._accelerate import accelerate
 from ._bilstm import BiLSTM
 from ._gat import GATConv
 from ._graph_conv import ATGCNConv, LabelGCNConv, SGCNConv
@@ -18,5 +19,6 @@ __all__ = [
     "PositionAttentionHead",
     "RGCNConv",
     "SGCNConv",
+    "accelerate",
     "quantize",
 ]
