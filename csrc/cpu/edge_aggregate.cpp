@@ -1,8 +1,23 @@
 // Weighted sums of rows along edges, with given weights or with the softmax of scores.
+#include <array>
+
 #include "edge_softmax.h"
+
+#define TF_UNROLL_FULLY _Pragma("GCC unroll 16")
 
 namespace temporal_fast {
 namespace {
+
+// Stores past the cache, at an aligned place. sum_runs finishes the streaming.
+TF_INLINE void stream_vector(float* to, Vec<float> value) {
+#if defined(__AVX512F__)
+  _mm512_stream_ps(to, value);
+#elif defined(__AVX2__)
+  _mm256_stream_ps(to, value);
+#else
+  AllLanes{}.store(to, value);
+#endif
+}
 
 // An edge's wide row and its weights, or their gradients, with all heads side by side.
 template <typename T>
@@ -81,6 +96,13 @@ class Aggregation {
 
   Tensor forward(const T* weights) const {
     const Output<T> out({graph_.targets.count, heads, width});
+    if constexpr (std::is_same_v<T, float>) {
+      const int64_t vectors = width % kLanes<T> ? 0 : row_size_ / kLanes<T>;
+      if (vectors == 2) return forward_in_registers<2>(weights, out);
+      if (vectors == 4) return forward_in_registers<4>(weights, out);
+      if (vectors == 8) return forward_in_registers<8>(weights, out);
+      if (vectors == 16) return forward_in_registers<16>(weights, out);
+    }
     const CheckedIndices ids = graph_.ids(), edge_types = graph_.edge_types();
     const CheckedIndices senders = per_edge_ ? ids : graph_.edge_sources();
     const auto term = [&](int64_t p) {
@@ -107,7 +129,72 @@ class Aggregation {
   }
 
  private:
-  static constexpr int64_t kBytesAhead = 3072;
+  static constexpr int64_t kBytesAhead = 3072, kLine = 64 / sizeof(T);
+  // A larger result is written past the cache, which is left to the rows that are read again.
+  static constexpr int64_t kCacheBytes = 8 << 20;
+
+  template <int kVectors>
+  Tensor forward_in_registers(const T* weights, const Output<T>& out) const {
+    if (heads == 1 && types == 1) {
+      sum_in_registers<kVectors, true>(weights, out);
+    } else {
+      sum_in_registers<kVectors, false>(weights, out);
+    }
+    return out.tensor;
+  }
+
+  // The usual widths, whose rows are kVectors whole vectors. kPlain means one head and one type.
+  // The loop waits on memory, and the fewer instructions an edge takes, the more reads overlap.
+  template <int kVectors, bool kPlain>
+  void sum_in_registers(const T* weights, const Output<T>& out) const {
+    constexpr int64_t kRow = kVectors * kLanes<T>, kAhead = kRow <= 64 ? 40 : 16;
+    constexpr int kPastTheCaches = 0, kSecondLevelCache = 2;
+    constexpr AllLanes all;
+    const CheckedIndices ids = graph_.ids(), edge_types = graph_.edge_types();
+    const CheckedIndices senders = per_edge_ ? ids : graph_.edge_sources();
+    const int64_t last = graph_.targets.total - 1;
+    const bool streaming = out.size * sizeof(T) > kCacheBytes;
+    std::array<int, kVectors> head_of;
+    for (int v = 0; v < kVectors; ++v) head_of[v] = v * kLanes<T> / width;
+
+    const auto set_sums = [=, table = values.data, num_types = types, num_heads = heads](
+                              int64_t, Range entries, T* sums) {
+      const auto row_of = [&](int64_t p) {
+        const bool one_type = kPlain || num_types == 1;
+        return table + (one_type ? senders[p] : senders[p] * num_types + edge_types[p]) * kRow;
+      };
+      const auto weights_of = [&](int64_t p) {
+        return weights + ids[p] * (kPlain ? 1 : num_heads);
+      };
+      Vec<T> sum[kVectors] = {};
+      for (int64_t p = entries.begin; p < entries.end; ++p) {
+        const int64_t later = std::min(p + kAhead, last);
+        const T *later_row = row_of(later), *row = row_of(p), *own = weights_of(p);
+        __builtin_prefetch(weights_of(later));
+        const int64_t much_later = std::min(p + 4 * kAhead, last);
+        __builtin_prefetch(ids.data + much_later, 0, kPastTheCaches);
+        __builtin_prefetch(senders.data + much_later, 0, kPastTheCaches);
+        TF_UNROLL_FULLY
+        for (int i = 0; i < kRow; i += kLine)
+          __builtin_prefetch(later_row + i, 0, kSecondLevelCache);
+        TF_UNROLL_FULLY
+        for (int v = 0; v < kVectors; ++v) {
+          sum[v] += all.load(row + v * kLanes<T>) * own[kPlain ? 0 : head_of[v]];
+        }
+      }
+      // The sums of a hub's later pieces are not in `out`, and may be unaligned.
+      const bool streams = streaming && reinterpret_cast<uintptr_t>(sums) % kVectorBytes == 0;
+      TF_UNROLL_FULLY
+      for (int v = 0; v < kVectors; ++v) {
+        if (streams) {
+          stream_vector(sums + v * kLanes<T>, sum[v]);
+        } else {
+          all.store(sums + v * kLanes<T>, sum[v]);
+        }
+      }
+    };
+    sum_runs(graph_.targets, kRow, kRow, out.data, set_sums);
+  }
 
   // Sets `sums` from term(entry), whose scattered rows are requested early, and visits each term.
   template <typename GetTerm, typename Visit>
@@ -161,7 +248,6 @@ class Aggregation {
       return EdgeTerm<T>{grad + targets[p] * row_size_, weights + ids[p] * heads};
     };
     // With several types this gradient is mostly zeros, which a large one writes past the cache.
-    constexpr int64_t kCacheBytes = 8 << 20, kLine = 64 / sizeof(T);
     const bool streaming = row_size_ % kLine == 0 && grad_values.size * sizeof(T) > kCacheBytes;
     const std::vector<T> zeros(streaming ? row_size_ : 0);
 

@@ -27,7 +27,8 @@ def given_arguments(case, backend):
 def test_wrong_ranks_and_things_that_are_no_tensors(any_backend, op):
     case = cases.OPS[op]()
     for name, tensor in given_arguments(case, any_backend):
-        assert_refused(case, any_backend, name, tensor[None, None])
+        if name != "src":  # which may have any rank but 0
+            assert_refused(case, any_backend, name, tensor[None, None])
         assert_refused(case, any_backend, name, tensor.flatten()[0])
         assert_refused(case, any_backend, name, tensor.tolist())
 

@@ -80,6 +80,19 @@ def test_a_mostly_empty_gradient_that_is_too_large_for_the_cache():
     assert_accurate(case, CPP)
 
 
+@pytest.mark.cpp
+@pytest.mark.parametrize(("types", "heads"), [(1, None), (3, None), (1, 2)])
+@pytest.mark.parametrize("width", [8, 16, 32, 64, 128, 256])
+def test_the_widths_that_are_summed_in_registers(width, types, heads):
+    assert_accurate(cases.edge_aggregate(40, 2200, types, heads, width, hub=0.6), CPP)
+
+
+@pytest.mark.cpp
+def test_a_result_that_is_too_large_for_the_cache():
+    case = cases.edge_aggregate(50, 4000, 1, width=64, targets=33_000, hub=0.6, valued_edges=False)
+    assert_accurate(case, CPP)
+
+
 def test_a_convolution_with_constant_edge_weights(backend):
     sizes = {} if backend.interpreted else {"nodes": 400, "edges": 3000}
     case = cases.graph_conv(**sizes).converted(torch.float32, backend.device)
