@@ -132,6 +132,14 @@ def test_a_checkpoint_is_recomputed_on_its_own_backend(forward, backward, reentr
     assert_close((scores.grad,), expected)
 
 
+def test_a_checkpointed_lstm_is_recomputed_by_the_reference_and_not_by_torchs():
+    layer, inputs = nn.BiLSTM(4, 4), (torch.randn(3, 4), torch.tensor([0, 3]))
+    with use_backend("reference"):
+        out = checkpoint(layer, *inputs, use_reentrant=False)
+    found = torch.autograd.grad(out.sum(), list(layer.parameters()))
+    assert_close(found, torch.autograd.grad(layer(*inputs).sum(), list(layer.parameters())))
+
+
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_a_checkpointed_function_may_choose_its_own_backend(reentrant):
     _, ours, plain, (scores,) = both_ways("edge_softmax")

@@ -74,8 +74,8 @@ def plain_pytorch() -> Iterator[None]:
 
 
 def current_backend() -> str:
-    """The name that `use_backend` has set for this thread."""
-    return _choice.backend
+    """The name that `use_backend` has set for this thread, or for the pass that it recomputes."""
+    return _choice.current()
 
 
 def _gpu_obstacle(device: torch.device) -> str | None:
@@ -88,7 +88,7 @@ def _resolve(op: str, device: torch.device) -> tuple[str, str | None]:
     """The implementation that the current choice asks for, and why it cannot run, if so."""
     if device.type == "meta":
         return "cpp", None  # only the outputs' shapes are computed, which needs no library
-    backend = _choice.current(device)
+    backend = _choice.current()
     if backend == "reference" or _plain.wanted:
         return "reference", None
     if in_forward_mode():
@@ -109,7 +109,7 @@ def choose(op: str, device: torch.device) -> str:
     implementation, obstacle = _resolve(op, device)
     if obstacle is None:
         return implementation
-    backend = _choice.current(device)
+    backend = _choice.current()
     if backend != "auto":
         raise RuntimeError(f"the {backend} backend cannot run {op}: {obstacle}")
     return "reference"

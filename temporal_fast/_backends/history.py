@@ -55,19 +55,22 @@ class Choice(threading.local):
     def __init__(self) -> None:
         self.backend = "auto"
         self.made_in_pass = -1
-        is_main = threading.current_thread() is threading.main_thread()
-        self._history = _MAIN_HISTORY if is_main else History("auto")
+        thread = threading.current_thread()
+        self._history = _MAIN_HISTORY if thread is threading.main_thread() else History("auto")
+        # A GPU's backward pass runs on a thread that autograd started, and that made no nodes.
+        is_foreign = isinstance(thread, threading._DummyThread)
+        self._replayed = _MAIN_HISTORY if is_foreign else self._history
 
     def change(self, backend: str, made_in_pass: int | None = None) -> None:
         self.backend = backend
         if not torch.compiler.is_compiling():
             self.made_in_pass = backward_pass() if made_in_pass is None else made_in_pass
             self._history.record(backend)
+            if not in_backward():
+                self._replayed = self._history
 
-    def current(self, device: torch.device) -> str:
+    def current(self) -> str:
         """In a backward pass, what its forward pass had, unless the choice was made since."""
         if torch.compiler.is_compiling() or backward_pass() == self.made_in_pass:
             return self.backend
-        # A GPU's backward pass runs on a thread of autograd's own, which made no nodes.
-        history = self._history if device.type == "cpu" else _MAIN_HISTORY
-        return history.backend_of_running_node() or self.backend
+        return self._replayed.backend_of_running_node() or self.backend
