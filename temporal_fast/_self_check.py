@@ -4,20 +4,24 @@ import contextlib
 import math
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
 
-from . import ops
+from . import nn, ops
 from ._backends.choice import fallback_reason, plain_pytorch
 from ._backends.first_use import describe_failure
+from ._backends.packed import PACKED_KERNELS
 from ._backends.registry import CUDA_OPS, RULES, TRITON_ONLY
 from ._backends.trials import TRIALS, Draw, Trial, error_of, outputs_of, tolerance
+from ._kernel_support.packing import PACKED_PRECISIONS
 
 # What `Draw.size` is, by the type of device: about 1,200 and 9,500 nodes.
 CPU_SIZE, GPU_SIZE = 32, 256
-TIMINGS = 7
+TIMINGS = 5
+_CPU = torch.device("cpu")
+_PACKED_WIDTH, _PACKED_TOLERANCE = 128, 0.03
 _GPU_DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 _CHOICES = {"cpp": "native", "triton": "triton", "cuda": "cuda", "pytorch": "auto"}
 
@@ -62,19 +66,26 @@ class Result:
     pytorch_milliseconds: float | None = None
     fault: str | None = None
 
+    def judge(self, error: float) -> None:
+        self.error = error if math.isfinite(error) else None
+        if not error <= self.tolerance:
+            self.fault = "it disagrees with the reference"
+
 
 def results() -> Iterator[Result]:
     """One by one, so that a crash or an interruption leaves those before it on the screen."""
     for setting in settings():
         for op in setting.ops:
             yield _check(op, setting)
+    if _can_run("auto", _CPU):
+        for precision in PACKED_PRECISIONS:
+            yield from (_check_packed(op, precision) for op in PACKED_KERNELS)
 
 
 def settings() -> Iterator[Setting]:
-    cpu = torch.device("cpu")
-    yield Setting(cpu, "cpp" if _can_run("auto", cpu) else "pytorch", torch.float32)
-    if _can_run("triton", cpu):
-        yield Setting(cpu, "triton", torch.float32)
+    yield Setting(_CPU, "cpp" if _can_run("auto", _CPU) else "pytorch", torch.float32)
+    if _can_run("triton", _CPU):
+        yield Setting(_CPU, "triton", torch.float32)
     for index in range(torch.cuda.device_count()):
         gpu = torch.device("cuda", index)
         backends = [name for name in ("triton", "cuda") if _can_run(name, gpu)]
@@ -95,34 +106,68 @@ def _check(op: str, setting: Setting) -> Result:
     dtype_name = str(dtype).removeprefix("torch.")
     result = Result(op, str(device), setting.backend, dtype_name, tolerance(device, dtype))
     size = 1 if setting.interpreted else CPU_SIZE if device.type == "cpu" else GPU_SIZE
-
-    def draw() -> Draw:
-        return Draw(device, dtype, size, gradients=True)
-
-    try:
-        error = error_of(TRIALS[op], choice, draw())
-        result.error = error if math.isfinite(error) else None
-        if error > result.tolerance:
-            result.fault = "it disagrees with the reference"
-        if not setting.interpreted:
-            result.milliseconds = _milliseconds(TRIALS[op], draw(), ops.use_backend(choice))
-        if not setting.interpreted and setting.backend != "pytorch":
-            result.pytorch_milliseconds = _milliseconds(TRIALS[op], draw(), plain_pytorch())
-    except Exception as failure:
-        result.fault = describe_failure(failure)
+    with _noting_failure(result):
+        result.judge(error_of(TRIALS[op], choice, Draw(device, dtype, size, gradients=True)))
+        if setting.interpreted:
+            return result
+        step = _both_passes(TRIALS[op], Draw(device, dtype, size, gradients=True))
+        with ops.use_backend(choice):
+            result.milliseconds = _milliseconds(step, device)
+        if setting.backend != "pytorch":
+            with plain_pytorch():
+                result.pytorch_milliseconds = _milliseconds(step, device)
     return result
 
 
-def _milliseconds(trial: Trial, draw: Draw, backend: contextlib.AbstractContextManager) -> float:
-    call, times = trial(draw), []
-    with backend:
-        # The first call compiles and tunes.
-        for _ in range(TIMINGS + 1):
-            start = time.perf_counter()
-            outputs = outputs_of(call)
-            pulls = [output.detach() for output in outputs]
-            torch.autograd.grad(outputs, draw.leaves, pulls, allow_unused=True)
-            if draw.device.type != "cpu":
-                torch.accelerator.synchronize(draw.device)
-            times.append(time.perf_counter() - start)
+def _check_packed(op: str, precision: str) -> Result:
+    """A kernel of `nn.quantize`, which has no backward pass, against its layer in float32."""
+    result = Result(op, "cpu", "cpp", precision, _PACKED_TOLERANCE)
+    draw = Draw(_CPU, torch.float32, CPU_SIZE, gradients=False)
+    offsets, tokens = draw.offsets()
+    x, rows = draw.floats(tokens, _PACKED_WIDTH), draw.indices(tokens, tokens)
+    inputs = {
+        "packed_linear": (x,),
+        "packed_lstm": (x, offsets),
+        "packed_bilstm": (x, offsets, rows),
+    }[op]
+    kind = torch.nn.Linear if op == "packed_linear" else nn.BiLSTM
+    layer = kind(_PACKED_WIDTH, _PACKED_WIDTH)
+    with _noting_failure(result), torch.no_grad():
+        with plain_pytorch():
+            exact = layer(*inputs)
+            result.pytorch_milliseconds = _milliseconds(lambda: layer(*inputs), _CPU)
+        packed = nn.quantize(layer, precision)
+        result.judge(float((packed(*inputs) - exact).norm() / exact.norm()))
+        result.milliseconds = _milliseconds(lambda: packed(*inputs), _CPU)
+    return result
+
+
+@contextlib.contextmanager
+def _noting_failure(result: Result) -> Iterator[None]:
+    try:
+        yield
+    except Exception as failure:
+        result.fault = describe_failure(failure)
+
+
+def _both_passes(trial: Trial, draw: Draw) -> Callable[[], object]:
+    call = trial(draw)
+
+    def step() -> object:
+        outputs = outputs_of(call)
+        pulls = [output.detach() for output in outputs]
+        return torch.autograd.grad(outputs, draw.leaves, pulls, allow_unused=True)
+
+    return step
+
+
+def _milliseconds(step: Callable[[], object], device: torch.device) -> float:
+    times = []
+    # The first call compiles and tunes.
+    for _ in range(TIMINGS + 1):
+        start = time.perf_counter()
+        step()
+        if device.type != "cpu":
+            torch.accelerator.synchronize(device)
+        times.append(time.perf_counter() - start)
     return 1000 * statistics.median(times[1:])

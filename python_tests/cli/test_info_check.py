@@ -11,6 +11,7 @@ import torch
 
 from temporal_fast import _self_check, ops
 from temporal_fast._backends import choice
+from temporal_fast._backends.packed import PACKED_KERNELS
 from temporal_fast._backends.registry import OPS
 from temporal_fast._backends.trials import TRIALS
 from temporal_fast.cli import main
@@ -59,7 +60,7 @@ def test_it_needs_only_torch():
     )
     assert done.returncode == 0, done.stdout + done.stderr
     passed = [line.split()[:3] for line in done.stdout.splitlines() if line.endswith("x  ok")]
-    assert all([op, "cpu", "cpp"] in passed for op in OPS)
+    assert all([op, "cpu", "cpp"] in passed for op in (*OPS, *PACKED_KERNELS))
 
 
 @pytest.mark.parametrize(
