@@ -45,20 +45,25 @@ def kernels_in_source():
     return set(re.findall(r"^def (\w+)_kernel\(", sources, re.MULTILINE))
 
 
-@pytest.mark.parametrize("capability", [80, 90])
-def test_every_kernel_compiles_and_fits(capability):
+def compiled_for(capability, *workloads):
     command = [sys.executable, "-m", "python_tests.gpu.compile_kernels", str(capability)]
     environment = {key: value for key, value in os.environ.items() if key != "TRITON_INTERPRET"}
     done = subprocess.run(
-        [*command, *EVERY_KERNEL, *MORE[capability]],
-        cwd=ROOT,
-        env=environment,
-        capture_output=True,
-        text=True,
+        [*command, *workloads], cwd=ROOT, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-4000:]
-    compiled = [json.loads(line) for line in done.stdout.splitlines()]
+    return [json.loads(line) for line in done.stdout.splitlines()]
 
+
+def test_pooling_stays_on_a_chip_of_99_kib():
+    shared = {entry["kernel"]: entry["shared"] for entry in compiled_for(86, "pool", "head")}
+    assert {"pool_on_chip_backward", "position_head_backward"} <= shared.keys()
+    assert max(shared.values()) <= SHARED_MEMORY_OF_ANY_CHIP, shared
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_every_kernel_compiles_and_fits(capability):
+    compiled = compiled_for(capability, *EVERY_KERNEL, *MORE[capability])
     assert {entry["kernel"] for entry in compiled} == kernels_in_source()
     for entry in compiled:
         optional = entry["kernel"].startswith(WITH_FALLBACK)

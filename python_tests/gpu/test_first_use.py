@@ -93,7 +93,7 @@ def test_a_kernel_that_fails_gives_one_warning_and_the_right_result(kernel, dama
     with damaged(kernel, damage):
         backends, (warning,) = run(cases.attention_pool())
         assert not backends and "attention_pool" in warning and cause in warning
-        assert run(cases.attention_pool()) == (set(), [])
+        assert run(cases.attention_pool()) == (set(), []) and first_use.any_failed()
     # A wrong result is remembered. An error is not, since its cause may have been mended.
     start_another_process()
     backends, messages = run(cases.attention_pool())

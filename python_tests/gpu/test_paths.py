@@ -9,7 +9,7 @@ from temporal_fast._kernel_support import gpu  # noqa: E402
 
 from ..ops import cases  # noqa: E402
 from ..ops.checking import BACKENDS, assert_accurate  # noqa: E402
-from .launches import intercepted, name_of  # noqa: E402
+from .launches import intercepted, name_of, recorded  # noqa: E402
 
 TRITON = BACKENDS["triton"]
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
@@ -26,6 +26,12 @@ CONV = both("gather", "conv_transform") | {
     "conv_combine",
     "conv_weight_partials",
     "conv_weight_sum",
+}
+ATGCN = both("attention_messages") | {
+    "attention_sources_backward",
+    "conv_combine",
+    "conv_weight_sum",
+    "key_scores",
 }
 POOL_ON_CHIP = both("pool_on_chip")
 POOL_STREAMING = both("key_scores") | {"pool_streaming", "pool_grad_scores", "pool_grad_states"}
@@ -50,6 +56,12 @@ PATHS = {
     ),
     "conv, wide": ("graph_conv", {"width": 130, "out": 70, "padding": True}, F32, CONV),
     "conv, many types": ("graph_conv", {"edges": 30, "labels": 17, "rows": True}, F32, CONV),
+    "atgcn, hub": ("atgcn_layer", {"nodes": 40, "edges": 60, "out": 70, "keys": 33}, F32, ATGCN),
+    "atgcn, half": ("atgcn_layer", {"width": 70, "rows": True}, BF16, ATGCN),
+    "atgcn, wide": ("atgcn_layer", {"keys": 129}, F16, SOURCES | CONV),
+    "gat": ("additive_attention", {"heads": 2}, F16, AGGREGATE | {"additive_scores"}),
+    "edge values": ("edge_aggregate", {"heads": 2}, F16, both("gather") | {"edge_values_backward"}),
+    "edge dropout": ("edge_dropout", {"edges": 1100}, BF16, {"edge_dropout"}),
     "pool, on chip": (POOL, {"lengths": (150, 0, 1, 64), "width": 32}, F32, POOL_ON_CHIP),
     "pool, 128": (POOL, {"lengths": (70, 9), "width": 128, "keys": 128}, BF16, POOL_ON_CHIP),
     "pool, many sequences": (POOL, {"lengths": MANY}, F32, POOL_ON_CHIP),
@@ -97,10 +109,16 @@ def kernels_that_ran(case, dtype, too_large=()):
 @pytest.mark.parametrize("path", PATHS)
 def test_path_is_reached_and_right(path):
     op, sizes, dtype, expected = PATHS[path]
-    ran = kernels_that_ran(cases.OPS[op](**sizes), dtype)
+    ran = kernels_that_ran(cases.ALL[op](**sizes), dtype)
     # Other chips may be too small for a path.
     if TRITON.interpreted or torch.cuda.get_device_capability() == (9, 0):
         assert ran == expected
+
+
+def test_atgcn_takes_six_launches():
+    with recorded() as launched:
+        assert_accurate(cases.atgcn_layer(), TRITON)
+    assert len(launched) == 6, launched
 
 
 @pytest.mark.parametrize("path", ["pool, on chip", "head", "head, dropout", "head, length 17"])

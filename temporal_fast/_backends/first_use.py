@@ -52,6 +52,11 @@ def vetted(
     return implementation if passes else "reference"
 
 
+def any_failed() -> bool:
+    """Whether some op has fallen back in this process."""
+    return bool(_warned)
+
+
 def _constant(size: Any) -> Any:
     """`index`, unlike `int`, fixes a size that torch.compile has left symbolic."""
     if isinstance(size, Tensor):
@@ -116,8 +121,8 @@ def _warn(variant: _Variant) -> None:
     _warned.add((variant.op, fault))
     dtype = str(variant.dtype).removeprefix("torch.")
     warnings.warn(
-        f"{variant.op} in {dtype} runs on plain PyTorch, because its kernel failed a check on "
-        f"{variant.device}: {fault}. Please report this, with the output of "
+        f"{variant.op} in {dtype} falls back to slower code: its kernel failed a check on "
+        f"{variant.device} ({fault}). Please report this, with the output of "
         "`temporal-fast info --check`",
         TemporalFastWarning,
         stacklevel=5,

@@ -227,20 +227,6 @@ def position_attention_logits(
         return_weights=return_weights,
     )
     arguments = (h, positions, key_weight, key_bias, queries, out_weight, out_bias, dropout_mask)
-    implementation = vetted(
-        implementation,
-        _trials.position_attention_logits,
-        h,
-        length=h.shape[1],
-        key_weight=key_weight,
-        key_bias=key_bias,
-        queries=queries,
-        out_weight=out_weight,
-        out_bias=out_bias,
-        return_weights=return_weights,
-        placed=positions is not None,
-        dropout=dropout_mask is not None,
-    )
     if implementation == "reference":
         if positions is not None and not exporting_to_onnx():
             check_range("positions", positions, num_positions)

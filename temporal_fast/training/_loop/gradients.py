@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
+from ..._backends import first_use
 from .._devices import map_fields
 
 Loss = Callable[[Any, Any], Tensor | tuple[Tensor, Tensor | int]]
@@ -118,6 +119,9 @@ class CapturedGradients(Gradients):
         self.pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, batch: Any, size: int) -> Tensor:
+        # An op that has fallen back reads values, which cannot be captured.
+        if first_use.any_failed():
+            return super().__call__(batch, size)
         signature, tensors = batch_signature(batch)
         if signature not in self.captures:
             if len(self.captures) == MAX_GRAPHS:
