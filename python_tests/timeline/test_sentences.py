@@ -55,6 +55,11 @@ def read(model):
             "If the appeal fails, the miners will march on Saturday.",
             {"fails": ("AFTER", None), "march": ("AFTER", "2021-09-18")},
         ),
+        (
+            "The firm collapsed ten years after a merger in 1998.",
+            {"collapsed": ("BEFORE", None), "merger": ("BEFORE", "1998")},
+        ),
+        ("Voters remember the election of 1997.", {"election": ("BEFORE", "1997")}),
         ("The bank published a forecast for 2030.", {"published": ("BEFORE", None)}),
     ],
 )
@@ -81,6 +86,9 @@ def test_status_and_date(text, expected, read):
         ("The concert, which was planned for Sunday, has been cancelled.", {"concert": "negated"}),
         ("Guards prevented them from entering.", {"prevented": "certain", "entering": "negated"}),
         ("If the appeal fails, the miners will march.", {"fails": "possible", "march": "possible"}),
+        ("The rider nearly fell.", {"fell": "negated"}),
+        ("Instead, prices nearly doubled.", {"doubled": "certain"}),
+        ("The market may not recover.", {"recover": "possible"}),
         ("The firm may sell the plant.", {"sell": "possible"}),
         ("The firm hopes to sell the plant.", {"sell": "possible"}),
         ("The firm denied that it had bribed anyone.", {"denied": "certain", "bribed": "possible"}),

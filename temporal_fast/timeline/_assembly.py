@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,16 @@ _UNLIKELY = 0.3
 """An event that no rule doubts is only possible if the network gives it less than this."""
 
 
+class _Story(NamedTuple):
+    """`anchors` holds the token that heads each event, and `phrases` its time."""
+
+    parse: Parse
+    anchors: list[int]
+    phrases: list[TimePhrase | None]
+    times: list[TimeExpression]
+    written: Period
+
+
 def assemble(
     annotation: Annotation,
     predictions: Sequence[EventPrediction],
@@ -41,12 +52,49 @@ def assemble(
     """`times` are the annotation's, resolved by tense alone."""
     parse, written = Parse(annotation), writing.period
     anchors = [parse.head_of(tokens) for tokens in parse.ranges(annotation.events)]
-    phrases = find_time_phrases(parse, anchors, times)
+    story = _Story(parse, anchors, find_time_phrases(parse, anchors, times), times, written)
     rows = [[one.probabilities[status] for status in STATUSES] for one in predictions]
     modelled = np.array(rows).reshape(-1, len(STATUSES))
+    story, probabilities = _reconciled(story, modelled, annotation.source.text)
+    statuses = _likeliest(probabilities)
+    factualities = _factualities(parse, anchors, statuses, annotation.happened)
+    events = [
+        TimelineEvent(
+            start=one.start,
+            end=one.end,
+            text=one.text,
+            sentence=parse.sentences[anchors[number]],
+            status=statuses[number],
+            probabilities=dict(zip(STATUSES, probabilities[number].tolist(), strict=True)),
+            factuality=factualities[number],
+            time=story.times[phrase.time] if phrase else None,
+        )
+        for number, (one, phrase) in enumerate(zip(predictions, story.phrases, strict=True))
+    ]
 
+    assert annotation.links is not None and annotation.link_scores is not None
+    in_text = np.argsort(anchors, kind="stable")
+    order = _order(story, in_text, probabilities[in_text], annotation.link_scores[in_text])
+    places = np.argsort(in_text).tolist()
+    document = replace(
+        annotation.to_document(),
+        events=[Event(event.start, event.end, event.status) for event in events],
+        times=[Time(time.start, time.end, time.value) for time in story.times],
+        links=agreeing_links(
+            annotation.links, statuses, story.phrases, lambda a, b: order(places[a], places[b])
+        ),
+    )
+    ordered = [events[number] for number in in_text]
+    return DocumentTimeline(
+        written.value, writing.source, story.times, events, document, order, ordered
+    )
+
+
+def _reconciled(story: _Story, modelled: np.ndarray, text: str) -> tuple[_Story, np.ndarray]:
+    """Statuses choose which Monday is meant, and then the dates overrule the statuses."""
+    parse, anchors, phrases, times, written = story
     ruled = [
-        (phrase and status_by_dated_verb(parse, phrase, times[phrase.time]))
+        (status_by_dated_verb(parse, phrase, times[phrase.time]) if phrase else None)
         or status_by_grammar(parse, anchor)
         for anchor, phrase in zip(anchors, phrases, strict=True)
     ]
@@ -56,57 +104,26 @@ def assemble(
         if phrase and places_its_time(parse, anchor, phrase, row.max())
     }
     if sides:
-        text = annotation.source.text
         times = find_times(text, written.value, status_at=lambda start, end: sides.get(start))
-    dated = [phrase and status_by_date(phrase, times, written) for phrase in phrases]
-    probabilities = overruled(modelled, [a or b for a, b in zip(dated, ruled, strict=True)])
-    statuses = _likeliest(probabilities)
-
-    factualities = _factualities(parse, anchors, statuses, annotation.happened)
-    events = [
-        TimelineEvent(
-            *(prediction.start, prediction.end, prediction.text, parse.sentences[anchor], status),
-            dict(zip(STATUSES, row, strict=True)),
-            factuality,
-            times[phrase.time] if phrase else None,
-        )
-        for prediction, anchor, status, row, factuality, phrase in zip(
-            predictions,
-            anchors,
-            statuses,
-            probabilities.tolist(),
-            factualities,
-            phrases,
-            strict=True,
-        )
+    decided = [
+        (status_by_date(phrase, times, written) if phrase else None) or by_rule
+        for phrase, by_rule in zip(phrases, ruled, strict=True)
     ]
+    return story._replace(times=times), overruled(modelled, decided)
 
-    in_text = np.argsort(anchors, kind="stable")
-    places = np.argsort(in_text).tolist()
-    starts = [start_range(statuses[event], phrases[event], times) for event in in_text]
-    days = np.array([_days_away(phrase, times, written) for phrase in phrases])
-    assert annotation.links is not None and annotation.link_scores is not None
-    pairs = weigh_pairs(
-        parse,
-        sorted(anchors),
-        probabilities[in_text],
-        days[in_text],
-        annotation.link_scores[in_text],
-    )
-    is_alike = np.array(statuses)[in_text][pairs.first] == np.array(statuses)[in_text][pairs.second]
-    pairs = pairs._replace(together=pairs.together & is_alike)
-    order = Order(np.array(starts, np.int64).reshape(-1, 2), pairs)
 
-    document = replace(
-        annotation.to_document(),
-        events=[Event(event.start, event.end, event.status) for event in events],
-        times=[Time(time.start, time.end, time.value) for time in times],
-        links=agreeing_links(
-            annotation.links, statuses, phrases, lambda a, b: order(places[a], places[b])
-        ),
-    )
-    ordered = [events[event] for event in in_text]
-    return DocumentTimeline(written.value, writing.source, times, events, document, order, ordered)
+def _order(
+    story: _Story, in_text: np.ndarray, probabilities: np.ndarray, link_scores: np.ndarray
+) -> Order:
+    """Of the events `in_text`, to which the arrays' rows belong."""
+    phrases, statuses = [story.phrases[number] for number in in_text], _likeliest(probabilities)
+    days = np.array([_days_away(phrase, story.times, story.written) for phrase in phrases])
+    pairs = weigh_pairs(story.parse, sorted(story.anchors), probabilities, days, link_scores)
+    starts = [
+        start_range(status, phrase, story.times)
+        for status, phrase in zip(statuses, phrases, strict=True)
+    ]
+    return Order(np.array(starts, np.int64).reshape(-1, 2), pairs)
 
 
 def _likeliest(probabilities: np.ndarray) -> list[str]:

@@ -22,7 +22,7 @@ def weigh(prediction: Prediction, clues: Sequence[Clue], bounds: Bounds) -> Pred
     and a stated date comes last, so that it decides. A clue outside the bounds is not used.
     """
     clues = [clue for clue in clues if bounds.overlaps(clue.first, clue.last)]
-    if not clues:
+    if all(_adds_nothing(clue, prediction, bounds) for clue in clues):
         return prediction
     exact = [clue for clue in clues if clue.kind != NEW_WORD]
     words = [clue for clue in clues if clue.kind == NEW_WORD]
@@ -34,6 +34,13 @@ def weigh(prediction: Prediction, clues: Sequence[Clue], bounds: Bounds) -> Pred
     year, probabilities, interval = spread.answer()
     date = next((clue.date for clue in stated if clue.date != str(year)), None)
     return replace(prediction, year=year, probabilities=probabilities, interval=interval, date=date)
+
+
+def _adds_nothing(clue: Clue, prediction: Prediction, bounds: Bounds) -> bool:
+    """Most new words are far older than the model takes their text to be."""
+    chances = zip(prediction.probabilities.values(), bounds.spans, strict=True)
+    earlier = (chance for chance, (first, _) in chances if first < clue.first)
+    return clue.kind == NEW_WORD and sum(earlier) <= 1 - clue.reliability
 
 
 class _Years:

@@ -30,7 +30,7 @@ class Pairs(NamedTuple):
 
     Attributes:
         odds: The log-odds that the first starts before the second.
-        together: Whether the words say that they start at once.
+        together: Whether the words say that they start at once, and their statuses allow it.
     """
 
     first: np.ndarray
@@ -78,7 +78,8 @@ def weigh_pairs(
         by_tree = _comes_first(parse, one, other) - _comes_first(parse, other, one)
         odds[pair] += _by_word_between(parse, one, other) or by_tree
         together[pair] = _start_together(parse, one, other) or _start_together(parse, other, one)
-    return Pairs(first, second, odds, together)
+    statuses = probabilities.argmax(axis=1)
+    return Pairs(first, second, odds, together & (statuses[first] == statuses[second]))
 
 
 def _lateness(parse: Parse, token: int) -> float:

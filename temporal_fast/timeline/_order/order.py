@@ -1,5 +1,7 @@
 """One order of all the events, which is transitive and has no cycle."""
 
+import itertools
+
 import numpy as np
 
 from .cues import Pairs
@@ -62,6 +64,13 @@ class Order:
         return AFTER if is_last else VAGUE
 
     def sequence(self) -> list[int]:
-        """The events in an order that contradicts no answer."""
-        keys = [np.zeros(0, np.int64), *(known.sum(axis=0) for known in self._blocks)]
-        return np.lexsort((np.concatenate(keys), self._earliest, self._latest)).tolist()
+        """The events in an order that contradicts no answer, and otherwise follows the text."""
+        keys = []
+        for start, known in zip(itertools.count(0, _BLOCK), self._blocks):
+            block = slice(start, start + _BLOCK)
+            earliest, latest = self._earliest[block], self._latest[block]
+            # Among events of the same dates, one moves up to the first that it must precede.
+            is_alike = (earliest[:, None] == earliest) & (latest[:, None] == latest)
+            places = start + (known & is_alike).argmax(axis=1)
+            keys += np.column_stack([latest, earliest, places, known.sum(axis=0)]).tolist()
+        return sorted(range(len(keys)), key=keys.__getitem__)

@@ -9,7 +9,8 @@ FACTUALITIES = CERTAIN, POSSIBLE, NEGATED = ("certain", "possible", "negated")
 NEGATIONS = words("not n't never no neither nor without")
 _NOBODY = words("nobody none nothing neither")
 _NOT_DENYING = words("only just least")
-_SHORT_OF = words("almost nearly instead")
+_SHORT_OF = words("almost nearly")
+_BY_DEGREES = inflected("double triple quadruple halve finish complete match equal")
 _HEDGES = words("perhaps maybe possibly probably allegedly reportedly supposedly apparently")
 _UNSURE_NOUN = words("possible potential proposed alleged suspected likely any hypothetical")
 _UNREAL_NOUN = words("cancelled canceled aborted abandoned")
@@ -18,7 +19,7 @@ _KEEPING_FROM = words("kept") | inflected("prevent stop bar block ban prohibit r
 _CALLING_OFF = inflected("cancel scrap avert avoid prevent abort foil thwart")
 _DOING = (
     BEGINNING
-    | words("able got came went made led first last")
+    | words("able going got came went made led first last")
     | inflected("manage continue force cause help happen prove use get lead compel prompt cease")
 )
 """What follows these with "to" is as real as they are."""
@@ -67,9 +68,11 @@ def _is_denied(parse: Parse, token: int) -> bool:
 
 
 def _is_unfulfilled(parse: Parse, token: int) -> bool:
-    """As in "would have died", "was to have opened" and "has yet to sign"."""
-    form = parse.form(token)
-    if "yet" in parse.words_before(token) and "to" in form.helpers:
+    """As in "would have died", "was to have opened", "has yet to sign" and "nearly fell"."""
+    form, before = parse.form(token), parse.words_before(token)
+    if ("yet" in before and "to" in form.helpers) or {"instead", "of"} <= before:
+        return True
+    if parse.word(token - 1) in _SHORT_OF and parse.words[token] not in _BY_DEGREES:
         return True
     if not form.is_perfect:
         return False
@@ -92,10 +95,10 @@ def _is_counterfactual_condition(parse: Parse, token: int) -> bool:
 
 
 def _of_clause(parse: Parse, token: int) -> str:
-    form, before = parse.form(token), parse.words_before(token)
-    if _is_denied(parse, token) or _is_unfulfilled(parse, token):
-        return NEGATED
-    if _is_counterfactual_condition(parse, token) or before & _SHORT_OF:
+    form = parse.form(token)
+    if _is_denied(parse, token):
+        return POSSIBLE if form.helpers[:1] in (("may",), ("might",)) else NEGATED
+    if _is_unfulfilled(parse, token) or _is_counterfactual_condition(parse, token):
         return NEGATED
     is_asked = parse.heads[token] == ROOT and parse.words[parse.sentence_of(token)[-1]] == "?"
     is_ordered = parse.heads[token] == ROOT and parse.tags[token] == "VB" and not form.helpers

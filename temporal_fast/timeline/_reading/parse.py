@@ -60,6 +60,12 @@ class Parse:
         for token, head in enumerate(self.heads):
             if head != ROOT:
                 self.children[head].append(token)
+        self._markers = {
+            self.heads[token]: self.words[token]
+            for token in reversed(range(len(tokens)))  # so that the first of several is kept
+            if token < self.heads[token]
+            and (self.tags[token] in ("IN", "WRB") or self.words[token] == "following")
+        }
         self._forms: dict[int, Form] = {}
 
     def ranges(self, spans: Iterable[Sequence[int]]) -> list[range]:
@@ -102,11 +108,7 @@ class Parse:
 
     def marker(self, token: int) -> str:
         """The preposition or conjunction that introduces a phrase or a clause."""
-        before = (child for child in self.children[token] if child < token)
-        marks = (child for child in before if self.tags[child] in ("IN", "WRB"))
-        return (
-            "following" if "following" in self.words_before(token) else self.word(next(marks, None))
-        )
+        return self._markers.get(token, "")
 
     def arguments(self, token: int) -> list[int]:
         """Its subject and objects: the noun phrases that no preposition introduces."""

@@ -28,6 +28,8 @@ _TO_A_NEW_DATE = words("for until till to")
 _AWAITED = words("due expected scheduled planned slated")
 _BEFORE_A_TIME = words("the about around approximately nearly almost least early late mid -")
 _IN_A_RANGE = words("and to - – until till through")
+_MEASURING = words("after before since following")
+"""A duration before one of these is the distance to another event, and the time of neither."""
 _COMPARING = words("from than with versus")
 _LONGEST_NOUN_PHRASE = 4
 _MOST_NOUNS_CLIMBED = 3
@@ -101,6 +103,8 @@ class _Owners:
             place -= 1
         preposition = parse.word(place) if parse.tag(place) in ("IN", "TO") else ""
         relation = _RELATION_OF_PREPOSITION.get(preposition, Relation.WITHIN)
+        if not is_date and parse.word(time.stop) in _MEASURING:
+            return
         if (described := self._described_noun(time)) is not None:
             if described in self._events:
                 yield described, Relation.WITHIN, None
@@ -113,10 +117,11 @@ class _Owners:
         if owner is None:
             return
         word = parse.words[owner]
+        is_its_name = preposition == "of" and owner == place - 1 and parse.is_noun(owner)
         is_moved = word in SCHEDULING and preposition in _TO_A_NEW_DATE
         if is_date and (is_moved or (word in _AWAITED and owner < time.start)):
             yield from ((event, Relation.WITHIN, owner) for event in self._scheduled(owner, time))
-        elif not is_date or preposition not in _POINTING_ELSEWHERE:
+        elif not is_date or preposition not in _POINTING_ELSEWHERE or is_its_name:
             yield from self._with_sharers(owner, time, relation)
 
     def _described_noun(self, time: range) -> int | None:
@@ -133,10 +138,11 @@ class _Owners:
     def _owner(self, head: int, start: int, preposition: str) -> int | None:
         """The nearest verb or event above a time, whose phrase opens at the token `start`."""
         parse, noun = self._parse, start - 1
-        # Between a subject and its verb, a time is the subject's: "The vote on 5 May follows".
-        is_subject = parse.is_noun(noun) and parse.heads[noun] > head
-        if is_subject and preposition in _PLACING and noun in self._events:
-            return noun
+        if noun in self._events and parse.is_noun(noun):
+            # As in "the vote on 5 May follows", "after a vote in May" and "the crash of 1987".
+            is_apart = parse.heads[noun] > head or parse.marker(noun) in _MEASURING
+            if (is_apart and preposition in _PLACING) or preposition == "of":
+                return noun
         for count, token in enumerate(parse.ancestors(head)):
             if token in self._events or parse.is_verb(token) or parse.words[token] in _AWAITED:
                 return token
