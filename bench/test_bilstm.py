@@ -3,7 +3,7 @@
 import pytest
 
 from . import peers, shapes, workloads
-from .harness import GPU, Contender
+from .harness import BRIEF, GPU, Contender
 
 # On a CPU, test_inference.py times the forward pass alone.
 CASES = [(128, True), (128, False), (64, True), (50, True)] if GPU else [(128, True), (50, True)]
@@ -12,7 +12,7 @@ CASES = [(128, True), (128, False), (64, True), (50, True)] if GPU else [(128, T
 @pytest.mark.parametrize(
     ("hidden", "backward"), CASES, ids=[f"{h}-{'both' if b else 'forward'}" for h, b in CASES]
 )
-@pytest.mark.parametrize("documents", [64, 1024] if GPU else [64])
+@pytest.mark.parametrize("documents", [2] if BRIEF else [64, 1024] if GPU else [64])
 def test_bilstm(compare, documents, hidden, backward):
     lengths = shapes.document_lengths(documents)
     work = workloads.bilstm(lengths, hidden)

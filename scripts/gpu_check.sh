@@ -72,7 +72,7 @@ sys.exit(missing["cpp"] or missing["triton"])'
 }
 
 stage_paths() {
-  python -m pytest -v -n "$workers" python_tests/gpu/test_{paths,hardware,first_use,tuning}.py \
+  python -m pytest -v -n "$workers" python_tests/gpu/test_{paths,hardware,first_use,tuning,lstm}.py \
     python_tests/training/test_loop.py -k "$(choose \
     "gpu and not 2_to_the_31" "test_small_chip_falls_back and attention_pool")"
 }
