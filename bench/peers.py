@@ -66,22 +66,6 @@ def aggregate_by_bags(edge_index, edge_type, num_nodes, num_types):
     return run
 
 
-def aggregate_by_csr(edge_index, edge_type, num_nodes, num_types):
-    """A sparse matrix of the weights, from targets to (source, type) rows."""
-    source, target = edge_index
-    segments = _segments(target * num_types + edge_type)
-    order = target.argsort(stable=True)
-    bounds = offsets_of(target.bincount(minlength=num_nodes))
-    rows = (source * num_types + edge_type)[order]
-
-    def run(scores, values):
-        weights = segment_softmax(scores, *segments).index_select(0, order)
-        matrix = torch.sparse_csr_tensor(bounds, rows, weights, (num_nodes, num_nodes * num_types))
-        return torch.sparse.mm(matrix, values.flatten(0, 1), "sum")
-
-    return run
-
-
 def aggregate_in_pyg(edge_index, edge_type, num_nodes, num_types):
     from torch_geometric.utils import scatter, softmax
 

@@ -1,4 +1,8 @@
-"""The attention ops and the graph convolutions against their peers."""
+"""The attention ops and the graph convolutions against their peers.
+
+Compiling takes longer than all the timing, and on a CPU it has not made any peer the fastest. So
+there only one form of each op is compiled.
+"""
 
 import pytest
 import torch
@@ -12,7 +16,6 @@ from .peers import HAS_PYG, compiled
 # A GPU needs far more work before its time measures anything but launches.
 DOCUMENTS = [2] if BRIEF else [4096, 64] if GPU else [64]
 WINDOWS = [32] if BRIEF else [262_144, 4096] if GPU else [4096]
-pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 
 
 def on_reference(function):
@@ -41,9 +44,7 @@ def test_edge_softmax_aggregate(compare, documents):
         "PyTorch, index_add, compiled": compiled(by_scatter),
         "PyTorch, embedding_bag": peers.aggregate_by_bags(*work.indices),
     }
-    # Only on a CPU does torch differentiate the product without a dense matrix of the edges.
-    if not GPU:
-        functions["PyTorch, sparse CSR"] = peers.aggregate_by_csr(*work.indices)
+    # A sparse CSR product is a peer only forwards, in test_graphs.py: its gradient takes a second.
     if HAS_PYG:
         functions["PyG softmax and scatter"] = peers.aggregate_in_pyg(*work.indices)
 
@@ -86,8 +87,9 @@ def test_atgcn(compare, documents):
     careful = {
         "reference": lambda x: reference.atgcn_conv(x, *edges, **parameters),
         "PyTorch, scores per source": by_source,
-        "PyTorch, scores per source, compiled": compiled(by_source),
     }
+    if GPU:
+        careful["PyTorch, scores per source, compiled"] = compiled(by_source)
     by_scatter = peers.atgcn_aggregating_first(work.layer, *work.indices)
     aggregating = {
         "PyTorch, aggregating first": by_scatter,
@@ -141,10 +143,12 @@ def test_position_head(compare, windows, backward):
     functions = {
         "reference": on_reference(work.ours),
         "PyTorch, pooling first": pooling_first,
-        "PyTorch, pooling first, compiled": compiled(pooling_first),
         "PyTorch, classifying first": classifying_first,
-        "PyTorch, classifying first, compiled": compiled(classifying_first),
     }
+    if GPU or backward:
+        functions["PyTorch, pooling first, compiled"] = compiled(pooling_first)
+    if GPU:
+        functions["PyTorch, classifying first, compiled"] = compiled(classifying_first)
     timed = work.both if backward else work.forward
     compare(
         f"Position head, 15 x 100, 4 hops, {windows:,} windows, "
