@@ -84,7 +84,7 @@ def transformable(op: Any, rule: Rule, backward_kernel: Any) -> Callable[..., An
     def apply(*arguments: Any) -> Any:
         return function.apply(*arguments)
 
-    function = _function(
+    function: Any = _function(
         op,
         forward=lambda *arguments: op(*arguments),
         setup_context=rule.save,

@@ -47,7 +47,7 @@ def check_offsets(offsets: Tensor, device: torch.device) -> None:
         raise ValueError("offsets must hold at least one entry, the 0 that starts the batch")
 
 
-def check_graph(graph: Any, kind: type, like: Tensor | None) -> None:
+def check_graph(graph: Any, kind: type[Any], like: Tensor | None) -> None:
     if not isinstance(graph, kind):
         raise TypeError(f"graph must be an ops.{kind.__name__}; got {type(graph).__name__}")
     if isinstance(like, Tensor) and graph.device != like.device:

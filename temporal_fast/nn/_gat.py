@@ -164,7 +164,7 @@ class GATConv(MessagePassingOptions):
         if targets is not None:
             check_shape("x", targets, "N", "in_channels")
         counts = _count_nodes(sources, targets, size)
-        graph, edge_index, edge_attr = self._edges(edge_index, edge_attr, sources, counts)
+        graph, used_edges, edge_attr = self._edges(edge_index, edge_attr, sources, counts)
         values, source_scores, target_scores = self._project(sources, targets, counts[1])
 
         edge_scores = None if edge_attr is None else self._edge_scores(edge_attr)
@@ -189,7 +189,7 @@ class GATConv(MessagePassingOptions):
             out = out + self.bias
         if not return_attention_weights:
             return out
-        return out, (graph.edge_index if edge_index is None else edge_index, weights)
+        return out, (graph.edge_index if used_edges is None else used_edges, weights)
 
     def _project(
         self, sources: Tensor, targets: Tensor | None, num_targets: int

@@ -43,7 +43,8 @@ def attention_conv_backward(*arguments: Any) -> tuple[Tensor, ...]:
     The self loop's are the last of the weights' and of the biases'.
     """
     x, weight, _, attn_weight, attn_vector = arguments[5:10]
-    types, in_width, out_width = weight.shape[0] + 1, *weight.shape[1:]
+    labels, in_width, out_width = weight.shape
+    types = labels + 1
     by_type = x.new_empty(types, in_width, out_width), x.new_empty(types, out_width)
     return *like(x), *by_type, *like(attn_weight, attn_vector)
 

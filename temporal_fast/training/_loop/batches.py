@@ -3,6 +3,7 @@
 import io
 import pickle
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ def built_ahead(
         yield from DataLoader(
             later,  # type: ignore[arg-type]
             batch_size=None,
-            collate_fn=lambda order: _build(order, collate),
+            collate_fn=partial(_build, collate=collate),
             num_workers=min(workers, len(later)),
             multiprocessing_context="fork",
             generator=torch.Generator(),  # or it would draw from the one that the steps use
