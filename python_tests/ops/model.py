@@ -18,7 +18,8 @@ class EveryLayer(torch.nn.Module):
 
     def forward(self, x, offsets, positions, syntax, temporal, edges):
         """Each graph is a tuple: the tensors that define it, or one prepared graph."""
-        h = self.syntax(self.lstm(x, offsets), *syntax)
+        rows = torch.arange(x.shape[0], device=x.device) // 2
+        h = self.syntax(self.lstm(x, offsets) + self.lstm(x, offsets, rows), *syntax)
         h = self.temporal(h, *temporal)
         graph = edges[0] if len(edges) == 1 else ops.EdgeGraph(*edges, x.shape[0], 2)
         scores = h.index_select(0, graph.edge_index[0])[:, 0]

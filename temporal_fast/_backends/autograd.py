@@ -82,9 +82,9 @@ def transformable(op: Any, rule: Rule, backward_kernel: Any) -> Callable[..., An
     """`op` as `torch.func` can differentiate it. This costs more on the host than `op` does."""
 
     def apply(*arguments: Any) -> Any:
-        return function.apply(*arguments)
+        return differentiable.apply(*arguments)
 
-    function: Any = _function(
+    differentiable = _function(
         op,
         forward=lambda *arguments: op(*arguments),
         setup_context=rule.save,
