@@ -181,6 +181,15 @@ def test_it_can_be_checkpointed(reentrant):
     assert torch.equal(saved, gradient(lambda function, x: function(x)))
 
 
+@pytest.mark.parametrize("choice", ["reference", "native"])
+def test_a_checkpoint_is_not_recomputed_by_torchs_lstm(choice):
+    """Under "auto", which holds again by then, a batch this small would go to torch."""
+    layer, x = nn.LSTM(WIDTH, HIDDEN), torch.randn(4, 2, WIDTH, requires_grad=True)
+    with use_backend(choice):
+        out = checkpoint(lambda x: layer(x)[0], x, use_reentrant=False)
+    assert_close(*(torch.autograd.grad(found.sum(), x) for found in (out, layer(x)[0])))
+
+
 def test_it_is_built_and_stored_as_torchs_is():
     options = {"num_layers": 2, "bidirectional": True, "dropout": 0.5, "dtype": torch.float64}
     layers = []

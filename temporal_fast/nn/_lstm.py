@@ -168,7 +168,7 @@ class LSTM(torch.nn.RNNBase):
         else:
             x, tokens = input, input.shape[:2].numel()
             steps, batch = (x.shape[1], x.shape[0]) if self.batch_first else x.shape[:2]
-        gradients = needs_gradient(x, self.weight_hh_l0)
+        gradients = needs_gradient(x, *self.parameters())
         work = torch_lstm.Work(tokens, steps, batch, self.hidden_size, self._directions, gradients)
         return torch_lstm.is_preferred_for_layers(choose("lstm", x.device), x, work)
 
