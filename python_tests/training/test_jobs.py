@@ -297,6 +297,23 @@ def test_running_out_of_memory_names_the_document_and_keeps_the_others(path):
     assert contents(path) == expected(without=[41])
 
 
+def test_a_long_document_is_tried_once_and_after_the_rows_before_it_are_written(path):
+    attempts, source = [], list(documents(d41="word " * 60_000))
+
+    def process(chunk):
+        if source[41] in chunk:
+            attempts.append((len(chunk), contents(path)))
+            raise MemoryError
+        return rows(chunk)
+
+    with pytest.raises(InputError, match="d41: out of memory"):
+        job(path, source, process)
+    assert attempts == [(1, expected(41))]
+    with pytest.warns(TemporalFastWarning, match="skipped d41"):
+        job(path, source, process, on_error="skip", resume=True)
+    assert contents(path) == expected(without=[41])
+
+
 def test_documents_that_fit_in_memory_only_apart_all_get_results(path):
     def process(chunk):
         if len(chunk) > 5:

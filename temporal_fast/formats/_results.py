@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Mapping, Sequence
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from .._errors import InputError
 from .._io.json import json_line
@@ -162,7 +162,7 @@ class ResultWriter:
     ) -> None:
         if format not in RESULT_FORMATS:
             raise InputError(f"format is {format!r}; use one of {', '.join(RESULT_FORMATS)}")
-        self._stream: IO[Any] = stream
+        self._stream = cast(IO[Any], stream)  # Which kind it is follows from the format.
         names = None if columns is None else list(columns)
         self._writer: _FormatWriter
         if format == "parquet":

@@ -11,6 +11,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from email.message import Message
+from typing import cast
 
 from ..._errors import InputError
 from ...text import Document, StatedDate
@@ -176,7 +177,7 @@ def _texts(part: Message, place: str, file: File) -> list[str]:
 
 
 def _texts_of_multipart(part: Message, place: str, file: File) -> list[str]:
-    parts = part.get_payload()
+    parts = cast(list[Message], part.get_payload())
     if not part.is_multipart():
         raise InputError("its parts cannot be told apart, for their boundary is missing")
     if any(isinstance(d, email.errors.CloseBoundaryNotFoundDefect) for d in part.defects):
@@ -193,7 +194,7 @@ def _decoded(part: Message) -> str:
     if coding := re.search(r"[\w-]+", str(part.get(_CODING, ""))):
         # With a space or a comment after its name, the coding would not be undone.
         part.replace_header(_CODING, coding[0])
-    data = part.get_payload(decode=True)
+    data = cast(bytes, part.get_payload(decode=True))
     if any(isinstance(d, email.errors.InvalidBase64LengthDefect) for d in part.defects):
         raise InputError("its base64 text is truncated or damaged")
     try:

@@ -93,10 +93,16 @@ class JobInput:
     def chunks(self) -> Iterator[Chunk]:
         error = None
         while error is None:
-            documents, start = [], self._characters
+            documents: list[Document] = []
+            start, digest = self._characters, self.digest
             try:
                 for document in self._take(min(max(self.read, _FIRST_CHUNK), _MAX_CHUNK)):
+                    if documents and len(document.text) >= _MAX_CHUNK_CHARACTERS:
+                        # It goes alone, so that running out of memory on it costs one attempt.
+                        yield Chunk(documents, start, self.read - 1, digest, None)
+                        documents, start = [], self._characters - len(document.text)
                     documents.append(document)
+                    digest = self.digest
                     if self._characters - start >= _MAX_CHUNK_CHARACTERS:
                         break
             except InputError as fault:

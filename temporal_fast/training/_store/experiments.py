@@ -21,10 +21,10 @@ def save_experiment(
     path: str | os.PathLike[str],
     name: str,
     *,
-    config: Any,
-    splits: Any,
-    predictions: Any,
-    results: Any = None,
+    config: object,
+    splits: object,
+    predictions: object,
+    results: object = None,
     overwrite: bool = False,
 ) -> None:
     """Writes one JSON file atomically. Arrays, tensors, dataclasses and paths are converted."""
