@@ -18,7 +18,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--full-scale",
         action="store_true",
-        help="run test_scale.py on 10,000 and 100,000 documents",
+        help="run test_scale.py on 10,000 and 100,000 documents, and test_workers.py",
     )
     parser.addoption(
         "--earlier-build",

@@ -207,7 +207,7 @@ def _without(ranges: list[Range], holes: list[Range]) -> list[Range]:
     return left
 
 
-def _events_of_instances(root: Any) -> dict[str, str]:
+def _events_of_instances(root: Any) -> dict[str | None, str]:
     return {
         instance.get("eiid"): instance.get("eventID") or instance.get("eid")
         for instance in root.iter("MAKEINSTANCE", "EVENT")

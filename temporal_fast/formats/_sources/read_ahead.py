@@ -1,4 +1,4 @@
-"""Reading pages, PDFs and Word files in worker processes. Each costs more than dating its text."""
+"""Reading pages, PDFs and Word files in worker processes, since one reader cannot feed many."""
 
 import io
 import itertools
