@@ -314,6 +314,13 @@ def test_a_long_document_is_tried_once_and_after_the_rows_before_it_are_written(
     assert contents(path) == expected(without=[41])
 
 
+def test_a_setting_that_the_stopped_job_lacked_is_a_change(path):
+    interrupted(path, identity={"model": "a"})
+    with pytest.raises(InputError, match=r"a change in strict \(None then, True now\)"):
+        job(path, identity={"model": "a", "strict": True}, resume=True)
+    assert job(path, identity={"model": "a", "strict": None}, resume=True).written == 100
+
+
 def test_documents_that_fit_in_memory_only_apart_all_get_results(path):
     def process(chunk):
         if len(chunk) > 5:

@@ -124,8 +124,11 @@ class FileOutput(StreamOutput):
         if not _FORMAT.matches(record):
             return None
         record = _FORMAT.read(record, self.record)
-        for key, then in record["identity"].items():
-            if (now := self.identity.get(key)) != then:
+        saved = record["identity"]
+        # A record of version 1 knows nothing of the settings that came after it.
+        keys = saved if record["sha256"] is None else saved | self.identity
+        for key in keys:
+            if (then := saved.get(key)) != (now := self.identity.get(key)):
                 raise InputError(
                     f"{self.path}: cannot resume, because of a change in {key} "
                     f"({then} then, {now} now)"
