@@ -248,11 +248,15 @@ class Aggregation {
       return EdgeTerm<T>{grad + targets[p] * row_size_, weights + ids[p] * heads};
     };
     // With several types this gradient is mostly zeros, which a large one writes past the cache.
-    const bool streaming = row_size_ % kLine == 0 && grad_values.size * sizeof(T) > kCacheBytes;
+    constexpr int64_t kWidestStreamed = 2048;
+    const bool streaming = row_size_ % kLine == 0 && row_size_ <= kWidestStreamed &&
+                           grad_values.size * sizeof(T) > kCacheBytes;
+    const CheckedIndices sources = graph_.edge_sources();
     const std::vector<T> zeros(streaming ? row_size_ : 0);
 
     const auto set_sums = [&](int64_t source, Range entries, T* sums) {
       int64_t next = entries.begin;
+      alignas(kVectorBytes) T staged[kWidestStreamed];
       for (int64_t type = 0; type < types; ++type, sums += row_size_) {
         const int64_t first = next;
         if (types == 1) next = entries.end;
@@ -263,14 +267,22 @@ class Aggregation {
         }
         const T* value_row = values.data + (source * types + type) * row_size_;
         int64_t entry = first;
-        sum_entries({first, next}, term, sums, [&](const EdgeTerm<T>& found) {
+        sum_entries({first, next}, term, streaming ? staged : sums, [&](const EdgeTerm<T>& found) {
           // A term's own indices are scattered too, so they are requested earlier still.
           const int64_t p = positions[std::min(entry++ + ahead_ + kRowsAhead, last)];
           __builtin_prefetch(ids.data + p);
           __builtin_prefetch(targets.data + p);
-          if (types > 1) __builtin_prefetch(edge_types.data + p);
+          if (types > 1) {
+            __builtin_prefetch(edge_types.data + p);
+            __builtin_prefetch(sources.data + p);
+            // The rows that edges name lie too far apart for the processor to foresee.
+            const int64_t soon = positions[std::min(entry + ahead_, last)];
+            prefetch(values.data + (sources[soon] * types + edge_types[soon]) * row_size_,
+                     row_size_);
+          }
           set_dots(found.row, value_row, grad_weights + (found.weights - weights));
         });
+        if (streaming) stream_copy(sums, staged, row_size_);
       }
     };
     sum_runs(graph_.sources, types * row_size_, 2.0 * row_size_, grad_values.data, set_sums);
