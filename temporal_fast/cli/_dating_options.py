@@ -49,7 +49,8 @@ def load(args: argparse.Namespace) -> "tuple[AD3, dict[str, Any]]":
     dater.check_bounds(**_options.bounds(args))
     identity = {"model": dater.fingerprint, "annotator": dater.annotator_fingerprint}
     # Only those that are set, so that a job which an earlier release began can go on.
-    newer = {f"{name}_column": column for name, column in _bound_columns(args).items()}
+    columns = _bound_columns(args)
+    newer: dict[str, object] = {f"{name}_column": column for name, column in columns.items()}
     newer |= {"ignore_stated": True} if args.ignore_stated else {}
     return dater, {**identity, **_options.bounds(args), **newer}
 
