@@ -7,14 +7,14 @@ from ..._calendar import LAST_YEAR
 RELATIVE_YEAR, YEARS_AGO, ANNIVERSARY = "relative year", "years ago", "anniversary"
 NEW_WORD = "new word"
 RELIABILITY = {
-    # Measured by `experiment clues`: see docs/clues.md.
-    "dateline": 0.97,
+    # (right + 1) / (found + 2) by `experiment clues`, and at most 0.999.
     "today": 0.96,
-    RELATIVE_YEAR: 0.9,
-    YEARS_AGO: 0.8,
-    ANNIVERSARY: 0.8,
+    RELATIVE_YEAR: 0.96,
+    YEARS_AGO: 0.95,
+    ANNIVERSARY: 0.78,
     NEW_WORD: 0.999,
-    # No dated corpus has these.
+    # Judged, since the dated corpora are cleaned of these.
+    "dateline": 0.97,
     "mail header": 0.99,
     "letter heading": 0.97,
     "page metadata": 0.97,

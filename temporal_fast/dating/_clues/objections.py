@@ -6,7 +6,7 @@ from ..._io.templates import percent, years
 from .._prediction import Bounds, Prediction
 from .clue import NEW_WORD, Clue
 
-USUAL_LIMITS = (0.03, 0.01)
+USUAL_LIMITS = (0.05, 0.01)
 """A year is doubted if it and all before it, or it and all after it, are less likely than this."""
 _UNREADABLE = {"too_short", "not_english"}
 _LEAST_SHOWN = 1e-9

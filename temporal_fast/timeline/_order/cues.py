@@ -10,7 +10,6 @@ from .._reading.parse import Parse
 from .._reading.words import AUXILIARIES, BE, BEGINNING, REPORTING, words
 
 _WEAK, _FAIR, _STRONG = 0.5, 1.5, 3.0
-_NETWORK_WEIGHT = 0.5
 _FURTHEST = 30
 """Events further apart in the text than this many are not compared, even in one sentence."""
 _STARTS_FIRST = [LINK_LABELS.index(label) for label in ("BEFORE", "INCLUDES")]
@@ -70,7 +69,7 @@ def weigh_pairs(
     network = np.logaddexp.reduce(link_scores[..., _STARTS_LAST], axis=2)
     network -= np.logaddexp.reduce(link_scores[..., _STARTS_FIRST], axis=2)
     is_scored = back < network.shape[1]
-    odds[is_scored] += _NETWORK_WEIGHT * network[second[is_scored], back[is_scored]]
+    odds[is_scored] += network[second[is_scored], back[is_scored]]
 
     together = np.zeros(len(odds), bool)
     for pair in np.flatnonzero(sentences[first] == sentences[second]):
