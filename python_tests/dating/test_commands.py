@@ -22,7 +22,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dater") / "model"
     result = run(*train_words(folder))
     assert result.code == 0, result.err
-    assert "0 datelines masked" in result.err and "2005 to 2020" in result.out
+    assert "0 datelines masked" in result.err and "2005, 2010, 2020" in result.out
     return folder
 
 

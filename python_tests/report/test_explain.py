@@ -157,7 +157,7 @@ def test_one_of_several_documents(choice, catalogue):
         ((), "several documents; pick one with --number N or --id ID (ids: r0, r1, r2, ...)"),
         (("--id", "r9"), "no document with the id 'r9'"),
         (("--number", 6), "no document number 6; the last is 5"),
-        (("--number", 1, "--not-before", 2050), "its range is 2001 to 2007"),
+        (("--number", 1, "--not-before", 2050), "its range is 2001 to 2003, 2007"),
     ],
 )
 def test_a_bad_choice_gets_one_line(choice, message, catalogue):

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_output(
         parser, help="the page (default: NAME.explain.html, or standard output if redirected)"
     )
-    _options.add_model(parser, "wiki-events")
+    _options.add_model(parser)
     parser.add_argument("--status-model", metavar="MODEL", help="another model of event status")
     parser.add_argument("--domain", help="the kind of text, for a status model with position bins")
     _options.add_annotator(parser)
