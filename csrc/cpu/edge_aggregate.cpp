@@ -249,7 +249,7 @@ class Aggregation {
     };
     // With several types this gradient is mostly zeros, which a large one writes past the cache.
     constexpr int64_t kWidestStreamed = 2048;
-    const bool streaming = row_size_ % kLine == 0 && row_size_ <= kWidestStreamed &&
+    const bool streaming = types > 1 && row_size_ % kLine == 0 && row_size_ <= kWidestStreamed &&
                            grad_values.size * sizeof(T) > kCacheBytes;
     const CheckedIndices sources = graph_.edge_sources();
     const std::vector<T> zeros(streaming ? row_size_ : 0);
