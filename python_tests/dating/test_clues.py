@@ -162,11 +162,11 @@ def test_bounds_row_by_row(digests):
 
 
 def test_members_that_point_far_apart_are_flagged():
-    classes = YearClasses.from_years(range(2001, 2021))
+    classes = YearClasses.from_years(range(2001, 2041))
     weights = np.zeros((1, 3, 2))
     weights[:, 0] = 1
     mixture = ProductMixture(weights, np.array([[1.0, 0.0]]), np.zeros((1, 2)))
-    scores = np.zeros((4, 20, 2), np.float32)
+    scores = np.zeros((4, 40, 2), np.float32)
     scores[:, 2, 0] = 9
     scores[0, 2, 1] = scores[1, 3, 1] = scores[2, 15, 1] = 9
     scores[3, 15, 1] = 0.5  # A member that is unsure disagrees with none.

@@ -60,6 +60,7 @@ def test_what_needs_no_date_of_writing(marked, written):
         "[Last week|2013-W11], [next month|2013-04] or at [the end of this year|2013].",
         "[Three days ago|2013-03-17], [two months ago|2013-01] or [a decade ago|2003].",
         "It shut on [Monday|2013-03-18] and will open on [Monday|2013-03-25].",
+        "It shut [half a century ago|1963], or [a quarter of a century ago|1988].",
         "It shut in [June|2012-06]. It will open in [February|2014-02].",
         "She said on [Wednesday|2013-03-20] that the vote was postponed until [Friday|2013-03-22].",
         "It has been shut since [5 May|2012-05-05].",

@@ -1,11 +1,13 @@
 """Sums that give the year of writing: "last year, in 2014", "founded in 1912, it turns 100"."""
 
 import datetime
+import functools
 import re
 from collections.abc import Iterator
 
 from ..._calendar import DAY, MONTH, YEAR
 from ..._calendar.numbers import CARDINAL, ORDINAL, parse_number
+from ...times import resolve
 from .clue import ANNIVERSARY, RELATIVE_YEAR, YEARS_AGO, Clue
 
 
@@ -19,14 +21,14 @@ _YEAR = re.compile(rf"{YEAR}(?<![\w$£€#,.-]....)(?![\w%]|[.,:/–-][0-9])")
 _TRIGGER = re.compile("year|decade|centur|anniversary|centen|turn|birthday")
 _PAUSE = r"\s{0,3}(?:[,(:—–]|--?)\s{0,3}"
 _IN = rf"(?:back )?(?:in|on) (?:early |late |(?:{DAY} )?{MONTH}\.?(?: {DAY})?,? (?:of )?)?"
-_RELATIVE = r"(?:(?P<owner>\w+) )?(?P<clue>(?P<which>last|this|next|the (?:current|present)) year)"
+_RELATIVE = r"(?:(?P<owner>\w+) )?(?P<clue>(?:last|this|next|the current) year)"
 _HEDGE = (
     r"(?:(?P<over>more than|over|at least)|(?P<under>nearly|almost|less than|under)"
     r"|(?P<about>about|some|around|roughly|approximately))"
 )
 _SPAN = (
-    rf"(?P<clue>(?:{_HEDGE} )?(?P<count>{CARDINAL}|half a|a quarter(?: of a)?|a)"
-    r" (?P<unit>year|decade|centur)(?:s|y|ies)? ago(?: today| this (?:week|month|year))?)"
+    rf"(?P<clue>(?:{_HEDGE} )?(?P<span>(?:{CARDINAL}|half a|a quarter(?: of a)?|a)"
+    r" (?P<unit>year|decade|centur)(?:s|y|ies)? ago)(?: today| this (?:week|month|year))?)"
 )
 _RELATIVE_BEFORE = _pattern(rf"\b{_RELATIVE}(?:{_PAUSE}| )(?P<in>{_IN})?$")
 _RELATIVE_AFTER = _pattern(rf"{_PAUSE}{_RELATIVE}(?=\s?[,)—–-])")
@@ -34,8 +36,8 @@ _SPAN_BEFORE = _pattern(rf"(?<![\w.,-]){_SPAN}(?:{_PAUSE}| )(?P<in>{_IN})?$")
 _SPAN_AFTER = _pattern(rf"{_PAUSE}(?:just |only |exactly )?{_SPAN}")
 _ENDS_PHRASE = _pattern(r"\s?(?:[,.;:)!?—–]|--|$)| (?:is|was|has|will|we|I|the|it|when)\b")
 _OWNERS = frozenset({"the", "its", "his", "her", "their", "our", "my", "your", "s", "that", "very"})
-_OFFSETS = {"last": 1, "next": -1}
-_YEARS_IN = {"year": 1, "decade": 10, "centur": 100}
+_HALF_A_DECADE = 5
+_ANY_YEAR = 2100
 
 _AGE = _pattern(
     rf"(?<!-\s)\b(?:(?P<nth>{ORDINAL}|hundredth)[\s-](?:anniversary|(?P<birthday>birthday))"
@@ -54,7 +56,7 @@ _IS_NOW = _pattern(
     r"\b(?:(?:last|this|next) year|today|now|this (?:week|month)|marks|celebrates|is|are"
     r"|turns|we (?:mark|celebrate|commemorate|observe))\b"
 )
-_SHIFT = _pattern(r"\b(last|next) year\b")
+_SHIFT = _pattern(r"\b(?:last|next) year\b")
 _SENTENCE_END = re.compile(r"[a-z0-9)\"”][.!?][\"”]?\s+(?=[A-Z\"“])|\n\s*\n")
 
 
@@ -67,6 +69,13 @@ def arithmetic_clues(text: str) -> Iterator[Clue]:
             clue = _relative_year(text, year) or _years_ago(text, year) or _age(text, year)
             if clue and clue.first <= latest:
                 yield clue
+
+
+@functools.lru_cache(maxsize=1024)
+def _years_back(phrase: str) -> int | None:
+    """How many years before the writing a phrase such as "a decade ago" points."""
+    value = resolve(phrase, _ANY_YEAR) or ""
+    return _ANY_YEAR - int(value) if value.isdigit() else None
 
 
 def _quote(kind: str, year: re.Match[str], start: int, end: int, least: int, most: int) -> Clue:
@@ -92,19 +101,17 @@ def _relative_year(text: str, year: re.Match[str]) -> Clue | None:
     match = _beside(year, "year", _RELATIVE_BEFORE, _RELATIVE_AFTER)
     if not match or (match["owner"] or "").lower() in _OWNERS:  # "his last year, in 1994"
         return None
-    offset = _OFFSETS.get(match["which"].lower(), 0)
-    return _quote(RELATIVE_YEAR, year, *match.span("clue"), offset, offset)
+    years = _years_back(match["clue"])
+    return None if years is None else _quote(RELATIVE_YEAR, year, *match.span("clue"), years, years)
 
 
 def _years_ago(text: str, year: re.Match[str]) -> Clue | None:
     match = _beside(year, "ago", _SPAN_BEFORE, _SPAN_AFTER)
     if not match:
         return None
-    words, unit = match["count"].lower(), _YEARS_IN[match["unit"].lower()]
-    count = 0.5 if "half" in words else 0.25 if "quarter" in words else parse_number(words) or 0
-    if (years := int(count * unit)) < 1:
+    if (years := _years_back(match["span"])) is None:
         return None
-    slack = max(1 + years // 10, min(unit, 10) // 2)
+    slack = max(1 + years // 10, 0 if match["unit"].lower() == "year" else _HALF_A_DECADE)
     least = years - slack * bool(match["under"] or match["about"])
     most = years + slack * bool(match["over"] or match["about"])
     return _quote(YEARS_AGO, year, *match.span("clue"), least, most)
@@ -117,8 +124,8 @@ def _age(text: str, year: re.Match[str]) -> Clue | None:
     for age in ages if len(ages) == 1 else ():
         first, last = min(age.start(), year.start()), max(age.end(), year.end())
         sentence = _sentence_around(text, age.start())
-        is_of_year = age.end() < year.start() and _OF_WHAT.fullmatch(text, age.end(), year.start())
-        is_of_year = is_of_year and not (age["turns"] or age["old"] or age["birthday"])
+        is_before = age.end() < year.start() and _OF_WHAT.fullmatch(text, age.end(), year.start())
+        is_of_year = is_before and not (age["turns"] or age["old"] or age["birthday"])
         is_alone = len(_YEAR.findall(text, min(first, sentence[0]), last)) == 1
         if not (is_origin or is_of_year) or not is_alone or not _IS_NOW.search(text, *sentence):
             continue
@@ -127,7 +134,7 @@ def _age(text: str, year: re.Match[str]) -> Clue | None:
         else:
             years = parse_number(age["nth"] or age["turns"] or age["old"] or age["since"]) or 0
         if shift := _SHIFT.search(text, *sentence):
-            years += _OFFSETS[shift[1].lower()]
+            years += _years_back(shift[0]) or 0
         # Whoever is 40 years old may turn 41 this year.
         return _quote(ANNIVERSARY, year, first, last, years, years + bool(age["old"]))
     return None

@@ -8,9 +8,10 @@ from scipy.special import softmax
 from .._mixture.mixtures import Mixture, ProductMixture, smoothers
 from .._year_classes import YearClasses
 
-_LEAST_OVERLAP = 0.1
-_ABOVE_EVEN = 3
-_FEWEST_CLASSES_APART = 5
+_NEAR, _FAR = 2, 10
+"""Distances in classes."""
+_SURE = 0.3
+"""A member has a view if it puts more than this near its peak."""
 
 
 def members_disagree(
@@ -20,7 +21,7 @@ def members_disagree(
     classes: YearClasses,
     columns: Sequence[Sequence[int]],
 ) -> np.ndarray:
-    """For each document, whether two members share almost no probability and peak far apart.
+    """For each document, whether two members each have a view, and peak far apart.
 
     Each member counts with its weight in the mixture. `columns` holds each one's channels.
     """
@@ -35,10 +36,8 @@ def members_disagree(
         logits = scores[..., list(mixture.channels)].swapaxes(1, 2) / mixture.temperature
     views = softmax(logits, axis=2)
     one, other = np.triu_indices(views.shape[1], 1)
-    overlaps = np.minimum(views[:, one], views[:, other]).sum(axis=2)
     peaks = views.argmax(axis=2)
-    are_apart = abs(peaks[:, one] - peaks[:, other]) >= _FEWEST_CLASSES_APART
-    # A sure member also shares little with one that has no view, whose peak means nothing.
-    has_view = views.max(axis=2) > _ABOVE_EVEN / len(classes)
-    are_apart &= has_view[:, one] & has_view[:, other]
-    return ((overlaps < _LEAST_OVERLAP) & are_apart).any(axis=1)
+    is_near = abs(np.arange(len(classes)) - peaks[..., None]) <= _NEAR
+    has_view = (views * is_near).sum(axis=2) > _SURE
+    are_apart = abs(peaks[:, one] - peaks[:, other]) >= _FAR
+    return (are_apart & has_view[:, one] & has_view[:, other]).any(axis=1)

@@ -95,6 +95,10 @@ def _read_the_period(match: Match, context: Context) -> Reading:
     return _read_adjacent(match, context)
 
 
+def _read_part_of_century_ago(match: Match, context: Context) -> Reading:
+    return context.current("year").shifted(-50 if word(match, "fraction") == "half" else -25)
+
+
 def _read_from_today(match: Match, context: Context) -> Reading:
     is_one_year = unit_of(match) == "year" and _signed_count(match) == -1
     if is_one_year and context.quarter and _COMPARISON.search(context.lead):
@@ -223,6 +227,13 @@ RULES = (
         "unit",
         r"(?:this|last|next|the(?: current| last| next| previous)?) (?:fiscal|financial) year",
         constant(None),
+    ),
+    Rule(
+        "unit",
+        rf"{_ABOUT}(?:a )?(?P<fraction>half|quarter)(?: of)?[- ](?:a )?century ago",
+        _read_part_of_century_ago,
+        is_deictic=True,
+        is_comparison=True,
     ),
     Rule(
         "unit",
