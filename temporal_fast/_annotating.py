@@ -13,11 +13,10 @@ from ._errors import InputError, TemporalFastWarning
 from ._inputs.documents import Parser
 from ._io.model_folder import read_manifest
 from ._io.model_location import SHIPPED, resolve_model, shipped_names
-from .annotator import Annotator
+from .annotator import DEFAULT_MODEL, Annotator
 from .text import Document
 
 AnnotatorSource: TypeAlias = Annotator | str | os.PathLike[str] | None
-_DEFAULT = "annotator"
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class AnnotatorChoice:
         return str(read_manifest(resolve_model(source)).get("fingerprint"))
 
     def _source(self) -> Annotator | str | os.PathLike[str]:
-        return self.annotator or self.saved or _shipped_with(self.trained_with) or _DEFAULT
+        return self.annotator or self.saved or _shipped_with(self.trained_with) or DEFAULT_MODEL
 
 
 def _shipped_with(fingerprint: str | None) -> Path | None:

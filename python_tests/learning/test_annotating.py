@@ -24,11 +24,11 @@ def test_a_model_finds_the_shipped_annotator_that_it_was_trained_with(tmp_path, 
     assert AnnotatorChoice(trained_with=small).fingerprint == default
     assert AnnotatorChoice(trained_with=default, saved=SMALL).fingerprint == small
     shutil.copytree(SMALL, tmp_path / "older")
-    (tmp_path / "annotator").symlink_to(model_location.SHIPPED / "annotator")
+    (tmp_path / "annotator-2").symlink_to(model_location.SHIPPED / "annotator-2")
     for module in (model_location, _annotating):
         monkeypatch.setattr(module, "SHIPPED", tmp_path)
     assert AnnotatorChoice(trained_with=small).load().fingerprint == small
-    assert AnnotatorChoice("annotator", trained_with=small).fingerprint == default
+    assert AnnotatorChoice("annotator-2", trained_with=small).fingerprint == default
 
 
 def test_each_other_source_is_reported_once():

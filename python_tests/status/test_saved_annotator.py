@@ -72,6 +72,14 @@ def test_a_failure_to_save_the_copy_leaves_the_old_model(folder, shipped, model,
     assert EventStatus.from_pretrained(folder, device="cpu").fingerprint == model.fingerprint
 
 
+def test_each_shipped_annotator_and_status_model_find_each_other():
+    first, second = (EventStatus.from_pretrained(name) for name in ("status", "status-2"))
+    assert first.annotator.fingerprint == "ddaac4e2f55f6c80"
+    assert second.annotator.fingerprint == Annotator.from_pretrained().fingerprint
+    assert EventStatus.from_pretrained().fingerprint == second.fingerprint
+    assert EventStatus.from_pretrained(annotator="annotator").fingerprint == "7da92ed45764859a"
+
+
 def test_a_lost_copy_is_named(folder):
     shutil.rmtree(folder / "annotator")
     with pytest.raises(InputError, match=r"damaged model \(annotator is missing"):
@@ -81,7 +89,7 @@ def test_a_lost_copy_is_named(folder):
 def test_without_a_copy_it_opens_only_with_a_shipped_or_named_annotator(shipped, model, tmp_path):
     shipped.save_pretrained(tmp_path / "shipped", copy_annotator=False)
     model.save_pretrained(tmp_path / "own", copy_annotator=False)
-    assert not list(tmp_path.glob("*/annotator")) and not (SHIPPED / "status/annotator").exists()
+    assert not list(tmp_path.glob("*/annotator")) and not (SHIPPED / "status-2/annotator").exists()
     assert EventStatus.from_pretrained(tmp_path / "shipped").predict(TEXT) == shipped.predict(TEXT)
     assert EventStatus.from_pretrained(tmp_path / "own", annotator=model.annotator).predict(TEXT)
     with pytest.raises(InputError, match="reads the hidden states of annotator"):

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, replace
-from typing import Any, overload
+from typing import Any, cast, overload
 
 import numpy as np
 import torch
@@ -34,6 +34,7 @@ from ._network.with_encoder import EncoderNetwork
 from ._stanza import StanzaParser
 
 FORMAT = ModelFormat("annotator", version=1)
+DEFAULT_MODEL = "annotator-2"
 BUILTIN, STANZA = "builtin", "stanza"
 _LATER_HEADS = ("relation", "factuality")
 _CPU_BATCH_TOKENS = 8192
@@ -87,15 +88,15 @@ class Annotator:
         device: str | torch.device | None = None,
         precision: str = "auto",
     ) -> "Annotator":
-        """Loads the shipped annotator, or one from a folder or a Hugging Face id.
+        """Loads a shipped annotator, or one from a folder or a Hugging Face id.
 
         Args:
-            source: The model; the shipped one by default.
+            source: The model; "annotator-2" by default.
             parser: "builtin", "stanza" for stanza's English models, or your own `stanza.Pipeline`.
             device: Where to run; a GPU if there is one, by default.
             precision: "auto", "float32", "bfloat16", "int8" on a CPU, or "float16" on a GPU.
         """
-        saved = FORMAT.load(source or "annotator")
+        saved = FORMAT.load(source or DEFAULT_MODEL)
         with saved.reading(), seeded():
             vocabulary, tags = Vocabulary(saved.extras["vocabulary"]), saved.config["tags"]
             sizes = Sizes(**dict.fromkeys(_LATER_HEADS, 0) | saved.config["sizes"])
@@ -140,7 +141,11 @@ class Annotator:
 
         A data frame is read by rows, and a missing cell gives an empty document.
         """
-        return next(self.stream([text])) if is_single(text) else list(self.stream(text))
+        return (
+            next(self.stream([text]))
+            if is_single(text)
+            else list(self.stream(cast(Iterable, text)))
+        )
 
     def stream(
         self, texts: Iterable[object], *, layers: Collection[str] = LAYERS

@@ -102,7 +102,8 @@ def labelled_documents(
         if has_labels(document):
             ids.append(document.id)
     require_labels(named, place)
-    stream = stream_documents(filter(has_labels, named), annotator, states)
+    labelled = (document for document in named if has_labels(document))
+    stream = stream_documents(labelled, annotator, states)
     corpus = list(progress_bar(stream, "annotating", total=len(ids), enabled=progress))
     # Equal ids join a story, and the numbers that stand in for them here are equal across corpora.
     for event_document, own_id in zip(corpus, ids, strict=True):

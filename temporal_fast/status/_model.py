@@ -12,6 +12,7 @@ from .._annotating import AnnotatorChoice, AnnotatorSource, Provenance
 from .._errors import InputError
 from .._inputs.documents import Parser, Text, documents_of, is_single
 from .._inputs.events import Spans, with_events
+from .._io.model_location import SHIPPED
 from .._learning.precision import Precision
 from .._learning.seeding import seeded
 from .._learning.settings import standard_settings
@@ -106,13 +107,13 @@ class EventStatus(torch.nn.Module):
         parser: Parser = None,
         precision: str = "auto",
     ) -> "EventStatus":
-        """Loads the shipped model, or one from a folder or a Hugging Face id.
+        """Loads a shipped model, "status-2" by default, or one from a folder or a Hugging Face id.
 
         `annotator`, or its folder, replaces the one that the model was trained with.
         `parser` and `precision` are as for `Annotator.from_pretrained`.
         """
         choice = AnnotatorChoice(annotator, parser)
-        saved = FORMAT.load("status" if source is None else source)
+        saved = FORMAT.load(_default_model(choice) if source is None else source)
         with saved.reading(), seeded():
             config = StatusConfig(**saved.config["model"])
             classifier = _kind(config)(config, saved.extras["tables"])
@@ -372,6 +373,12 @@ class EventStatus(torch.nn.Module):
             document.domain = document.source.domain or fallback or document.domain
         self._provenance.check(document.source for document in documents)
         return self.classifier.logits(documents)
+
+
+def _default_model(choice: AnnotatorChoice) -> str:
+    """A shipped model reads the states of one annotator, so the first brings its own."""
+    first = AnnotatorChoice(SHIPPED / "annotator").fingerprint
+    return "status" if choice.annotator and choice.fingerprint == first else "status-2"
 
 
 def _kind(config: StatusConfig) -> type[Classifier]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ class Stories:
         """`count` parts with about as many documents of each domain. Some may be empty."""
         stories = np.array([self._story[document] for document in documents], np.int64)
         folds = assign_folds(stories, [document.domain for document in documents], count, seed)
-        return [[documents[index] for index in np.flatnonzero(folds == k)] for k in range(count)]
+        return [list(compress(documents, folds == k)) for k in range(count)]
 
     def hold_out(
         self, documents: Sequence[EventDocument], one_in: int, seed: int

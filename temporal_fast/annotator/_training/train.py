@@ -116,6 +116,7 @@ def train_annotator(
             predictor = Predictor(network, tags, styles)
         predictor.network.add_relations()
         if encoder:
+            assert isinstance(predictor.network, RecurrentNetwork)
             predictor.network = EncoderNetwork.beside(
                 predictor.network, WordEncoder.from_hub(encoder)
             )

@@ -23,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help=purpose,
         )
     parser.add_argument(
+        "--links", metavar="FILE", help="take the links of --train from TimeBank-Dense's file"
+    )
+    parser.add_argument(
+        "--split", choices=("train", "valid", "test"), help="take only this part of --train"
+    )
+    parser.add_argument(
         "--from",
         dest="initial",
         metavar="MODEL",
@@ -61,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
     given = {name: getattr(args, name) for name in ("epochs", "learning_rate")}
     with checkpoint_folder(args.output, resume=args.resume, overwrite=args.overwrite) as folder:
         annotator = train_annotator(
-            read_documents(args.train, **reading),
+            read_documents(args.train, links=args.links, split=args.split, **reading),
             **corpora,
             initial=args.initial and Annotator.from_pretrained(args.initial, device="cpu"),
             encoder=args.encoder,

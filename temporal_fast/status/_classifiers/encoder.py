@@ -135,7 +135,7 @@ def _sentences(documents: Sequence[EventDocument]) -> list[Sentence]:
     sentences, first_event = [], 0
     for document in documents:
         borders = np.append(document.annotation.sentence_starts, document.length)
-        owners = np.searchsorted(borders, document.anchors, side="right") - 1
+        owners = np.digitize(document.anchors, borders) - 1
         order = np.argsort(owners, kind="stable")
         numbers, firsts = np.unique(owners[order], return_index=True)
         for number, events in zip(numbers, np.split(order, firsts[1:]), strict=False):

@@ -116,7 +116,7 @@ class EncodedEvents:
 def count_cues(data: Corpora, config: StatusConfig) -> Iterator[Iterable[str]]:
     """The cues of the labelled corpora's events, and of those that a teacher labelled."""
     syntax = Syntax([*data.pooled, *data.model_labelled])
-    is_counted = [np.ones(len(document.anchors), bool) for document in data.pooled]
+    is_counted: list = [np.ones(len(document.anchors), bool) for document in data.pooled]
     is_counted += [document.probabilities.any(1) for document in data.model_labelled]
     for cues in _cues(syntax, np.flatnonzero(np.concatenate(is_counted)), config):
         yield map(cues.names.__getitem__, cues.codes.tolist())

@@ -27,8 +27,8 @@ _TENSES = {"VBD": "past", "VBZ": "present", "VBP": "present", "TO": "to", "VBG":
 _TENSES |= {"VBN": "participle", "VB": "bare"}
 _FINITE = {"past", "present", "will", "would", "can", "modal"}
 _MARKER_TAGS = {"IN", "WRB", "CC", "WDT", "WP"}
-_ASPECTS = ("", "copula", "progressive", "passive")
-_ASPECTS += ("perfect", "perfect+copula", "perfect+progressive", "perfect+passive")
+_ASPECTS = ["", "copula", "progressive", "passive"]
+_ASPECTS += ["perfect", "perfect+copula", "perfect+progressive", "perfect+passive"]
 
 
 class Strings(NamedTuple):
