@@ -34,6 +34,7 @@ from ._members.ensemble import Members
 from ._members.excerpts import Excerpt, read_excerpts
 from ._members.hashed_text import HashedText
 from ._members.lexical.member import LexicalMember
+from ._members.networks.batches.arrays import LAYERS
 from ._members.protocol import MemberInput
 from ._mixture.ablation import FULL
 from ._mixture.mixtures import probabilities, restore_mixture
@@ -280,7 +281,7 @@ class AD3(torch.nn.Module):
         return self._choice.fingerprint if self.members.needs_annotation else None
 
     def freeze(self) -> "AD3":
-        """Trades memory for speed on many documents, by caching each word's LSTM projection."""
+        """Caches each word's LSTM projection. It costs memory, and saves little time."""
         for member in self.members.network_members:
             member.freeze()
         return self
@@ -504,15 +505,20 @@ class AD3(torch.nn.Module):
         if self.members.reads_excerpts:
             excerpts = read_excerpts(documents, self.annotator)
             self._provenance.check_source(self.annotator.parser, self.annotator.fingerprint)
+        texts = [HashedText(document.text) for document in documents]
         if not self.members.reads_layers:
-            return MemberInput([HashedText(document.text) for document in documents], (), excerpts)
+            return MemberInput(texts, excerpts=excerpts)
         if all(document.is_annotated for document in documents):
             for document in documents:
                 validate(document)
-        else:
+        elif self.members.reads_documents:
             documents = self.annotator(documents)
+        else:
+            annotations = list(self.annotator.stream_arrays(documents, layers=LAYERS))
+            self._provenance.check(annotation.source for annotation in annotations)
+            return MemberInput(texts, annotations=annotations)
         self._provenance.check(documents)
-        return MemberInput.of(documents, excerpts)
+        return MemberInput(texts, documents, excerpts)
 
     def _batches(
         self, items: Iterable[Item], document_of: Callable[[Any], Document] = lambda item: item

@@ -55,6 +55,11 @@ class Members(torch.nn.Module):
         return any(m.needs_annotation and not m.reads_excerpts for m in self.by_name.values())
 
     @property
+    def reads_documents(self) -> bool:
+        """Whether any member needs those layers as a `Document`, and not only as arrays."""
+        return any(m.needs_annotation and m not in self.neural for m in self.by_name.values())
+
+    @property
     def text(self) -> dict[str, Member]:
         """The members that read raw text."""
         return {name: m for name, m in self.by_name.items() if not m.needs_annotation}
@@ -75,7 +80,8 @@ class Members(torch.nn.Module):
         """
         scores = torch.zeros(len(batch.texts), len(self.classes), len(self.channels))
         for name, member in self.by_name.items():
-            annotated = batch.excerpts if member.reads_excerpts else batch.documents
+            whole = batch.documents or batch.annotations
+            annotated = batch.excerpts if member.reads_excerpts else whole
             if annotated or not member.needs_annotation:
                 distances = np.abs(np.subtract.outer(self.classes.middles, member.class_years))
                 nearest = torch.from_numpy(distances.argmin(axis=1))

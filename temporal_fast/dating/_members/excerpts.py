@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._errors import InputError
-from ..._ragged import token_ranges
 from ..._typography import paragraph_starts
 from ...annotator import Annotation, Annotator
 from ...text import Document, tokenize
+from .networks.batches.arrays import LAYERS, annotation_rows
 
-LAYERS = ("heads", "links")
 _YEARS = frozenset(map(str, range(1700, 2100)))
 _FULL_STOPS, _CURRENCIES = frozenset(".!?"), frozenset("$£€#")
 _OPENING_TOKENS = 48
@@ -43,11 +42,8 @@ class Excerpt:
     @classmethod
     def of(cls, annotation: Annotation) -> "Excerpt":
         """The excerpt for the annotation of what `excerpt_document` gave."""
-        events, times = annotation.events, annotation.times
-        assert events is not None and times is not None
-        assert annotation.heads is not None and annotation.links is not None
         words, spans = [word.lower() for word in annotation.words], annotation.spans
-        mentions = token_ranges(spans, np.concatenate([events, times]))
+        _, heads, mentions, links = annotation_rows(annotation, np.zeros(0))
         tokens = _year_tokens(words)
         values = np.array([words[token] for token in tokens], np.int64)
         holds = (mentions[:, 0] <= tokens[:, None]) & (tokens[:, None] < mentions[:, 1])
@@ -58,7 +54,7 @@ class Excerpt:
         for token, spelling in zip(tokens, _relative_spellings(values), strict=True):
             words[token] = spelling
         years = np.column_stack([tokens, nodes, values])
-        return cls(words, spans, annotation.heads, mentions, annotation.links, years)
+        return cls(words, spans, heads, mentions, links, years)
 
 
 def excerpt_document(document: Document) -> Document:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 import numpy as np
 from torch import Tensor
 
+from ...annotator import Annotation
 from ...text import Document
 from ...training import TrainingOptions
 from .._evidence import Findings
@@ -81,15 +82,23 @@ class MemberTask:
 
 
 class MemberInput:
-    """A batch of texts, with their annotated documents and excerpts if there are any."""
+    """A batch of texts, with their annotation if there is any.
+
+    Attributes:
+        documents: The annotated documents.
+        excerpts: Their annotated excerpts.
+        annotations: In place of `documents`, the cheaper arrays that are all that a network reads.
+    """
 
     def __init__(
         self,
         texts: Sequence[HashedText],
         documents: Sequence[Document] = (),
         excerpts: Sequence[Excerpt] = (),
+        annotations: Sequence[Annotation] = (),
     ) -> None:
         self.texts, self.documents, self.excerpts = texts, documents, excerpts
+        self.annotations = annotations
         self._arrays: dict[Lexicon, DocumentArrays] = {}
 
     @classmethod
@@ -100,7 +109,7 @@ class MemberInput:
     def arrays(self, lexicon: Lexicon) -> DocumentArrays:
         """The documents as arrays, built once for all the networks that share `lexicon`."""
         if lexicon not in self._arrays:
-            self._arrays[lexicon] = lexicon.encode(self.documents)
+            self._arrays[lexicon] = lexicon.encode(self.annotations or self.documents)
         return self._arrays[lexicon]
 
 

@@ -62,10 +62,10 @@ def train(
     if recipe.is_mixed:
         loader.record["sources"] = known = largest_sources(training.domains)
         task.sources = number_sources(training.domains, known)
-    if any(kind.reads_excerpts for kind in kinds.values()):
-        task.excerpts = training_excerpts(task, training, annotator(), loader)
     trained = []
     for name, kind in kinds.items():
+        if kind.reads_excerpts and not task.excerpts:
+            task.excerpts = training_excerpts(task, training, annotator(), loader)
         loader.say(f"training {name}")
         trained.append(kind.train(name, task))
     members = Members(classes, Style.train(task.texts, sources=task.sources), trained)

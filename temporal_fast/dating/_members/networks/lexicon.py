@@ -9,6 +9,7 @@ import torch
 from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
+from ....annotator import Annotation
 from ....text import Document, Vocabulary, offsets_of
 from .batches.arrays import DocumentArrays, lexicon_words
 
@@ -44,7 +45,7 @@ class Lexicon:
         """The number of training documents that hold each word."""
         return np.asarray(self.counts.sum(axis=1)).ravel()
 
-    def encode(self, documents: Iterable[Document]) -> DocumentArrays:
+    def encode(self, documents: Iterable[Document | Annotation]) -> DocumentArrays:
         """The arrays of annotated documents, for any network that has this lexicon."""
         return DocumentArrays.of(documents, lambda d: self.vocabulary.encode(lexicon_words(d)))
 

@@ -119,7 +119,7 @@ class NetworkMember(Member):
         architecture = self.network.architecture
         plan = plan_batch(arrays, indices, architecture, prune)
         plan.words, plan.rows = distinct(plan.rows, len(self.lexicon.vocabulary))
-        cached = self.cache.inputs(network or self.network, plan.words)
+        cached = self.cache.inputs(network or self.network)
         if cached is None and self.config.profiles:
             plan.profiles = self.lexicon.profiles(plan.words)
         batch = NetworkBatch.from_plan(plan, architecture).to(self.device)

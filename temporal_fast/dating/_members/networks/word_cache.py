@@ -26,8 +26,8 @@ class WordCache:
         self._lexicon = lexicon
         self._cache: FrozenCache[WordInputs] = FrozenCache()
 
-    def inputs(self, network: DatingNetwork, words: np.ndarray) -> WordInputs | None:
-        """The cached inputs for a batch of these distinct words, if there are any."""
+    def inputs(self, network: DatingNetwork) -> WordInputs | None:
+        """The cached inputs, if there are any."""
         if network.training:
             return None
         return self._cache.get(network.parameters())

@@ -3,14 +3,19 @@
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
 from ....._errors import InputError
 from ....._ragged import span_array
+from .....annotator import Annotation
 from .....text import LINK_LABELS, Document, normalized_words, offsets_of, token_ranges, validate
 
+Annotated = TypeVar("Annotated", bound=Document | Annotation)
+
+LAYERS = ("heads", "links")
+"""What the networks read. They need no tags."""
 _SPILL_BYTES = 32 << 20
 _LINK_TYPES = {label: index for index, label in enumerate(LINK_LABELS)}
 
@@ -87,7 +92,7 @@ class DocumentArrays:
 
     @classmethod
     def of(
-        cls, documents: Iterable[Document], number_words: Callable[[Document], np.ndarray]
+        cls, documents: Iterable[Annotated], number_words: Callable[[Annotated], np.ndarray]
     ) -> "DocumentArrays":
         """The arrays of annotated documents, whose tokens get their ids from `number_words`."""
         return cls(_rows_of(document, number_words) for document in documents)
@@ -108,12 +113,23 @@ class DocumentArrays:
         return digest.hexdigest()
 
 
-def lexicon_words(document: Document) -> Iterator[str]:
+def lexicon_words(document: Document | Annotation) -> Iterator[str]:
     """A document's tokens as a dater's lexicon spells them."""
-    return map(str.lower, normalized_words(document))
+    words = document.words if isinstance(document, Annotation) else normalized_words(document)
+    return map(str.lower, words)
 
 
-def _rows_of(document: Document, number_words: Callable[[Document], np.ndarray]) -> DocumentRows:
+def annotation_rows(annotation: Annotation, words: np.ndarray) -> DocumentRows:
+    """The rows of an annotation with `LAYERS`, whose tokens have the ids `words`."""
+    assert annotation.heads is not None and annotation.links is not None
+    mentions = np.concatenate([span_array(annotation.events), span_array(annotation.times)])
+    ranges = token_ranges(annotation.spans, mentions)
+    return DocumentRows(words, annotation.heads, ranges, annotation.links)
+
+
+def _rows_of(document: Annotated, number_words: Callable[[Annotated], np.ndarray]) -> DocumentRows:
+    if isinstance(document, Annotation):
+        return annotation_rows(document, number_words(document))
     if not isinstance(document, Document):
         raise InputError(f"expected an annotated Document, not {type(document).__name__}")
     if not document.is_annotated:
