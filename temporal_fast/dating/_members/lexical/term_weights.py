@@ -33,7 +33,7 @@ _TOLERANCE, _MAX_ITERATIONS = 0.001, 40
 # A step over a large corpus is slow, and the later ones only fit its noise.
 _MANY_DOCUMENTS, _ITERATIONS_OF_MANY = 20_000, 12
 _REHEARSED_PER_CLASS = 300
-_ENTRIES_OF_A_MIXED_ARCHIVE = 3_200_000
+_ENTRIES_OF_A_MIXED_ARCHIVE = 3_500_000
 
 
 class FittedTerms(NamedTuple):
@@ -103,7 +103,9 @@ def _chosen_terms(task: MemberTask, start: FittedTerms | None) -> np.ndarray:
     """The commonest terms; of a mixed archive, where those mark genres, the most telling."""
     if task.sources is not None and start is None:
         census = task.census
-        worth = census.frequencies * census.likely_peaks
+        # A term is a larger part of a short document.
+        brevity = np.bincount(task.sources) / np.maximum(census.sizes.sum(axis=1), 1)
+        worth = (census.by_source @ brevity**2) * census.likely_peaks
         return census.keys[census.most_telling(worth, _ENTRIES_OF_A_MIXED_ARCHIVE)]
     seen: Iterable[np.ndarray] = (
         np.concatenate([keys for keys, _ in block])
@@ -115,15 +117,15 @@ def _chosen_terms(task: MemberTask, start: FittedTerms | None) -> np.ndarray:
 
 
 def _targets(labels: np.ndarray, size: int, sources: np.ndarray | None = None) -> np.ndarray:
-    """One-hot rows less the mean of their source, and larger for small classes."""
+    """One-hot rows less the mean of their source; of one source, larger for small classes."""
     sizes = np.maximum(np.bincount(labels, minlength=size), 1).astype(np.float32)
     one_hot = np.eye(size, dtype=np.float32)[labels]
     if sources is None:
         one_hot -= sizes / sizes.sum()
-    else:
-        for source in np.unique(sources):
-            one_hot[sources == source] -= one_hot[sources == source].mean(axis=0)
-    return one_hot / np.sqrt(sizes / sizes.mean())
+        return one_hot / np.sqrt(sizes / sizes.mean())
+    for source in np.unique(sources):
+        one_hot[sources == source] -= one_hot[sources == source].mean(axis=0)
+    return one_hot
 
 
 def _add_ridge_solution(

@@ -13,8 +13,10 @@ from ..networks.config import NetworkConfig
 from ..networks.network import ACGCN, OEGCN
 from .profiles import NUM_FEATURES, VIEWS
 
-REACH = 40
-"""Offsets of more years than this, either way, share the score of the furthest."""
+# An offset's score is interpolated between these, and is that of the outermost beyond them.
+_KNOTS = (-40, -20, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 40)
+_REACH = _KNOTS[-1]
+_WITNESS_POWER = 0.5
 
 
 class OffsetBatch(NamedTuple):
@@ -44,23 +46,36 @@ class OffsetGCN(OEGCN):
     """
 
     def __init__(self, num_words: int, config: NetworkConfig) -> None:
-        super().__init__(num_words, 2 * REACH + 1, **_layer_settings(config))
+        super().__init__(num_words, len(_KNOTS), **_layer_settings(config))
         self.config = config
-        self.join = torch.nn.Linear(3 * config.width, config.width)
+        self.join = torch.nn.Linear(3 * config.width + config.embedding_size, config.width)
         self.voice = torch.nn.Linear(config.width, 1, bias=False)
+        # The classifier gives the rise from knot to knot, so that a cliff or a slope is few weights.
+        offsets, steps = np.arange(-_REACH, _REACH + 1), np.triu(np.ones((len(_KNOTS),) * 2))
+        ramps = np.float32([np.interp(offsets, _KNOTS, step) for step in steps])
+        self.register_buffer("ramps", torch.from_numpy(ramps - ramps[:, [_REACH]]), False)
+        torch.nn.init.zeros_(self.classifier.weight)
+        torch.nn.init.zeros_(self.classifier.bias)
 
     def forward(self, batch: OffsetBatch) -> Tensor:  # type: ignore[override]
-        """The log odds `[documents, candidates]`; zeros for a document that names no year."""
+        """The log odds `[documents, candidates, 2]`, if all named years or just one are telling."""
         excerpts = batch.excerpts
         context = self._encode(excerpts)
         nodes = self._first_node_states(self._drop(self.sgcn(context, excerpts.syntax)), excerpts)
         for layer, graph in zip(self.temporal, excerpts.temporal, strict=True):
             nodes = nodes + self._drop(layer(nodes, graph))
-        states = torch.tanh(self.join(torch.cat([context[batch.tokens], nodes[batch.nodes]], 1)))
-        votes = self.classifier(states).gather(1, batch.offsets.clamp(-REACH, REACH) + REACH)
-        mean = ops.edge_softmax_aggregate(self.voice(states)[:, 0], votes[:, None], batch.owners)
+        spellings = self.embeddings[self.embedding_rows[excerpts.words[excerpts.rows[batch.tokens]]]]
+        parts = [context[batch.tokens], nodes[batch.nodes], spellings.to(context.dtype)]
+        states = F.relu(self.join(torch.cat(parts, dim=1)))
+        by_offset = (self.classifier(states) @ self.ramps).float()
+        voices = self.voice(states)[:, 0].float()
+        places = batch.offsets.clamp(-_REACH, _REACH) + _REACH
+        votes = torch.stack([by_offset, by_offset.softmax(dim=1)], dim=2)
+        votes = votes.gather(1, places[..., None].expand(-1, -1, 2)).flatten(1)
+        means = ops.edge_softmax_aggregate(voices, votes[:, None], batch.owners)
+        odds, chances = means.view(len(means), -1, 2).unbind(dim=2)
         # The years of one text are not independent witnesses.
-        return mean * batch.counts.sqrt()
+        return torch.stack([odds * batch.counts**_WITNESS_POWER, chances], dim=2)
 
     def link_attention(self, batch: OffsetBatch) -> np.ndarray:
         """`[links, 2]`: the weight from source to target and back, averaged over the layers."""

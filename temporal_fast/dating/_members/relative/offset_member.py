@@ -21,13 +21,14 @@ from .networks import OffsetBatch, OffsetGCN
 
 # In training the true year stands at a random place among this many, so no year is favoured.
 _CANDIDATES = 41
+_WEIGHT_OF_ONE_YEAR, _LEAST_CHANCE = 0.3, 1e-5
 
 
 class OffsetMember(RelativeMember):
     """Its one channel holds log odds, all zero for a text that names no year."""
 
     name = "oe-gcn"
-    channels = (Channel(name, log_odds=True),)
+    channels = (Channel(name, log_odds=True), Channel(name))
     network: OffsetGCN
 
     def __init__(self, network: OffsetGCN, vocabulary: Vocabulary, classes: YearClasses) -> None:
@@ -43,8 +44,6 @@ class OffsetMember(RelativeMember):
         member = cls(*untrained_network(OffsetGCN, task), task.classes)
         rows = [row for row, excerpt in task.excerpts.items() if len(excerpt.years)]
         if not rows:
-            torch.nn.init.zeros_(member.network.classifier.weight)
-            torch.nn.init.zeros_(member.network.classifier.bias)
             member.network.half().float().eval()
             return member
         excerpts, years = [task.excerpts[row] for row in rows], task.years[rows]
@@ -56,7 +55,9 @@ class OffsetMember(RelativeMember):
             return member._batch(excerpts, arrays, indices, candidates), torch.from_numpy(places)
 
         def loss(network: OffsetGCN, example: tuple[OffsetBatch, Tensor]) -> Tensor:
-            return F.cross_entropy(network(example[0]).float(), example[1])
+            odds, chances = network(example[0]).unbind(dim=2)
+            alone = F.cross_entropy((chances + _LEAST_CHANCE).log(), example[1])
+            return F.cross_entropy(odds, example[1]) + _WEIGHT_OF_ONE_YEAR * alone
 
         member._fit(task, arrays, collate, loss)
         return member
@@ -64,15 +65,17 @@ class OffsetMember(RelativeMember):
     def _scores(self, network: OffsetGCN, batch: MemberInput) -> Tensor:
         """A bin of several years gets the mean of their odds."""
         classes = self.classes
-        scores = torch.zeros(len(batch.excerpts), len(classes), device=self.device)
+        scores = torch.zeros(len(batch.excerpts), len(classes), 2, device=self.device)
         rows = [row for row, excerpt in enumerate(batch.excerpts) if len(excerpt.years)]
         if rows:
             years = np.arange(classes.first, classes.last + 1)
             logits = network(self._whole_batch([batch.excerpts[row] for row in rows], years))
             inside = (classes.firsts <= years[:, None]) & (years[:, None] <= classes.lasts)
             means = torch.from_numpy(inside / inside.sum(axis=0)).to(self.device)
-            scores[rows] = (logits.double().softmax(dim=1) @ means).log().float()
-        return scores[..., None]
+            odds, chances = logits.double().unbind(dim=2)
+            pooled = [(odds.softmax(dim=1) @ means).log(), chances @ means]
+            scores[rows] = torch.stack(pooled, dim=2).float()
+        return scores
 
     def findings(self, batch: MemberInput, sensitivity: np.ndarray | None) -> Findings:
         """The attention on the document's links. Those that the network did not read have none."""

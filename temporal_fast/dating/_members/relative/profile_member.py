@@ -28,7 +28,7 @@ from .profiles import VIEWS, Profiles, TextTerms, profiled_rows
 _PROFILES = "profiles"
 # In training, the classes that a source lacks still have this share of it, all together.
 _ABSENT_SHARE = 0.2
-_PREDICTION_DOCUMENTS = 32  # whose profiles fit the processor's cache
+_PREDICTION_DOCUMENTS = 16  # A term's profiles take 2 KB.
 
 
 class ProfileMember(RelativeMember):

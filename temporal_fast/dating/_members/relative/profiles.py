@@ -1,6 +1,7 @@
 """Year profiles net of source: a term's counts by class, over those that its sources predict."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,15 @@ from ..census import Census, class_shares
 from ..hashed_text import KIND_MASK, MARKED_PAIR, HashedText, look_up
 from ..lexical.term_table import TermTable
 
-VIEWS = ("same year", "near years", "same period", "first use")
-NUM_FEATURES = MARKED_PAIR + 1 + 8
+VIEWS = ("same year", "near years", "same period", "first use", "last use")
+NUM_FEATURES = MARKED_PAIR + 1 + 9
 
 # Counts are spread over this many neighbouring classes, and then given this pseudo-count.
 _SPREADS = ((0.0, 0.3), (1.0, 0.5), (4.0, 1.0))
-_FIRST_USE_PSEUDO_COUNT = 0.5
+_FIRST_AND_LAST_PSEUDO_COUNTS = (0.5, 1.0)
 _MAX_ENTRIES = 2_200_000
 _MAX_TERMS_OF_A_TEXT = 4000
+_CHUNK_TERMS = 512  # whose profiles fit the processor's cache
 _LOG_SCALE = 3  # brings the logarithm of a count near 1
 
 
@@ -51,10 +53,11 @@ class Profiles:
         )
         self.keys = by_class.keys
         cumulative = np.triu(np.ones((len(classes),) * 2, np.float32))
-        kernels = np.hstack([*(classes.kernel(spread) for spread, _ in _SPREADS), cumulative])
+        spreads = [classes.kernel(spread) for spread, _ in _SPREADS]
+        kernels = np.hstack([*spreads, cumulative, cumulative.T])
         kernels[kernels < 1e-6] = 0  # Denormal numbers are slow.
         self._kernels, self._expected = kernels, class_shares(sizes) @ kernels
-        pseudo_counts = [*(count for _, count in _SPREADS), _FIRST_USE_PSEUDO_COUNT]
+        pseudo_counts = [*(count for _, count in _SPREADS), *_FIRST_AND_LAST_PSEUDO_COUNTS]
         self._pseudo_counts = np.repeat(np.float32(pseudo_counts), len(classes))
 
     @classmethod
@@ -96,15 +99,11 @@ class Profiles:
         self, terms: TextTerms, by_class: np.ndarray, by_source: np.ndarray
     ) -> tuple[np.ndarray, Tensor]:
         """For terms with these counts: features, then each source's share; and the profiles."""
-        seen = by_class @ self._kernels
-        seen += self._pseudo_counts
-        expected = by_source @ self._expected
-        expected += self._pseudo_counts
-        seen /= expected
-        profiles = torch.from_numpy(seen).log_().view(len(seen), len(VIEWS), len(self.classes))
-        near, first_use = profiles[:, 1].numpy(), profiles[:, -1].numpy()[:, ::-1]
-        # A term that was overdue by some year is at least as unlikely in every year before.
-        np.minimum.accumulate(first_use, axis=1, out=first_use)
+        profiles = torch.empty(len(by_class), len(VIEWS), len(self.classes))
+        for start in range(0, len(by_class), _CHUNK_TERMS):
+            rows = slice(start, start + _CHUNK_TERMS)
+            profiles[rows] = self._views(by_class[rows], by_source[rows]).permute(2, 0, 1)
+        _, near, _, first_use, last_use = profiles.numpy().swapaxes(0, 1)
         totals = np.maximum(by_source.sum(axis=1), 1)
         shares = by_source / totals[:, None]
         counts = totals, terms.occurrences, terms.words + 1, (by_source > 0).sum(axis=1) + 1
@@ -114,12 +113,28 @@ class Profiles:
                 np.log(np.column_stack(counts)) / _LOG_SCALE,
                 (by_class * near).sum(axis=1) / totals,
                 near.max(axis=1),
-                first_use[:, -1] / _LOG_SCALE,
+                first_use[:, 0] / _LOG_SCALE,
+                last_use[:, -1] / _LOG_SCALE,
                 shares.max(axis=1),
                 shares,
             ]
         )
         return features.astype(np.float32), profiles
+
+    def _views(self, by_class: np.ndarray, by_source: np.ndarray) -> Tensor:
+        """`[views, classes, terms]`, in which order a running minimum is quick."""
+        ratios = self._kernels.T @ by_class.T
+        ratios += self._pseudo_counts[:, None]
+        expected = self._expected.T @ by_source.T
+        expected += self._pseudo_counts[:, None]
+        ratios /= expected
+        views = ratios.reshape(len(VIEWS), len(self.classes), -1)
+        # A term that was overdue by some year is at least as unlikely in every year before; and
+        # one that had died out, in every year after.
+        for view in (views[-2, ::-1], views[-1]):
+            for before, row in pairwise(view):
+                np.minimum(before, row, out=row)
+        return torch.from_numpy(views).log_()
 
     def export(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The settings and arrays to save."""
