@@ -9,6 +9,7 @@ import lzma
 from pathlib import Path
 
 # Corpora of one kind of text are one source, whose years then cover more ground.
+# wiki-on-this-day is left out: it is modern prose, labelled with the years of its events.
 SOURCES = {
     "wiki-events": ["wiki-events/train", "wiki-events/valid", "public/wiki-events-extra"],
     "pm-australia": ["pm-australia/train", "pm-australia/valid", "public/pm-australia-early"],
@@ -18,7 +19,6 @@ SOURCES = {
     "white-house": ["public/white-house"],
     "un-debate": ["public/un-debate"],
     "beige-book": ["public/beige-book"],
-    "wiki-on-this-day": ["public/wiki-on-this-day"],
     "wikinews": ["public/wikinews-2019-2020"],
 }
 

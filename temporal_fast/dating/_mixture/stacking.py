@@ -19,6 +19,8 @@ _SOURCE_PENALTY, _DOCUMENTS_OF_A_KIND = 12.0, 50
 _CALIBRATION_PENALTIES = np.array([20.0, 50.0])
 # Few tuning documents fit many weights, and they stand for every other kind of text.
 _TUNING_CAUTION = 0.8
+# Over a mixed archive's long range, a lone far peak is seldom right and always costly.
+_LEAST_PULL_ACROSS_SOURCES = 0.15
 # Without this, usual documents would get a share of the caution meant for the others.
 _GATE_SHARPNESS = 1.5
 _GATE_PENALTY = 0.3
@@ -155,7 +157,10 @@ class Stacker:
         fitted = np.maximum(
             _fit_logit(design, part, neutral, _CALIBRATION_PENALTIES), (_LEAST_SCALE, 0)
         )
-        return fitted * (_TUNING_CAUTION if kind == "tuning" else 1)
+        if kind != "tuning":
+            return fitted
+        least_pull = _LEAST_PULL_ACROSS_SOURCES if self._held_out.by_source else 0
+        return np.maximum(fitted * _TUNING_CAUTION, (0, least_pull))
 
     def _design(self, part: Scored) -> np.ndarray:
         kernels = smoothers(self._classes).astype(np.float32)

@@ -76,13 +76,15 @@ class RelativeMember(Member):
         arrays: DocumentArrays,
         collate: Callable[[Sequence[int]], Any],
         loss: Callable[[Any, Any], Tensor],
+        most_documents: int | None = None,
     ) -> None:
-        """Trains the network, and rounds it as saving would."""
+        """Trains on up to `most_documents` an epoch, and rounds the weights as saving would."""
         config, options = self.network.config, task.loop(self.network.config)
 
         def batches(seed: int, epoch: int) -> list[list[int]]:
             limits = config.batch_tokens, config.batch_documents
-            return token_batches(arrays.lengths, *limits, np.random.default_rng([seed, epoch]))
+            rows = np.random.default_rng([seed, epoch]).permutation(len(arrays))[:most_documents]
+            return [rows[some].tolist() for some in token_batches(arrays.lengths[rows], *limits)]
 
         fit(
             self.network,

@@ -16,7 +16,6 @@ from .profiles import NUM_FEATURES, VIEWS
 # An offset's score is interpolated between these, and is that of the outermost beyond them.
 _KNOTS = (-40, -20, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 40)
 _REACH = _KNOTS[-1]
-_WITNESS_POWER = 0.5
 
 
 class OffsetBatch(NamedTuple):
@@ -45,12 +44,14 @@ class OffsetGCN(OEGCN):
     The AT-GCN layers bring it the tenses and links of the events nearby.
     """
 
+    ramps: Tensor
+
     def __init__(self, num_words: int, config: NetworkConfig) -> None:
         super().__init__(num_words, len(_KNOTS), **_layer_settings(config))
         self.config = config
         self.join = torch.nn.Linear(3 * config.width + config.embedding_size, config.width)
         self.voice = torch.nn.Linear(config.width, 1, bias=False)
-        # The classifier gives the rise from knot to knot, so that a cliff or a slope is few weights.
+        # The classifier gives the rise from knot to knot, so that a cliff takes one weight.
         offsets, steps = np.arange(-_REACH, _REACH + 1), np.triu(np.ones((len(_KNOTS),) * 2))
         ramps = np.float32([np.interp(offsets, _KNOTS, step) for step in steps])
         self.register_buffer("ramps", torch.from_numpy(ramps - ramps[:, [_REACH]]), False)
@@ -58,13 +59,14 @@ class OffsetGCN(OEGCN):
         torch.nn.init.zeros_(self.classifier.bias)
 
     def forward(self, batch: OffsetBatch) -> Tensor:  # type: ignore[override]
-        """The log odds `[documents, candidates, 2]`, if all named years or just one are telling."""
+        """`[documents, candidates, 2]`: the named years' joint log odds, and their mean chances."""
         excerpts = batch.excerpts
         context = self._encode(excerpts)
         nodes = self._first_node_states(self._drop(self.sgcn(context, excerpts.syntax)), excerpts)
         for layer, graph in zip(self.temporal, excerpts.temporal, strict=True):
             nodes = nodes + self._drop(layer(nodes, graph))
-        spellings = self.embeddings[self.embedding_rows[excerpts.words[excerpts.rows[batch.tokens]]]]
+        words = excerpts.words[excerpts.rows[batch.tokens]]
+        spellings = F.embedding(self.embedding_rows[words], self.embeddings)
         parts = [context[batch.tokens], nodes[batch.nodes], spellings.to(context.dtype)]
         states = F.relu(self.join(torch.cat(parts, dim=1)))
         by_offset = (self.classifier(states) @ self.ramps).float()
@@ -75,7 +77,7 @@ class OffsetGCN(OEGCN):
         means = ops.edge_softmax_aggregate(voices, votes[:, None], batch.owners)
         odds, chances = means.view(len(means), -1, 2).unbind(dim=2)
         # The years of one text are not independent witnesses.
-        return torch.stack([odds * batch.counts**_WITNESS_POWER, chances], dim=2)
+        return torch.stack([odds * batch.counts.sqrt(), chances], dim=2)
 
     def link_attention(self, batch: OffsetBatch) -> np.ndarray:
         """`[links, 2]`: the weight from source to target and back, averaged over the layers."""

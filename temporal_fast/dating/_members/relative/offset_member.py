@@ -21,11 +21,10 @@ from .networks import OffsetBatch, OffsetGCN
 
 # In training the true year stands at a random place among this many, so no year is favoured.
 _CANDIDATES = 41
-_WEIGHT_OF_ONE_YEAR, _LEAST_CHANCE = 0.3, 1e-5
 
 
 class OffsetMember(RelativeMember):
-    """Its one channel holds log odds, all zero for a text that names no year."""
+    """Its channels are the two of `OffsetGCN`, all zero for a text that names no year."""
 
     name = "oe-gcn"
     channels = (Channel(name, log_odds=True), Channel(name))
@@ -55,9 +54,7 @@ class OffsetMember(RelativeMember):
             return member._batch(excerpts, arrays, indices, candidates), torch.from_numpy(places)
 
         def loss(network: OffsetGCN, example: tuple[OffsetBatch, Tensor]) -> Tensor:
-            odds, chances = network(example[0]).unbind(dim=2)
-            alone = F.cross_entropy((chances + _LEAST_CHANCE).log(), example[1])
-            return F.cross_entropy(odds, example[1]) + _WEIGHT_OF_ONE_YEAR * alone
+            return F.cross_entropy(network(example[0])[..., 0], example[1])
 
         member._fit(task, arrays, collate, loss)
         return member

@@ -28,6 +28,7 @@ from .profiles import VIEWS, Profiles, TextTerms, profiled_rows
 _PROFILES = "profiles"
 # In training, the classes that a source lacks still have this share of it, all together.
 _ABSENT_SHARE = 0.2
+_DOCUMENTS_OF_AN_EPOCH = 12_000
 _PREDICTION_DOCUMENTS = 16  # A term's profiles take 2 KB.
 
 
@@ -86,7 +87,7 @@ class ProfileMember(RelativeMember):
             batch, prior, gold = example
             return F.cross_entropy(network(batch).sum(dim=2) + prior, gold)
 
-        self._fit(task, arrays, collate, loss)
+        self._fit(task, arrays, collate, loss, _DOCUMENTS_OF_AN_EPOCH)
 
     def _scores(self, network: ProfileGCN, batch: MemberInput) -> Tensor:
         parts = []
