@@ -7,7 +7,7 @@ from .corpus import documents, train
 
 @pytest.fixture(scope="session")
 def shipped():
-    return AD3.from_pretrained(device="cpu")
+    return AD3.from_pretrained("wiki-events", device="cpu")
 
 
 @pytest.fixture(scope="session")

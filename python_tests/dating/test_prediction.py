@@ -35,7 +35,7 @@ ADDRESS_OF_1850 = (
     ("name", "year"),
     [("article", 2010), ("articles/hurricane", 2005), ("articles/canal", 2021)],
 )
-def test_the_default_model_dates_the_examples(shipped, name, year):
+def test_the_model_of_digests_dates_the_examples(shipped, name, year):
     with warnings.catch_warnings():
         warnings.simplefilter("error", TemporalFastWarning)  # It fits the shipped annotator.
         prediction = shipped.predict((EXAMPLES / f"{name}.txt").read_text(encoding="utf-8"))

@@ -26,6 +26,7 @@ FLAGS = {
     "too_short": "The text is too short to tell.",
     "not_english": "The text does not seem to be in English.",
     "unfamiliar": "The text is unlike those that the model was trained on.",
+    "little_evidence": "The text holds too little that the model can date; it may be of any time.",
     "years_out_of_range": "The text's latest year, or most of its years, are outside the model's.",
     "members_disagree": "The model's members point to years that lie far apart.",
     "stated_conflict": "The date that the item states conflicts with its prose or the bounds.",
@@ -40,6 +41,7 @@ _MIN_ENGLISH_SHARE = 0.07
 _MIN_WORDS_FOR_LANGUAGE = 8
 _SCRIPT_SAMPLE, _LAST_LATIN_LETTER = 2000, "\u024f"
 _USUAL_SAMPLE = 1000
+_LIKELIEST_CLASSES, _USUAL_MASS = 15, 0.8
 _WORDS_OF_A_STYLE, _WORDS_OF_NO_STYLE = 1500, 10
 _SHORTEST_QUANTILE = 0.05  # A text is too short at half the length of this quantile in training.
 # A limit lies this many deviations above the median of held-out text, and at least this far.
@@ -187,13 +189,18 @@ class Style:
         )
         return np.array(measures, np.float32)
 
-    def flags(self, text: HashedText, measures: np.ndarray, classes: YearClasses) -> list[str]:
-        """The keys of `FLAGS` that hold for a text, given its `measure`."""
+    def flags(
+        self, text: HashedText, measures: np.ndarray, classes: YearClasses, chances: np.ndarray
+    ) -> list[str]:
+        """The keys of `FLAGS` that hold for a text, given its `measure` and probabilities."""
+        # Hardly any style is unfamiliar to a mixed archive, so the answer itself has to show it.
+        is_vague = np.sort(chances)[-_LIKELIEST_CLASSES:].sum() < _USUAL_MASS
         too_short = len(text.words) < self.min_words
         raised = {
             "too_short": too_short,
             "not_english": _is_foreign(text),
             "unfamiliar": not too_short and (measures[:2] > self.limits).any(),
+            "little_evidence": self.sources is not None and not too_short and is_vague,
             "years_out_of_range": _names_other_years(text, classes),
         }
         return [flag for flag, holds in raised.items() if holds]

@@ -48,7 +48,7 @@ from ._training.train import Trained
 
 Item = TypeVar("Item")
 FORMAT = ModelFormat("ad3", version=1)
-DEFAULT_MODEL = "wiki-events"
+DEFAULT_MODEL = "general"
 _BATCH_CHARACTERS = {"cpu": 1 << 17, "cuda": 1 << 21}
 _BATCH_DOCUMENTS = 1024
 _SHAPE_OPTIONS = ("preset", "members", "bin_years", "yearly_from", "network", "vectors")
@@ -92,7 +92,7 @@ class AD3(torch.nn.Module):
         """Loads a dater.
 
         Args:
-            source: "wiki-events" (the default), "sotu", a folder or a Hugging Face id.
+            source: "general" (the default), "wiki-events", "sotu", a folder or a Hugging Face id.
             device: Where to run; a GPU if there is one, by default.
             annotator: Another annotator than the shipped one, or its folder.
             parser: "builtin" (the default), "stanza", or your own `stanza.Pipeline`.
@@ -554,7 +554,9 @@ class AD3(torch.nn.Module):
         disagree = members_disagree(mixture, scores, measures, members.classes, columns)
         readings = []
         for row, (document, own) in enumerate(zip(documents, bounds, strict=True)):
-            flags = members.style.flags(batch.texts[row], measures[row], members.classes)
+            flags = members.style.flags(
+                batch.texts[row], measures[row], members.classes, chances[row]
+            )
             flags += ["members_disagree"] * bool(disagree[row])
             modelled = own.prediction(chances[row], flags, document)
             readings.append(Reading(modelled, own, prose_clues(document.text)))

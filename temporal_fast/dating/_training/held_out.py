@@ -1,7 +1,7 @@
 """Scores documents that the members were not trained on, for the mixture to be fitted to."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..._errors import InputError
 from ..._io.progress import progress_bar
 from ..._ragged import batched
 from ...annotator import Annotator
+from ...text import Document
 from .._flags import Style
 from .._members.ensemble import Members
 from .._members.excerpts import read_excerpts
@@ -62,7 +63,9 @@ def gather_held_out(
     scored, size = score_documents(members, valid, annotator), len(members.channels)
     folds: list[Scored] = []
     extracts: list[Scored] = []
-    if members.text:
+    if task.sources is not None and scored:
+        extracts += score_extracts_of_every_period(members, valid, annotator)
+    elif members.text:
         extracts += _score_extracts(members, valid, np.arange(len(valid)), _ENOUGH_EXTRACTS, size)
     # The folds of a mixed archive would each need a census, and lack its networks.
     if members.text and (task.sources is None or not scored):
@@ -112,18 +115,38 @@ def _score_texts(
 def _score_extracts(
     members: Members, documents: DatedDocuments, rows: np.ndarray, limit: int, num_channels: int
 ) -> list[Scored]:
+    cut = list(_extracts(documents, rows[spread_sample(len(rows), max(limit, 0))]))
+    if not cut:
+        return []
+    texts, kept = [HashedText(text) for _, text in cut], np.array([row for row, _ in cut])
+    return [_score_texts(members, texts, documents, kept, num_channels)]
+
+
+def score_extracts_of_every_period(
+    members: Members, documents: DatedDocuments, annotator: Callable[[], Annotator]
+) -> list[Scored]:
+    """For a mixed archive, whose thin periods would else never be a short text's answer."""
+    labels = members.classes.index(documents.years)
+    shares = np.sqrt(members.classes.widths[labels] / np.bincount(labels)[labels])
+    count = min(len(documents), _ENOUGH_EXTRACTS)
+    rows = np.random.default_rng(0).choice(len(documents), count, p=shares / shares.sum())
+    cut = [
+        Document(text, year=int(documents.years[row]), group=documents.groups[row])
+        for row, text in _extracts(documents, rows)
+    ]
+    scored = score_documents(members, DatedDocuments(cut), annotator) if cut else None
+    return [] if scored is None else [scored]
+
+
+def _extracts(documents: DatedDocuments, rows: np.ndarray) -> Iterator[tuple[int, str]]:
     """Runs of a few words to half a document, which teach the mixture how little they tell."""
-    rng, texts, kept = np.random.default_rng(0), [], []
-    for row in rows[spread_sample(len(rows), max(limit, 0))].tolist():
+    rng = np.random.default_rng(0)
+    for row in rows.tolist():
         words = documents[row].text.split()
         if len(words) > 2 * _SHORTEST_EXTRACT:
             length = int(np.exp(rng.uniform(*np.log([_SHORTEST_EXTRACT, len(words) / 2]))))
             start = rng.integers(len(words) - length)
-            texts.append(HashedText(" ".join(words[start : start + length])))
-            kept.append(row)
-    if not kept:
-        return []
-    return [_score_texts(members, texts, documents, np.array(kept), num_channels)]
+            yield row, " ".join(words[start : start + length])
 
 
 def _weights(documents: DatedDocuments, rows: np.ndarray) -> np.ndarray:
