@@ -1,6 +1,7 @@
 """Runs the examples of the README and the manual, and checks their links."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -55,3 +56,8 @@ def test_links_lead_to_files(page):
     prose = BLOCK.sub("", page.read_text("utf-8"))
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_current():
+    script = runpy.run_path(str(ROOT / "scripts/api_reference.py"))
+    assert (ROOT / "docs/api.md").read_text("utf-8") == script["page"]()
