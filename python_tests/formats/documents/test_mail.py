@@ -194,3 +194,27 @@ def test_a_mailbox_with_other_line_ends(tmp_path, name, line_end):
     assert (
         len(expected) == 2 and read(tmp_path / name, content.replace(b"\n", line_end)) == expected
     )
+
+
+def test_an_attachment_inside_the_html_version_is_counted(tmp_path):
+    mail = message("See the plan.", html="<p>See the plan.</p>")
+    mail.get_payload(1).add_attachment(b"%PDF", "application", "pdf", filename="plan.pdf")
+    (document,), warning = losses(tmp_path / "a.eml", mail.as_bytes())
+    assert document.text == "See the plan.\n" and "attachments: 1 ('plan.pdf'" in warning
+
+
+def test_a_message_under_two_separators_is_its_own_document(tmp_path):
+    separator = "From clerk@example.org Tue Mar 14 09:12:00 2017\n"
+    content = f"{separator}{HEADERS}\nRain.\n\n{separator}>{separator}{HEADERS}\nSnow.\n"
+    documents = read(tmp_path / "a.mbox", content)
+    assert [(d.text, d.stated.text) for d in documents] == [("Rain.\n", DATE), ("Snow.\n", DATE)]
+
+
+def test_headers_and_cipher_are_never_taken_for_the_text(tmp_path):
+    broken = "Subject: The roof of\nthe hall\nContent-Transfer-Encoding: base64\n\nUmFpbi4=\n"
+    with pytest.raises(InputError, match=r"a\.eml: the line 'the hall' breaks its headers"):
+        read(tmp_path / "a.eml", HEADERS + broken)
+    with pytest.raises(InputError, match=r"a\.eml: is encrypted"):
+        read(tmp_path / "a.eml", f"{HEADERS}\n-----BEGIN PGP MESSAGE-----\n\nhQEMA5\n")
+    # With no blank line above it, a body is still a body.
+    assert read(tmp_path / "a.eml", f"{HEADERS}It rained.\n")[0].text == "It rained.\n"

@@ -30,6 +30,9 @@ _SEPARATOR = r"From (?:\S*\s*$|.*\d:\d\d)"
 """The line before each message of a mailbox. A sentence that starts with "From" is not one."""
 _ESCAPED_FROM = re.compile(rb">+From ")
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_PGP_BLOCK = "-----BEGIN PGP MESSAGE-----"
+_TEXT_TYPES = ("text/plain", "text/html")
+_HEADER_IN_A_BODY = re.compile(r"^(Date|Content-Type|Content-Transfer-Encoding):", re.M | re.I)
 
 
 def read_eml(stream: Stream, options: Options) -> Records:
@@ -101,7 +104,9 @@ def _lines(stream: Stream) -> Iterator[bytes]:
 
 def _messages(stream: Stream) -> Iterator[tuple[int, bytes | None]]:
     """The line and the bytes of each message, or `None` for one over the limit."""
-    separator, header = re.compile(_SEPARATOR.encode()), re.compile(_HEADER.encode())
+    separator = re.compile(_SEPARATOR.encode())
+    # A message that was delivered twice has its first separator, escaped, above its headers.
+    header = re.compile(f"{_HEADER}|>{_SEPARATOR}".encode())
     start, size = 0, 0
     kept: list[bytes] = []
 
@@ -129,9 +134,12 @@ def _record(content: bytes, place: str, file: File, options: Options) -> Documen
         message = email.message_from_bytes(content)
         if not message.keys():
             raise InputError('has no mail headers; read it with `format="text"`')
-        if message.get_content_type() in _ENCRYPTED:
+        _refuse_broken_headers(message)
+        is_encrypted = message.get_content_type() in _ENCRYPTED
+        text = "" if is_encrypted else "\n\n".join(_texts(message, place, file))
+        if is_encrypted or text.lstrip().startswith(_PGP_BLOCK):
             raise InputError("is encrypted; save it from a mail program that can open it")
-        document = Document("\n\n".join(_texts(message, place, file)), id=place)
+        document = Document(text, id=place)
         written = _header(message, "Date")
         document.stated = stated_date(written, _SOURCE)
         if written and not document.stated:
@@ -142,6 +150,19 @@ def _record(content: bytes, place: str, file: File, options: Options) -> Documen
     except RecursionError:
         return InputError(f"{place}: its parts are nested too deeply")
     return document
+
+
+def _refuse_broken_headers(message: Message) -> None:
+    """The parser takes a line that is no header, and all the headers under it, for the body."""
+    if _has_defect(message, email.errors.MissingHeaderBodySeparatorDefect):
+        opening = re.split(r"\n\r?\n", str(message.get_payload()), maxsplit=1)[0]
+        if _HEADER_IN_A_BODY.search(opening):
+            line = quoted(opening.splitlines()[0])
+            raise InputError(f"the line {line} breaks its headers; indent it or remove it")
+
+
+def _has_defect(part: Message, kind: type[email.errors.MessageDefect]) -> bool:
+    return any(isinstance(defect, kind) for defect in part.defects)
 
 
 def _read_chosen_headers(message: Message, document: Document, options: Options) -> None:
@@ -164,15 +185,13 @@ def _header(message: Message, name: str) -> str:
 
 def _texts(part: Message, place: str, file: File) -> list[str]:
     """The texts that a mail program shows, in order. Attachments are counted as losses."""
-    kind = part.get_content_type()
-    is_attached = part.get_content_disposition() == "attachment"
-    if part.get_content_maintype() == "multipart" and not is_attached:
-        return _texts_of_multipart(part, place, file)
-    if is_attached or kind not in ("text/plain", "text/html"):
-        file.losses.add("attachments", f"{quoted(part.get_filename() or kind)} in {place}")
+    if _is_attachment(part):
+        _count_attachments(part, place, file)
         return []
-    text = _decoded(part)
-    text = visible_text(text, "its HTML") if kind == "text/html" else text
+    if part.get_content_maintype() == "multipart":
+        return _texts_of_multipart(part, place, file)
+    text = decoded_text(part)
+    text = visible_text(text, "its HTML") if part.get_content_type() == "text/html" else text
     return [text] if text.strip() else []
 
 
@@ -180,22 +199,39 @@ def _texts_of_multipart(part: Message, place: str, file: File) -> list[str]:
     parts = cast(list[Message], part.get_payload())
     if not part.is_multipart():
         raise InputError("its parts cannot be told apart, for their boundary is missing")
-    if any(isinstance(d, email.errors.CloseBoundaryNotFoundDefect) for d in part.defects):
+    if _has_defect(part, email.errors.CloseBoundaryNotFoundDefect):
         file.losses.add("ends of messages that are cut short", place)
     if part.get_content_subtype() != "alternative":
         return [text for inner in parts for text in _texts(inner, place, file)]
-    for inner in sorted(parts, key=lambda inner: inner.get_content_type() != "text/plain"):
-        if texts := _texts(inner, place, file):
-            return texts
-    return []
+    versions = iter(sorted(parts, key=lambda inner: inner.get_content_type() != "text/plain"))
+    texts = next(filter(None, (_texts(version, place, file) for version in versions)), [])
+    # Apple Mail puts attachments inside the HTML version.
+    for unread in filter(Message.is_multipart, versions):
+        _count_attachments(unread, place, file)
+    return texts
 
 
-def _decoded(part: Message) -> str:
+def _is_attachment(part: Message) -> bool:
+    is_shown = part.get_content_maintype() == "multipart" or part.get_content_type() in _TEXT_TYPES
+    return not is_shown or part.get_content_disposition() == "attachment"
+
+
+def _count_attachments(part: Message, place: str, file: File) -> None:
+    if _is_attachment(part):
+        name = part.get_filename() or part.get_content_type()
+        file.losses.add("attachments", f"{quoted(name)} in {place}")
+    elif part.is_multipart():
+        for inner in cast(list[Message], part.get_payload()):
+            _count_attachments(inner, place, file)
+
+
+def decoded_text(part: Message) -> str:
+    """The text of a part that has no parts of its own."""
     if coding := re.search(r"[\w-]+", str(part.get(_CODING, ""))):
         # With a space or a comment after its name, the coding would not be undone.
         part.replace_header(_CODING, coding[0])
     data = cast(bytes, part.get_payload(decode=True))
-    if any(isinstance(d, email.errors.InvalidBase64LengthDefect) for d in part.defects):
+    if _has_defect(part, email.errors.InvalidBase64LengthDefect):
         raise InputError("its base64 text is truncated or damaged")
     try:
         text = encodings.decode(data, part.get_content_charset())
