@@ -32,6 +32,7 @@ SAMPLES = {
     "a.json": '[{"text": "ab", "events": [[0, 1]], "date": "2001-02-03"}, {"text": "c"}]',
     "a.eml": message("Café", cte="base64", html="<p>Café</p>").as_bytes(),
     "a.mbox": mailbox([message("It fell."), message("It rose.", cte="quoted-printable")]),
+    "a.mht": message("<p>It fell.</p>", subtype="html", cte="base64").as_bytes(),
     "a.pdf": pdf(["It fell."], created="D:20170314"),
     "a.docx": word_file(["It fell."]),
     "a.xlsx": workbook([["id", "text"], [1, "It fell."]]),

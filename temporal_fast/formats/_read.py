@@ -31,6 +31,7 @@ from ._documents.conllu import read_conllu
 from ._documents.docx import read_docx
 from ._documents.html import read_html
 from ._documents.mail import read_eml, read_mbox
+from ._documents.mhtml import read_mhtml
 from ._documents.pdf import read_pdf
 from ._documents.plain import read_plain
 from ._documents.timeml import LinkTable, timeml_document
@@ -46,6 +47,7 @@ Sources = PathLike | Iterable[PathLike]
 _READERS: dict[str, Callable[[Stream, Options], Records]] = {
     "text": read_plain,
     "html": read_html,
+    "mhtml": read_mhtml,
     "eml": read_eml,
     "mbox": read_mbox,
     "pdf": read_pdf,

@@ -218,3 +218,16 @@ def test_headers_and_cipher_are_never_taken_for_the_text(tmp_path):
         read(tmp_path / "a.eml", f"{HEADERS}\n-----BEGIN PGP MESSAGE-----\n\nhQEMA5\n")
     # With no blank line above it, a body is still a body.
     assert read(tmp_path / "a.eml", f"{HEADERS}It rained.\n")[0].text == "It rained.\n"
+
+
+@given(bodies)
+def test_a_message_from_the_store_of_apple_mail(tmp_path, body):
+    content = message(body, cte="base64").as_bytes()
+    stored = b"%-10d\n%s<?xml version='1.0'?>\n<plist/>\n" % (len(content), content)
+    (document,) = read(tmp_path / "12.emlx", stored)
+    assert (document.text, document.stated.value) == (body, "2017-03-14")
+
+
+def test_an_outlook_message_is_named_as_one(tmp_path):
+    with pytest.raises(InputError, match=r"a\.msg: is an Outlook message.*EML"):
+        read(tmp_path / "a.msg", files.OLE_MAGIC + bytes(600))

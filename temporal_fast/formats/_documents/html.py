@@ -10,7 +10,7 @@ from ..._errors import InputError
 from ..._typography import normal_form
 from ...text import Document
 from .._options import Options, Records, quoted
-from .._sources.files import Stream
+from .._sources.files import File, Stream
 from .page_date import other_dates, page_date
 from .xml import limit_reached
 
@@ -52,17 +52,22 @@ _SOFT_BREAK = "\N{SYMBOL FOR LINE FEED}"
 
 def read_html(stream: Stream, options: Options) -> Records:
     declared = re.search(r"<meta[^<>]*charset=[\"']?([\w-]+)", stream.opening, re.I)
-    page = _parse(stream.read_text(declared[1] if declared else None), stream.file)
+    yield page_document(stream.read_text(declared[1] if declared else None), stream.file)
+
+
+def page_document(markup: str, file: File) -> Document:
+    """A page's article, and the date that the page states."""
+    page = _parse(markup, file)
     stated = page_date(page)
     dates = other_dates(page, stated)
     text = _article(page)
     if not text:
-        raise InputError(f"{stream.file}: has no article text")
+        raise InputError(f"{file}: has no article text")
     words = " ".join(text.split())
     for date in dates:
         if date not in words:
-            stream.file.losses.add("<time> elements beside the article", quoted(date))
-    yield Document(text, id=str(stream.file), stated=stated)
+            file.losses.add("<time> elements beside the article", quoted(date))
+    return Document(text, id=str(file), stated=stated)
 
 
 def visible_text(markup: str, place: object) -> str:

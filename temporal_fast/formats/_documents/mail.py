@@ -30,17 +30,26 @@ _SEPARATOR = r"From (?:\S*\s*$|.*\d:\d\d)"
 """The line before each message of a mailbox. A sentence that starts with "From" is not one."""
 _ESCAPED_FROM = re.compile(rb">+From ")
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_EMLX_LENGTH = re.compile(rb"(\d{1,10}) *\n")
+"""Apple Mail writes a message's length above it, and its own notes below."""
 _PGP_BLOCK = "-----BEGIN PGP MESSAGE-----"
 _TEXT_TYPES = ("text/plain", "text/html")
 _HEADER_IN_A_BODY = re.compile(r"^(Date|Content-Type|Content-Transfer-Encoding):", re.M | re.I)
 
 
 def read_eml(stream: Stream, options: Options) -> Records:
+    yield _record(message_bytes(stream), str(stream.file), stream.file, options)
+
+
+def message_bytes(stream: Stream) -> bytes:
+    """The one MIME message that a file holds."""
     content = bytearray()
     for line in _lines(stream):
         content += line
         check_size(len(content), stream.file)
-    yield _record(bytes(content).lstrip(), str(stream.file), stream.file, options)
+    if length := _EMLX_LENGTH.match(content):
+        content = content[length.end() : length.end() + int(length[1])]
+    return bytes(content).lstrip()
 
 
 def read_mbox(stream: Stream, options: Options) -> Records:

@@ -10,10 +10,17 @@ from .._sources.format_detection import detect_format
 from .docx import read_docx
 from .html import read_html
 from .mail import read_eml
+from .mhtml import read_mhtml
 from .pdf import read_pdf
 from .plain import plain_document
 
-_READERS = {"html": read_html, "eml": read_eml, "pdf": read_pdf, "docx": read_docx}
+_READERS = {
+    "html": read_html,
+    "mhtml": read_mhtml,
+    "eml": read_eml,
+    "pdf": read_pdf,
+    "docx": read_docx,
+}
 
 
 def named_document(name: str, catalogue: File) -> Document:

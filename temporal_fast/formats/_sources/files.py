@@ -159,6 +159,8 @@ class Stream(io.BufferedReader):
         """Raises unless the file is text."""
         if self.opening.startswith("%PDF-"):
             raise InputError(f'{self.file}: is a PDF, not text; read it with `format="pdf"`')
+        if self.head.startswith(OLE_MAGIC) and self.file.base.suffix.lower() == ".msg":
+            raise InputError(f"{self.file}: is an Outlook message that is not read; save it as EML")
         if self.head.startswith((ZIP_MAGIC, OLE_MAGIC, b"{\\rtf")):
             raise InputError(
                 f"{self.file}: is a word-processor, spreadsheet or zip file that is not read;"

@@ -15,7 +15,7 @@ _FORMAT_OF_SUFFIX = {
     **{".tml": "xml", ".xml": "xml", ".pkl": "neuraldater", ".pickle": "neuraldater"},
     **{".conllu": "conllu", ".tfc": "corpus"},
     **{".eml": "eml", ".mbox": "mbox", ".mbx": "mbox", ".pdf": "pdf", ".docx": "docx"},
-    **{".xlsx": "xlsx", ".xlsm": "xlsx"},
+    **{".xlsx": "xlsx", ".xlsm": "xlsx", ".emlx": "eml", ".mht": "mhtml", ".mhtml": "mhtml"},
 }
 _FORMAT_OF_PACKAGE_FOLDER = {b"word/": "docx", b"xl/": "xlsx"}
 _GIGAWORD = r"<DOC[\s>]"

@@ -16,7 +16,7 @@ from .._options import Records
 from .files import File, Tree, reading
 from .losses import Losses
 
-_SLOW_SUFFIXES = (".html", ".htm", ".xhtml", ".pdf", ".docx")
+_SLOW_SUFFIXES = (".html", ".htm", ".xhtml", ".mht", ".mhtml", ".pdf", ".docx")
 _FORKS = sys.platform == "linux"
 # These load the parsers, which forked workers then share.
 _FILES_WITHOUT_WORKERS = 8
