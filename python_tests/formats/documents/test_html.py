@@ -243,3 +243,16 @@ def test_prose_is_kept_in_any_block_without_the_page_round_it(tmp_path, outer, b
     around = "<nav><a href=/>Home</a></nav>{}<footer>This site was built in 2024.</footer>"
     (document,) = read(tmp_path / "a.html", f"<html><body>{around.format(body)}")
     assert [line for line in document.text.split("\n\n") if line != "News"] == sentences
+
+
+def test_a_short_page_keeps_its_paragraphs(tmp_path):
+    sentence = "The council closed the old bridge on Monday, and will reopen it next year."
+    page = (
+        "<html><body><nav>Home</nav><article><h1>Bridge</h1><p class=date>3 May 2011</p>"
+        f"<div class=byline>By the clerk</div><p>{sentence}</p><ul><li>Deck<li>Piers</ul>"
+        "<address>Town hall</address></article></body></html>"
+    )
+    (document,) = read(tmp_path / "a.html", page)
+    assert document.text.split("\n\n") == [
+        *("Bridge", "3 May 2011", "By the clerk", sentence, "Deck", "Piers", "Town hall")
+    ]

@@ -63,6 +63,8 @@ def page_document(markup: str, file: File) -> Document:
     text = _article(page)
     if not text:
         raise InputError(f"{file}: has no article text")
+    if "\n\n" not in text:
+        text = _with_paragraphs(text, visible_text(markup, file))
     words = " ".join(text.split())
     for date in dates:
         if date not in words:
@@ -139,6 +141,18 @@ def _article(page: Any) -> str:
     for element in article.body.iter("list", "item", "table", "row", "cell"):
         element.tag = "p"
     return _paragraphs(xmltotxt(article.body, False))
+
+
+def _with_paragraphs(article: str, shown: str) -> str:
+    """The article as it is laid out in `shown`. The extractor runs a short page into one line."""
+    words, all_words = article.split(), " ".join(shown.split())
+    position = f" {all_words} ".find(f" {' '.join(words)} ")
+    if position < 0:
+        return article
+    first = all_words.count(" ", 0, position)
+    own = list(itertools.islice(re.finditer(r"\S+", shown), first, first + len(words)))
+    laid_out = shown[own[0].start() : own[-1].end()]
+    return laid_out if "\n\n" in laid_out else article
 
 
 def _unwrap_inline_elements(page: Any) -> None:
