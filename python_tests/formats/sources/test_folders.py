@@ -65,3 +65,17 @@ def test_an_archive_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
         tar.add(save(tmp_path / "a.txt", b"a" * 2_000_000), "a.txt")
     with pytest.raises(InputError, match="1,000 times its size"):
         read(tmp_path / "a.tar.bz2")
+
+
+@pytest.mark.parametrize("kind", [None, "zip"])
+def test_what_browsers_and_mail_programs_leave_behind_is_no_document(tmp_path, kind):
+    top = tmp_path / "top"
+    save(top / "wall.html", "<p>The wall fell in the night.</p>")
+    save(top / "wall_files/site.css", "p { color: red }")
+    save(top / "Inbox.msf", "// <!-- <mdb:mork:z v='1.4'/> -->")
+    save(top / "case_files/a.txt", "Rain.")
+    save(top / "NOTICE.eml", "Subject: The hall\n\nIt is closed.")
+    if kind:
+        top = shutil.make_archive(tmp_path / "pack", kind, tmp_path, "top")
+    assert [d.text for d in read(top)] == ["It is closed.", "The wall fell in the night.", "Rain."]
+    assert [d.text for d in read(f"{top}/wall_files")] == ["p { color: red }"]

@@ -19,7 +19,8 @@ _ARCHIVE = re.compile(r"\.(zip|tar|tgz|txz|tbz2|tar\.(gz|xz|bz2))$", re.I)
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _NOT_CONTENT = re.compile(
     r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|splits?\.(tsv|txt)|.*\.(dtd|xsd)"
-    r"|(README|LICEN[CS]E|NOTICE|COPYRIGHT)(\.\w+)?"
+    r"|.*\.msf|table_of_contents"  # The indexes of Thunderbird's and Apple Mail's mailboxes.
+    r"|(README|LICEN[CS]E|NOTICE|COPYRIGHT)(\.(?!(?i:pdf|docx|xlsx|eml)$)\w+)?"
 )
 
 
@@ -89,10 +90,19 @@ def list_folders(source: PathLike) -> Iterator[list[File] | InputError]:
             yield [File(path.as_posix())]
 
 
+def _belongs_to_a_page(folder: str, exists: Callable[[str], bool]) -> bool:
+    """Beside `NAME.html`, a browser saves the page's scripts and pictures in `NAME_files`."""
+    name = folder.removesuffix("_files")
+    return name != folder and (exists(f"{name}.html") or exists(f"{name}.htm"))
+
+
 def _list_folder(folder: Path, ancestors: set[Path]) -> Iterator[list[File] | InputError]:
     if folder.resolve() in ancestors:  # A symbolic link that leads back up.
         return
     entries = [folder / n for n in sorted(os.listdir(folder)) if not _NOT_CONTENT.fullmatch(n)]
+    entries = [
+        e for e in entries if not _belongs_to_a_page(e.name, lambda n: (folder / n).exists())
+    ]
     inner = {entry for entry in entries if entry.is_dir() or _ARCHIVE.search(entry.name)}
     # Pipes and devices are passed over; a broken link is reported when it is opened.
     if files := [e for e in entries if e not in inner and (e.is_file() or not e.exists())]:
@@ -114,7 +124,10 @@ def _list_archive(archive: _Archive, inside: Path, source: Path) -> Iterator[Fil
         end = skipped + len(inside.parts)
         chosen = [parts for parts in paths if parts[skipped:end] == inside.parts]
         for parts in chosen:
-            if not any(_NOT_CONTENT.fullmatch(part) for part in parts[end:]):
+            if any(_NOT_CONTENT.fullmatch(part) for part in parts[end:]):
+                continue
+            folders = ("/".join(parts[:stop]) for stop in range(end + 1, len(parts)))
+            if not any(_belongs_to_a_page(path, archive.has) for path in folders):
                 yield File("/".join(parts), archive, listed=len(parts) > end)
         if chosen:
             return
