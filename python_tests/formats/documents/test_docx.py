@@ -119,3 +119,14 @@ def test_refusals(tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=rf"a\.docx: .*{cause}"):
             read(tmp_path / "a.docx", content)
+
+
+def test_a_page_break_parts_words_and_pictures_and_equations_are_reported(tmp_path):
+    markup = (
+        f'<w:p {nsdecls("w", "m", "pic")}>{run("in 1998")}<w:r><w:br w:type="page"/></w:r>'
+        f"{run('Rain')}<m:oMath/><w:r><w:drawing><pic:pic/></w:drawing></w:r></w:p>"
+    )
+    content = word_file([], change=lambda word: word.element.body.insert(0, parse_xml(markup)))
+    (document,), warning = losses(tmp_path / "a.docx", content)
+    assert document.text == "in 1998\nRain"
+    assert "pictures: 1" in warning and "equations: 1" in warning

@@ -5,7 +5,15 @@ import pypdf
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+from pypdf.annotations import FreeText
+from pypdf.generic import (
+    ArrayObject,
+    DecodedStreamObject,
+    DictionaryObject,
+    NameObject,
+    NumberObject,
+    TextStringObject,
+)
 
 from temporal_fast import InputError
 from temporal_fast.formats._documents import pdf as pdf_reader
@@ -107,3 +115,29 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(pdf_reader, "MAX_PAGE_SIZE", 500)
     with pytest.raises(InputError, match="page 2 is over the limit of 500 bytes"):
         read(tmp_path / "a.pdf", pdf(["Rain.", b" " * 501]))
+
+
+def test_a_scan_with_a_stamp_is_reported(tmp_path):
+    stamped = SCAN + b" BT /F1 9 Tf 72 20 Td (Scanned at the library) Tj ET"
+    _, warning = losses(tmp_path / "a.pdf", pdf(["Rain.", stamped]))
+    assert "pages with no text layer, such as scans: 1 (page 2" in warning
+
+
+def test_comments_form_entries_and_attachments_are_reported(tmp_path):
+    writer = pypdf.PdfWriter(clone_from=io.BytesIO(pdf(["Signed on:"])))
+    writer.add_annotation(0, FreeText(text="14 March 2017", rect=(0, 0, 90, 20)))
+    for entry in ("The clerk", ""):
+        writer.add_annotation(0, {"/Subtype": "/Widget", "/V": TextStringObject(entry)})
+    writer.add_attachment("minutes.txt", b"Rain.")
+    writer.write(tmp_path / "a.pdf")
+    (document,), warning = losses(tmp_path / "a.pdf")
+    assert document.text == "Signed on:"
+    assert "comments and form entries: 2 (first page 1" in warning and "attachments: 1" in warning
+
+
+def test_damaged_comments_spoil_no_text(tmp_path):
+    writer = pypdf.PdfWriter(clone_from=io.BytesIO(pdf(["Rain."])))
+    writer.pages[0][NameObject("/Annots")] = ArrayObject([NumberObject(7)])
+    writer.write(tmp_path / "a.pdf")
+    (document,), warning = losses(tmp_path / "a.pdf")
+    assert document.text == "Rain." and "damaged comments" in warning

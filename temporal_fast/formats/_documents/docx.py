@@ -67,6 +67,8 @@ def _paragraphs(root: Any) -> list[str]:
     etree.strip_elements(root, *_NOT_SHOWN)
     for prompt in list(root.iter(f"{_WORD}showingPlcHdr")):  # "Click to enter a date."
         prompt.getparent().getparent().clear()
+    for line_break in root.iter(f"{_WORD}br"):
+        line_break.attrib.clear()  # The end of a page or column would join two words.
     runs: dict[Any, list[str]] = {paragraph: [] for paragraph in root.iter(f"{_WORD}p")}
     for run in root.iter(f"{_WORD}r"):
         paragraph = next(run.iterancestors(f"{_WORD}p"), None)
@@ -81,3 +83,5 @@ def _count_losses(word: Any, file: File) -> None:
     file.losses.add("comments", f"in {file}", comments)
     embedded = list(word.element.body.iter(f"{_WORD}altChunk", f"{_WORD}object"))
     file.losses.add("embedded files", f"in {file}", len(embedded))
+    file.losses.add("pictures", f"in {file}", len(word.element.body.xpath(".//pic:pic")))
+    file.losses.add("equations", f"in {file}", len(word.element.body.xpath(".//m:oMath")))

@@ -19,6 +19,7 @@ MAX_PAGE_SIZE = 16 * 2**20
 """Bytes of drawing instructions on one page. Parsing them takes many times that in memory."""
 
 _ENDS_A_SENTENCE = re.compile(r"[.!?:][\"'”’)]?$")
+_MOST_WORDS_IN_A_STAMP = 10
 _DIGITS_OF_PRECISION = {4: len("2017"), 6: len("2017-03")}
 
 
@@ -28,6 +29,7 @@ def read_pdf(stream: Stream, options: Options) -> Records:
         size = source.seek(0, 2)
         reader = _open(source, file)
         text = _joined(_page_texts(reader, size, faults, file))
+        _count_unread(reader, file)
         stated = _creation_date(reader)
     yield Document(text, id=str(file), stated=stated)
 
@@ -85,7 +87,7 @@ def _page_texts(reader: Any, file_size: int, faults: _Faults, file: File) -> lis
             texts.append(without_padding(text))
         if faults.count > faults_before:
             damaged.append(number)
-        elif not text and size:
+        elif _is_scan(page, text, size):
             scanned.append(number)
     if not texts and damaged:
         raise InputError(f"{file}: is not a readable PDF file: page {damaged[0]} is damaged")
@@ -99,6 +101,31 @@ def _page_texts(reader: Any, file_size: int, faults: _Faults, file: File) -> lis
     for number in damaged:
         file.losses.add("damaged parts of pages", f"page {number} of {file}")
     return texts
+
+
+def _is_scan(page: Any, text: str, size: int) -> bool:
+    """A scanner's stamp or a page number may be the only text on the picture of a page."""
+    if not text:
+        return size > 0
+    return len(text.split()) <= _MOST_WORDS_IN_A_STAMP and len(page.images) > 0
+
+
+def _count_unread(reader: Any, file: File) -> None:
+    """Counts what a viewer shows beside the text layer."""
+    from pypdf.errors import PyPdfError
+
+    try:
+        for number, page in enumerate(reader.pages, 1):
+            count = sum(_holds_text(item.get_object()) for item in page.annotations or [])
+            file.losses.add("comments and form entries", f"page {number} of {file}", count)
+        file.losses.add("attachments", f"in {file}", len(reader.attachments))
+    except (PyPdfError, AttributeError, LookupError, TypeError):  # They spoil no text.
+        file.losses.add("damaged comments or attachments", f"in {file}")
+
+
+def _holds_text(annotation: Any) -> bool:
+    is_comment = annotation.get("/Contents") and annotation.get("/Subtype") != "/Link"
+    return bool(is_comment) or annotation.get_inherited("/V", "") not in ("", "/Off")
 
 
 def _joined(pages: list[str]) -> str:
