@@ -120,3 +120,18 @@ def test_refusals(tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=rf"a\.xlsx.*{cause}"):
             read(tmp_path / "a.xlsx", content)
+
+
+@pytest.mark.parametrize(
+    ("shown", "date"),
+    [
+        ("mmm-yy", "2008-01"),
+        ("[Red]mmmm yyyy", "2008-01"),
+        ("yyyy", "2008"),
+        ("d/m/yy", "2008-01-01"),
+    ],
+)
+def test_a_date_fixes_no_more_than_its_cell_shows(tmp_path, shown, date):
+    table = [["date", "text"], [datetime.date(2008, 1, 1), "Rain."]]
+    content = workbook(table, lambda sheet: setattr(sheet["A2"], "number_format", shown))
+    assert read(tmp_path / "a.xlsx", content)[0].date == date

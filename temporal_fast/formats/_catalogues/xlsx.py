@@ -1,6 +1,7 @@
 """Catalogues in Excel workbooks."""
 
 import csv
+import datetime
 import io
 import itertools
 import re
@@ -17,6 +18,7 @@ from .header import SEARCH_LINES, Row, find_header, trimmed
 from .rows import ABOVE_HEADER, REPEATED_HEADERS, row_record, table_columns
 
 _ROWS_IN_A_BATCH = 64
+_NOT_FIELDS = re.compile(r'\[[^\]]*\]|"[^"]*"|\\.')
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 """How a workbook writes a control code, such as the carriage return of a Windows line end."""
 
@@ -115,7 +117,17 @@ def _value(cell: Any) -> Any:
         return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), value)
     if type(value) is int and re.fullmatch("00+", cell.number_format):  # An id shown as 007.
         return f"{value:0{len(cell.number_format)}}"
+    if isinstance(value, datetime.date):
+        return _as_shown(value, cell.number_format)
     return value
+
+
+def _as_shown(date: datetime.date, number_format: str) -> datetime.date | str:
+    """Excel stores a typed "March 2008" as 1 March, with a format that hides the day."""
+    fields = set(_NOT_FIELDS.sub("", number_format).lower())
+    if "y" not in fields or "d" in fields or date.day != 1:
+        return date
+    return f"{date.year}-{date.month:02}" if "m" in fields else str(date.year)
 
 
 def _as_texts(values: list[Any]) -> list[str]:
