@@ -204,3 +204,10 @@ def test_resuming_with_other_options_is_refused(make_catalogue, tmp_path):
     words = ["date", make_catalogue(20, {18: ""}), "-o", tmp_path / "out.csv"]
     assert "empty" in run(*words).error
     assert "a change in not_before" in run(*words, "--resume", "--not-before", 2000).error
+
+
+def test_a_renamed_column_hides_no_other_kept_column(tmp_path):
+    (tmp_path / "a.csv").write_text("year,input_year,text\n1901,1902,Rain fell.\n", "utf-8")
+    options = ["--keep-columns", "year,input_year", "--format", "csv"]
+    (row,) = csv_rows(run("date", tmp_path / "a.csv", *options))
+    assert (row["input_input_year"], row["input_year"]) == ("1901", "1902")

@@ -129,8 +129,14 @@ def read(args: argparse.Namespace, dates: str) -> formats.DocumentStream:
 
 
 def kept_columns(args: argparse.Namespace, results: Collection[str]) -> dict[str, str]:
-    """The name in the output of each pass-through column; it never hides a result."""
-    return {name: f"input_{name}" if name in results else name for name in args.keep_columns}
+    """The name in the output of each pass-through column; it never hides another column."""
+    shown = {name: name for name in args.keep_columns}
+    for name in shown:
+        if name in results:
+            taken = {*results, *shown.values()}
+            while shown[name] in taken:
+                shown[name] = f"input_{shown[name]}"
+    return shown
 
 
 def kept_values(document: Document, columns: Mapping[str, str]) -> Row:
