@@ -25,8 +25,6 @@ py::list usable_isas() {
 py::list native_precisions([[maybe_unused]] const std::string& isa) {
   py::list names;
 #ifdef __x86_64__
-  if (isa == "avx2" && __builtin_cpu_supports("avxvnni")) names.append("int8");
-  if (isa == "avx512" && __builtin_cpu_supports("avx512vnni")) names.append("int8");
   if (isa == "avx512" && __builtin_cpu_supports("avx512bf16")) names.append("bfloat16");
 #endif
   return names;
@@ -42,6 +40,6 @@ py::dict build() {
 PYBIND11_MODULE(build_info, module) {
   module.def("usable_isas", usable_isas, "The CPU builds that can run here, narrowest first.");
   module.def("native_precisions", native_precisions,
-             "The formats whose products are one instruction here, in the build for `isa`.");
+             "The half-precision formats that the build for `isa` multiplies natively here.");
   module.def("build", build, "The versions of torch, the compiler and nvcc ('' without it).");
 }

@@ -129,7 +129,9 @@ struct BFloat16 {
 #define TF_INT8_FEATURE "avx512vnni"
 #define TF_INT8_INSTRUCTION "vpdpbusd"
 #define TF_BFLOAT16_FEATURE "avx512bf16"
-#elif defined(__AVX2__)
+// GCC 11 often comes with an assembler that lacks AVX-VNNI, as on RHEL 9, and Clang before 19
+// cannot ask for it. Their builds use plain AVX2, which gives the same integers.
+#elif defined(__AVX2__) && (__GNUC__ >= 12 || __clang_major__ >= 19)
 #define TF_INT8_FEATURE "avxvnni"
 #define TF_INT8_INSTRUCTION "%{vex%} vpdpbusd"
 #endif
