@@ -178,6 +178,36 @@ def test_a_whole_model_is_copied_and_can_be_stored():
         assert torch.equal(fast(words), ours)
 
 
+def test_a_layer_that_remakes_its_weight_is_left_alone():
+    normalised = torch.nn.utils.spectral_norm(torch.nn.Linear(8, 8))
+    model, x = torch.nn.Sequential(normalised, torch.nn.Linear(8, 8, bias=False)), torch.randn(5, 8)
+    fast = nn.quantize(model)
+    assert type(fast[0]) is torch.nn.Linear
+    ours, _ = run_both(lambda: fast(x), {"packed_linear"})
+    assert error(ours, model.eval()(x)) < FROM_FLOAT32["int8"]
+
+
+def test_torchs_transformer_calls_its_quantised_layers():
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    model, x = torch.nn.TransformerEncoder(layer, 2).eval(), torch.randn(2, 5, 16)
+    padding = torch.arange(5) >= torch.tensor([[3], [5]])
+    with torch.no_grad():
+        ours, exact = (m(x, src_key_padding_mask=padding) for m in (nn.quantize(model), model))
+    # A kernel log would itself turn torch's fused path off, so the rounding is the evidence.
+    assert 1e-4 < error(ours[~padding], exact[~padding]) < FROM_FLOAT32["int8"]
+
+
+def test_a_linear_layer_takes_what_torchs_does():
+    fast, x = nn.quantize(torch.nn.Linear(6, 5)), torch.randn(8, 6)
+    assert torch.equal(fast(x[0]), fast(x)[0])
+    jagged = torch.nested.nested_tensor_from_jagged(x, offsets_of([3, 5]))
+    out = fast(jagged)
+    assert out.shape[1] == jagged.shape[1] and torch.equal(out.values(), fast(x))
+    any_batch = ({0: torch.export.Dim("batch")},)
+    exported = torch.export.export(fast, (x.view(2, 4, 6),), dynamic_shapes=any_batch).module()
+    assert torch.equal(exported(x.expand(2, 8, 6).reshape(4, 4, 6))[:2].flatten(0, 1), fast(x))
+
+
 def test_it_compiles_whole():
     fast, x, offsets = nn.quantize(nn.BiLSTM(6, 5)), torch.randn(7, 6), offsets_of([3, 4])
     compiled = torch.compile(fast, fullgraph=True, backend="aot_eager")
@@ -199,6 +229,8 @@ def test_derivatives_are_refused(backend):
 def test_what_it_lacks_is_named():
     with pytest.raises(ValueError, match="one of int8, bfloat16; got 'int4'"):
         nn.quantize(Tagger(), "int4")
+    with pytest.raises(TypeError, match="got OrderedDict"):
+        nn.quantize(Tagger().state_dict())
     with pytest.raises(NotImplementedError, match="0 has `proj_size`"):
         nn.quantize(torch.nn.Sequential(torch.nn.LSTM(4, 4, proj_size=2)))
 

@@ -32,6 +32,8 @@ def quantize(module: Model, precision: str = "int8") -> Model:
             `nn.BiLSTM` layers. It is left as it is.
         precision: "int8" or "bfloat16".
     """
+    if not isinstance(module, torch.nn.Module):
+        raise TypeError(f"module must be a torch.nn.Module; got {type(module).__name__}")
     if precision not in PACKED_PRECISIONS:
         choices = ", ".join(PACKED_PRECISIONS)
         raise ValueError(f"precision must be one of {choices}; got {precision!r}")
@@ -41,8 +43,25 @@ def quantize(module: Model, precision: str = "int8") -> Model:
             raise NotImplementedError(
                 f"{name or 'the LSTM'} has `proj_size`, which is not supported"
             )
-        layer.__class__ = _REPLACEMENTS.get(type(layer), type(layer))
+        if type(layer) in _REPLACEMENTS and not _is_modified(layer):
+            layer.__class__ = _REPLACEMENTS[type(layer)]
+        _leave_fused_path(layer)
         if isinstance(layer, Quantized):
             layer.precision = precision
             layer.pack()
     return result
+
+
+def _is_modified(layer: torch.nn.Module) -> bool:
+    """`spectral_norm` and its kin hold a weight as a plain tensor, and remake it at each call."""
+    own = vars(layer)
+    weights = (name for name in own if name.startswith(("weight", "bias")))
+    return "forward" in own or any(isinstance(own[name], torch.Tensor) for name in weights)
+
+
+def _leave_fused_path(layer: torch.nn.Module) -> None:
+    """In inference, torch's encoder reads its linear layers' weights and never calls them."""
+    if isinstance(layer, torch.nn.TransformerEncoderLayer):
+        layer.activation_relu_or_gelu = 0
+    elif isinstance(layer, torch.nn.TransformerEncoder):
+        layer.use_nested_tensor = False

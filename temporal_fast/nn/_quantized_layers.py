@@ -19,6 +19,7 @@ from .._kernel_support.checks import (
 from .._kernel_support.packing import pack_weights
 from ._bilstm import BiLSTM
 from ._lstm import LSTM, State
+from ._lstm_layouts import Jagged
 
 
 class Quantized(torch.nn.Module):
@@ -43,7 +44,10 @@ class QuantizedLinear(Quantized, torch.nn.Linear):
         self._bias = _float_bias(self.bias, self.weight)
 
     def forward(self, input: Tensor) -> Tensor:
-        x = input.reshape(input.shape[:-1].numel(), input.shape[-1])
+        if input.layout == torch.jagged:
+            jagged = Jagged(input)
+            return jagged.restore(self.forward(jagged.x))
+        x = input.unsqueeze(0).flatten(0, -2)
         check_shape("input", x, "...", self.in_features)
         if _runs_kernels(x):
             out = packed_kernels.packed_linear(x.float(), *self._weights, self._bias)
