@@ -58,6 +58,14 @@ def test_a_bare_lstm_keeps_its_parameters_mode_and_hooks():
     assert type(layer) is nn.LSTM and layer.training and len(calls) == 2
 
 
+def test_a_swapped_lstm_keeps_torchs_helpers_for_a_pair_of_states():
+    layer, x, state = nn.accelerate(torch.nn.LSTM(5, 4)), torch.randn(7, 2, 5), torch.randn(1, 2, 4)
+    flipped = layer.permute_hidden((state, 2 * state), torch.tensor([1, 0]))
+    assert_close(flipped, (state.flip(1), 2 * state.flip(1)))
+    with pytest.raises(RuntimeError, match=r"hidden\[1\]"):
+        layer.check_forward_args(x, (state, state[:, :1]), None)
+
+
 def test_nested_and_shared_layers_are_swapped_once_and_for_all():
     shared = torch.nn.LSTM(4, 4)
     model = torch.nn.ModuleDict({"a": shared, "b": torch.nn.ModuleList([shared, nn.BiLSTM(4, 4)])})
@@ -128,6 +136,7 @@ def test_it_says_which_of_pygs_layers_it_left(pyg):
     layers = {
         "aggr": pyg.RGCNConv(4, 4, 2, aggr="max"),
         "flow": pyg.GATConv(4, 4, flow="target_to_source"),
+        "dtype": pyg.GATConv(4, 4).bfloat16(),
         "hook": hooked,
         "explain": explained,
         "subclass": pyg.FastRGCNConv(4, 4, 2),

@@ -59,6 +59,8 @@ def _swap(layer: Module) -> None:
     own, *bases = (f"{kind.__module__}.{kind.__name__}" for kind in type(layer).__mro__)
     if own in _REPLACEMENTS:
         _check_unmodified(layer)
+        if _REPLACEMENTS[own] is not LSTM:  # which hands any other dtype to torch
+            _check_dtypes(layer)
         _become(layer, _REPLACEMENTS[own])
     elif isinstance(layer, torch.jit.ScriptModule):
         if any(name.endswith(f".{layer.original_name}") for name in _REPLACEMENTS):
@@ -78,6 +80,15 @@ def _check_unmodified(layer: Module) -> None:
     for stage in _PYG_STAGES:
         if any(getattr(layer, f"_{stage}_forward{kind}_hooks", None) for kind in ("", "_pre")):
             raise NotImplementedError(f"it has a hook on `{stage}`, a step that ours fuses away")
+
+
+def _check_dtypes(layer: Module) -> None:
+    lacking = {"cpu": (torch.float16, torch.bfloat16), "cuda": (torch.float64,)}
+    for parameter in layer.parameters():
+        if parameter.dtype in lacking.get(parameter.device.type, ()):
+            raise NotImplementedError(
+                f"the kernels lack its dtype, {parameter.dtype}, on {parameter.device.type}"
+            )
 
 
 def _become(layer: Module, kind: type[Module]) -> None:

@@ -74,6 +74,11 @@ class LSTM(torch.nn.RNNBase):
         assert isinstance(out, Tensor)
         return out.squeeze(batch_dim), (h_n.squeeze(1), c_n.squeeze(1))
 
+    # Subclasses of torch's LSTM call these, and those of `RNNBase` know nothing of a cell.
+    get_expected_cell_size = torch.nn.LSTM.get_expected_cell_size
+    check_forward_args = torch.nn.LSTM.check_forward_args  # type: ignore[assignment]
+    permute_hidden = torch.nn.LSTM.permute_hidden  # type: ignore[assignment]
+
     @property
     def _directions(self) -> int:
         return 2 if self.bidirectional else 1
