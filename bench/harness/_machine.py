@@ -15,7 +15,7 @@ from temporal_fast import ops
 
 GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if GPU else "cpu")
-# By default not bfloat16, in which cuDNN's LSTM, the peer to beat, is many times slower.
+# By default not bfloat16, which cuDNN's LSTM, the peer to beat, lacks before 9.13.
 _GPU_DTYPE = getattr(torch, os.environ.get("TEMPORAL_FAST_BENCH_DTYPE", "float16"))
 DTYPE = _GPU_DTYPE if GPU else torch.float32
 # As few calls as give a result: for checking that the benchmarks run, not for figures.

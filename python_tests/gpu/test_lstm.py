@@ -102,7 +102,6 @@ def test_the_fallback_is_torchs_lstm_and_not_a_loop(build, lengths, monkeypatch)
         ("triton", F16, 200, 800, True),
         ("triton", F16, 200, 500, False),
         ("triton", F16, 1024, 500, True),
-        ("triton", BF16, 200, 800, False),
         ("triton", torch.float64, 8, 500, True),
         ("reference", F16, 8, 500, True),
     ],
@@ -114,3 +113,13 @@ def test_nn_lstm_leaves_to_cudnn_what_would_stream_and_lose(
     work = Work(tokens, steps=25, batch=32, hidden=hidden, directions=2, gradients=True)
     x = torch.empty(tokens, 0, dtype=dtype)
     assert torch_lstm.is_preferred_for_layers(implementation, x, work) == is_torchs
+
+
+@pytest.mark.parametrize(
+    ("cudnn", "hidden", "is_torchs"),
+    [(91900, 128, False), (91900, 200, True), (91002, 200, False), (91002, 1024, True)],
+)
+def test_bfloat16_goes_to_a_cudnn_that_has_it(cudnn, hidden, is_torchs, monkeypatch):
+    monkeypatch.setattr(torch_lstm, "is_capturing", lambda device: False)
+    monkeypatch.setattr(torch.backends.cudnn, "version", lambda: cudnn)
+    assert torch_lstm.is_preferred("triton", BF16, hidden, torch_lstm.Rival.DENSE) == is_torchs

@@ -17,6 +17,7 @@ from .choice import current_backend
 from .cpu_autocast import rounds_products
 
 KIB = 1024
+CUDNN_WITH_BFLOAT16 = 91300
 # A block of sequences is padded to at most this many times its tokens.
 MOST_PADDING = 3
 # Where the C++ kernels and torch's LSTM were measured to be level.
@@ -43,10 +44,15 @@ def is_preferred(implementation: str, dtype: torch.dtype, hidden: int, rival: Ri
     """Whether the Triton kernel would stream its weights, and lose to `rival`."""
     if implementation != "triton" or not stands_in():
         return False
-    # cuDNN has no bfloat16 LSTM, and a graph cannot wait for the lengths.
-    if dtype == torch.bfloat16 or 4 * hidden * hidden * dtype.itemsize <= rival.value:
+    weight_bytes = 4 * hidden * hidden * dtype.itemsize
+    if weight_bytes <= rival.value:
         return False
-    return not (torch.compiler.is_compiling() or is_capturing(torch.device("cuda")))
+    # A graph cannot wait for the lengths.
+    if torch.compiler.is_compiling() or is_capturing(torch.device("cuda")):
+        return False
+    if dtype == torch.bfloat16 and (torch.backends.cudnn.version() or 0) < CUDNN_WITH_BFLOAT16:
+        return weight_bytes > Rival.PACKED  # torch then launches each step by itself
+    return True
 
 
 class Work(NamedTuple):
