@@ -107,7 +107,9 @@ def _check(op: str, setting: Setting) -> Result:
     result = Result(op, str(device), setting.backend, dtype_name, tolerance(device, dtype))
     size = 1 if setting.interpreted else CPU_SIZE if device.type == "cpu" else GPU_SIZE
     with _noting_failure(result):
-        result.judge(error_of(TRIALS[op], choice, Draw(device, dtype, size, gradients=True)))
+        # By default cuDNN's LSTM, the fallback, rounds float32 to TF32, which is no fault.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            result.judge(error_of(TRIALS[op], choice, Draw(device, dtype, size, gradients=True)))
         if setting.interpreted:
             return result
         step = _both_passes(TRIALS[op], Draw(device, dtype, size, gradients=True))

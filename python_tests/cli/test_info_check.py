@@ -84,6 +84,17 @@ def test_a_wrong_kernel_fails_the_command_and_the_others_are_still_checked(
         assert check["milliseconds"] > 0 and check["pytorch_milliseconds"] > 0
 
 
+def test_the_fallback_is_judged_without_cudnns_tf32_and_timed_with_it(monkeypatch):
+    fused, seen, cudnn = torch.lstm, [], torch.backends.cudnn
+    monkeypatch.setattr(
+        torch, "lstm", lambda *given: seen.append(cudnn.allow_tf32) or fused(*given)
+    )
+    monkeypatch.setattr(choice, "_CPU_ERROR", "not built")
+    setting = _self_check.Setting(torch.device("cpu"), "pytorch", torch.float32)
+    assert not _self_check._check("lstm", setting).fault
+    assert (seen[0], seen[-1]) == (False, True)
+
+
 def test_each_gpu_is_checked_on_what_would_run_there(monkeypatch):
     if ops.backend_report()["unavailable"]["triton"]:
         pytest.skip("needs Triton")
