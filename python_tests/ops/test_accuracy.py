@@ -27,6 +27,7 @@ def size_strategies(small):
         "words": st.none() | st.integers(1, 30),
         "batch": st.integers(1, 6 if small else 70),
         "length": st.integers(1, 35),
+        "directions": st.integers(1, 2),
         "hops": st.integers(1, 9),
         "positions": st.sampled_from([45, 0, 1, 6]),
         "classes": st.sampled_from([3, 1, 2, 7, 18]),
@@ -36,8 +37,11 @@ def size_strategies(small):
 
 def sizes_of(builder, small):
     known = size_strategies(small)
-    names = inspect.signature(builder).parameters
-    return st.fixed_dictionaries({name: known.get(name, st.booleans()) for name in names})
+    strategies = {
+        name: st.booleans() if isinstance(parameter.default, bool) else known[name]
+        for name, parameter in inspect.signature(builder).parameters.items()
+    }
+    return st.fixed_dictionaries(strategies)
 
 
 @pytest.mark.parametrize("name", cases.ALL)
