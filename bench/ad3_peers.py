@@ -3,8 +3,9 @@
 import numpy as np
 import torch
 from scipy.sparse import csr_matrix
-from torch.nn.functional import dropout, embedding_bag
+from torch.nn.functional import embedding_bag
 
+from temporal_fast._learning.dropout import dropout
 from temporal_fast.dating._members.networks import PAPER_CONFIG, Lexicon, TrainingData
 from temporal_fast.dating._members.networks.batches.plan import plan_batch
 from temporal_fast.dating._members.networks.member import NetworkMember
@@ -55,23 +56,27 @@ def ad3_members(data):
 class PlainNetwork(torch.nn.Module):
     """One of our networks on all of `data`, from the best plain form of each layer.
 
-    It takes over the network's parameters. Like the authors' code it computes every token and node.
+    It takes over the network's parameters and dropout, and computes only the rows that it does.
     Compiling covers the layers above the LSTM, since `torch.compile` does not trace `nn.LSTM`.
     """
 
     def __init__(self, network, data, make_lstm, compiled=False):
         super().__init__()
         arrays = data.train_arrays
-        plan = plan_batch(arrays, np.arange(len(arrays)), network.architecture, prune=False)
+        plan = plan_batch(arrays, np.arange(len(arrays)), network.architecture)
         rows = network.embedding_rows[_on_device(plan.rows)]
         self.lstm = make_lstm(network.encoder, torch.from_numpy(arrays.lengths), rows)
         del network.encoder
         self.network = network
-        _, sgcn = peers.sgcn(network.sgcn, _on_device(plan.heads))
+        heads = _on_device(plan.heads)
+        if plan.syntax_rows is None:
+            _, sgcn = peers.sgcn(network.sgcn, heads)
+        else:
+            sgcn = peers.sgcn_of_rows(network.sgcn, heads, _on_device(plan.syntax_rows))
         read_out = (_dct_state if network.temporal else _pooled_words)(network, plan)
 
         def layers(context, share):
-            tokens = dropout(sgcn(dropout(context, share)), share)
+            tokens = _dropped(sgcn(_dropped(context, share)), share)
             return network.classifier(read_out(tokens, share))
 
         self.layers = peers.compiled(layers) if compiled else layers
@@ -81,6 +86,10 @@ class PlainNetwork(torch.nn.Module):
         """The logits, with this `share` of dropout."""
         layers = self.eager_layers if eager else self.layers
         return layers(self.lstm(self.network.embeddings), share)
+
+
+def _dropped(x, share):
+    return dropout(x, share, training=True)
 
 
 def _pooled_words(network, plan):
@@ -96,22 +105,21 @@ def _dct_state(network, plan):
     starts = shapes.offsets_of(nodes.bincount(minlength=plan.num_nodes))[:-1]
     dcts = _on_device(plan.dct_nodes)
     is_dct = weights.new_zeros(plan.num_nodes, 1).index_fill_(0, dcts, 1)
-    graph = shapes.with_inverses(*map(_on_device, plan.layers[0][:2]))
-    convolutions = [
-        # Many small products cost a GPU more in launches than they save.
-        peers.atgcn_by_source(layer, *graph, plan.num_nodes)
-        if GPU
-        else peers.atgcn_aggregating_first(layer, *graph, plan.num_nodes)
-        for layer in network.temporal
-    ]
+    # Many small products cost a GPU more in launches than they save.
+    form = peers.atgcn_by_source if GPU else peers.atgcn_aggregating_first
+    convolutions, num_nodes = [], plan.num_nodes
+    for layer, planned in zip(network.temporal, plan.layers, strict=True):
+        edges, labels, rows = map(_on_device, planned)
+        convolutions.append(form(layer, *shapes.with_inverses(edges, labels), num_nodes, rows))
+        num_nodes = len(rows)
 
     def read_out(states, share):
         shares = weights.to(states.dtype)
         x = embedding_bag(tokens, states, starts, mode="sum", per_sample_weights=shares)
         x = (x + is_dct * network.dct_vector).to(states.dtype)
         for convolution in convolutions:
-            x = dropout(convolution(x), share)
-        return x.index_select(0, dcts)
+            x = _dropped(convolution(x), share)
+        return x
 
     return read_out
 

@@ -87,8 +87,28 @@ def _source_scores(layer, x):
     return (keys @ torch.block_diag(*layer.attn_vector.unbind()).T).flatten()
 
 
-def atgcn_by_source(layer, edge_index, edge_type, num_nodes):
-    """Scores per source node, and no per-edge projections. The edges include their inverses."""
+def _edges_into(rows, edge_index, edge_type, num_nodes):
+    """The edges that end in `rows`, with each target as its place there. `None` is every node."""
+    if rows is None:
+        return edge_index, edge_type
+    places = rows.new_full((num_nodes,), -1)
+    places[rows] = torch.arange(len(rows), device=rows.device)
+    edge_index = torch.stack([edge_index[0], places[edge_index[1]]])
+    kept = edge_index[1] >= 0
+    return edge_index[:, kept], edge_type[kept]
+
+
+def _own_terms(layer, x, rows):
+    chosen = x if rows is None else x.index_select(0, rows)
+    return torch.addmm(layer.self_bias, chosen, layer.self_weight)
+
+
+def atgcn_by_source(layer, edge_index, edge_type, num_nodes, chosen=None):
+    """Scores per source node, and no per-edge projections. The edges include their inverses.
+
+    With `chosen`, only those nodes' outputs are computed.
+    """
+    edge_index, edge_type = _edges_into(chosen, edge_index, edge_type, num_nodes)
     source, target = edge_index
     num_types = len(layer.weight)
     segments = _segments(target * num_types + edge_type)
@@ -99,14 +119,14 @@ def atgcn_by_source(layer, edge_index, edge_type, num_nodes):
         weights = segment_softmax(_source_scores(layer, x).index_select(0, score_rows), *segments)
         values = linear(x, layer.weight.mT.flatten(0, 1), layer.bias.flatten())
         messages = weights[:, None] * values.view(-1, layer.out_channels).index_select(0, rows)
-        own = torch.addmm(layer.self_bias, x, layer.self_weight)
-        return own.index_add_(0, target, messages).relu_()
+        return _own_terms(layer, x, chosen).index_add_(0, target, messages).relu_()
 
     return run
 
 
-def atgcn_aggregating_first(layer, edge_index, edge_type, num_nodes, bags=False):
+def atgcn_aggregating_first(layer, edge_index, edge_type, num_nodes, chosen=None, bags=False):
     """The same, but each label transforms the sums of its non-empty segments."""
+    edge_index, edge_type = _edges_into(chosen, edge_index, edge_type, num_nodes)
     keys, order = (edge_type * num_nodes + edge_index[1]).sort(stable=True)
     source, edge_type = edge_index[0][order], edge_type[order]
     keys, segment = keys.unique(return_inverse=True)
@@ -124,8 +144,7 @@ def atgcn_aggregating_first(layer, edge_index, edge_type, num_nodes, bags=False)
             sums = x.new_zeros(len(keys), x.shape[1]).index_add_(0, segment, messages)
         by_label = zip(layer.bias.unbind(), sums.split(sizes), layer.weight.unbind(), strict=True)
         terms = torch.cat([torch.addmm(*operands) for operands in by_label])
-        own = torch.addmm(layer.self_bias, x, layer.self_weight)
-        return own.index_add_(0, targets, terms).relu_()
+        return _own_terms(layer, x, chosen).index_add_(0, targets, terms).relu_()
 
     return run
 
@@ -152,6 +171,25 @@ def sgcn(layer, heads):
         return embedding_bag(rows, table, starts, mode="sum").relu()
 
     return by_scatter, by_bags
+
+
+def sgcn_of_rows(layer, heads, chosen):
+    """Only the `chosen` tokens: each sums its head and its dependents, and transforms the sums."""
+    dependents = (heads >= 0).nonzero()[:, 0]
+    down = torch.stack([heads[dependents], dependents])
+    directions = torch.arange(2, device=heads.device).repeat_interleave(len(dependents))
+    edges = torch.cat([down, down.flip(0)], dim=1)
+    (source, target), directions = _edges_into(chosen, edges, directions, len(heads))
+    bags, order = (2 * target + directions).sort(stable=True)
+    source, starts = source[order], _bag_starts(bags, 2 * len(chosen))
+    counts = bags.bincount(minlength=2 * len(chosen)).view(-1, 2).to(layer.bias)
+
+    def run(x):
+        sums = embedding_bag(source, x, starts, mode="sum").view(len(chosen), -1)
+        terms = torch.addmm(_own_terms(layer, x, chosen), counts, layer.bias)
+        return torch.addmm(terms, sums, layer.weight.flatten(0, 1)).relu_()
+
+    return run
 
 
 def pooling(layer, offsets):
@@ -232,6 +270,50 @@ class PackedLSTM(torch.nn.Module):
     def forward(self, words):
         packed = PackedSequence(words.index_select(0, self.rows), self.batch_sizes)
         return self.lstm(packed)[0].data.index_select(0, self.unpack)
+
+
+class SharedProjectionLSTM(torch.nn.Module):
+    """Projects each distinct word once, as ours does, and so must write out the recurrence.
+
+    Both directions take a step together. Without gradients it keeps its projections between calls.
+    """
+
+    def __init__(self, layer, lengths, rows):
+        super().__init__()
+        self.lstm, self.kept = torch_lstm(layer), None
+        self.words, rows = rows.unique(return_inverse=True)
+        documents = _documents(lengths)
+        ahead, back = (
+            pack_sequence(ordered, enforce_sorted=False)
+            for ordered in (documents, [tokens.flip(0) for tokens in documents])
+        )
+        self.batch_sizes = ahead.batch_sizes.tolist()
+        self.rows = torch.cat([2 * rows[ahead.data], 2 * rows[back.data] + 1])
+        places = [ahead.data.argsort(), back.data.argsort() + len(rows)]
+        self.unpack = torch.stack(places, dim=1).flatten().to(rows.device)
+
+    def _both(self, name):
+        return torch.stack([getattr(self.lstm, name + end) for end in ("_l0", "_l0_reverse")])
+
+    def _table(self, words):
+        weight, bias = self._both("weight_ih"), self._both("bias_ih") + self._both("bias_hh")
+        table = linear(words.index_select(0, self.words), weight.flatten(0, 1), bias.flatten())
+        return table.view(2 * len(table), -1)
+
+    def forward(self, words):
+        if not torch.is_grad_enabled() and self.kept is None:
+            self.kept = self._table(words)
+        table = self._table(words) if torch.is_grad_enabled() else self.kept
+        steps = table.index_select(0, self.rows).unflatten(0, (2, -1)).split(self.batch_sizes, 1)
+        weight, size = self._both("weight_hh").mT.contiguous(), self.lstm.hidden_size
+        hidden = cell = table.new_zeros(2, self.batch_sizes[0], size)
+        states = []
+        for running, inputs in zip(self.batch_sizes, steps, strict=True):
+            i, f, g, o = torch.baddbmm(inputs, hidden[:, :running], weight).chunk(4, dim=2)
+            cell = torch.addcmul(f.sigmoid() * cell[:, :running], i.sigmoid(), g.tanh())
+            hidden = o.sigmoid() * cell.tanh()
+            states.append(hidden)
+        return torch.cat(states, 1).flatten(0, 1).index_select(0, self.unpack).view(-1, 2 * size)
 
 
 class LSTMPerDocument(torch.nn.Module):

@@ -57,13 +57,18 @@ def mixed_precision():
 
 
 def plain_forms(data, forms, contender):
-    return {
-        f"PyTorch, {form}" + ", compiled" * compiled: contender(
-            [PlainNetwork(m.network, data, FORMS[form], compiled) for m in ad3_members(data)]
-        )
+    def built(make_lstm, compiled=False):
+        members = ad3_members(data)
+        return contender([PlainNetwork(m.network, data, make_lstm, compiled) for m in members])
+
+    contenders = {
+        f"PyTorch, {form}" + ", compiled" * compiled: built(FORMS[form], compiled)
         for form in forms
         for compiled in (False, True)
     }
+    if not GPU:  # where a loop over the steps would only wait for its launches
+        contenders["PyTorch, shared projections"] = built(peers.SharedProjectionLSTM)
+    return contenders
 
 
 def forward_flops(data, members):
