@@ -61,6 +61,8 @@ benchmark() {
 
 stage_build() {
   rm -rf "$site"
+  # Without ninja, make would build the four libraries one after another.
+  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
   python -m pip install --no-index --no-deps --no-build-isolation --no-compile --target "$site" \
     -C "wheel.cmake=$(choose true false)" . || return
   python -m temporal_fast info || return
@@ -72,7 +74,9 @@ sys.exit(missing["cpp"] or missing["triton"])'
 }
 
 stage_paths() {
-  python -m pytest -v -n "$workers" python_tests/gpu/test_{paths,hardware,first_use,tuning,lstm}.py \
+  # Only the last file needs more than torch and Triton, and the others run without it.
+  python -m pytest -v -n "$workers" --continue-on-collection-errors \
+    python_tests/gpu/test_{paths,hardware,first_use,tuning,lstm}.py \
     python_tests/training/test_loop.py -k "$(choose \
     "gpu and not 2_to_the_31" "test_small_chip_falls_back and attention_pool")"
 }
