@@ -14,7 +14,7 @@ from .loader import Loader
 from .sources import balanced_sample
 
 # Annotation is the slow step, and only a text that names a year teaches both networks.
-_WITH_YEARS, _WITHOUT_YEARS = 20_000, 4000
+_WITH_YEARS, _WITHOUT_YEARS = 40_000, 8000
 _YEAR = re.compile(rf"\b{LIKELY_YEAR}\b")
 
 

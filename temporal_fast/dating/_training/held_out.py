@@ -27,6 +27,7 @@ _MAX_DOCUMENTS = 10_000
 _ENOUGH_EXTRACTS = 1200
 _SHORTEST_EXTRACT = 4
 _CHUNK_DOCUMENTS = 256
+_PERIOD_YEARS = 4
 
 
 def score_documents(
@@ -95,7 +96,18 @@ def gather_held_out(
     if scored is None:
         raise InputError("too few documents or groups to hold any out; give validation documents")
     tuned = None if tuning is None else score_documents(members, tuning, annotator)
+    if tuned and task.sources is not None:
+        tuned = _periods_evened(tuned, members.classes.middles[tuned.labels])
     return HeldOut(scored, out_of_fold, Scored.joined(extracts), tuned, task.sources is not None)
+
+
+def _periods_evened(tuning: Scored, years: np.ndarray) -> Scored:
+    """Thin periods count for more, or the mixture would trust whatever points to the full ones."""
+    distinct, places = np.unique(years, return_inverse=True)
+    nearness = np.exp(-0.5 * ((distinct[:, None] - distinct) / _PERIOD_YEARS) ** 2)
+    crowding = (nearness @ np.bincount(places, tuning.weights))[places]
+    weights = tuning.weights / np.sqrt(crowding)
+    return replace(tuning, weights=weights * tuning.weights.sum() / weights.sum())
 
 
 def _score_texts(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._errors import InputError
 
-MAX_DOCUMENTS = 90_000
+MAX_DOCUMENTS = 110_000
 MAX_SOURCES = 16
 
 

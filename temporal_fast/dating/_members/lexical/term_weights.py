@@ -33,7 +33,7 @@ _TOLERANCE, _MAX_ITERATIONS = 0.001, 40
 # A step over a large corpus is slow, and the later ones only fit its noise.
 _MANY_DOCUMENTS, _ITERATIONS_OF_MANY = 20_000, 12
 _REHEARSED_PER_CLASS = 300
-_ENTRIES_OF_A_MIXED_ARCHIVE = 3_500_000
+_ENTRIES_OF_A_MIXED_ARCHIVE = 4_500_000
 
 
 class FittedTerms(NamedTuple):

@@ -28,7 +28,7 @@ from .profiles import VIEWS, Profiles, TextTerms, profiled_rows
 _PROFILES = "profiles"
 # In training, the classes that a source lacks still have this share of it, all together.
 _ABSENT_SHARE = 0.2
-_DOCUMENTS_OF_AN_EPOCH = 12_000
+_DOCUMENTS_OF_AN_EPOCH = 20_000
 _PREDICTION_DOCUMENTS = 16  # A term's profiles take 2 KB.
 
 

@@ -20,7 +20,7 @@ NUM_FEATURES = MARKED_PAIR + 1 + 9
 # Counts are spread over this many neighbouring classes, and then given this pseudo-count.
 _SPREADS = ((0.0, 0.3), (1.0, 0.5), (4.0, 1.0))
 _FIRST_AND_LAST_PSEUDO_COUNTS = (0.5, 1.0)
-_MAX_ENTRIES = 2_200_000
+_MAX_ENTRIES = 3_200_000
 _MAX_TERMS_OF_A_TEXT = 4000
 _CHUNK_TERMS = 512  # whose profiles fit the processor's cache
 _LOG_SCALE = 3  # brings the logarithm of a count near 1
