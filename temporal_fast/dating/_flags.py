@@ -90,7 +90,7 @@ class SourceStyles:
         keys = np.sort(keys[np.argsort(-counts, kind="stable")[:_WORDS_OF_A_STYLE]])
         logs, usual = [], []
         for source in np.unique(sources):
-            own = [texts[row] for row in np.flatnonzero(sources == source)]
+            own = [texts[row] for row in np.flatnonzero(sources == source).tolist()]
             counts = np.bincount(look_up(keys, np.concatenate(own))[0], minlength=len(keys)) + 1
             logs.append(np.log(counts / max(counts.sum(), 1)))
             usual.append(np.median([*map(_shares, own[:_USUAL_SAMPLE])], axis=0))

@@ -14,7 +14,7 @@ import torch
 from .._annotating import AnnotatorChoice, AnnotatorSource, Parser, Provenance
 from .._calendar.written import Written
 from .._errors import InputError, TemporalFastWarning
-from .._inputs.documents import documents_of, is_single
+from .._inputs.documents import Text, documents_of, is_single
 from .._io.progress import progress_bar
 from .._learning.precision import Precision
 from .._learning.settings import standard_settings
@@ -303,7 +303,7 @@ class AD3(torch.nn.Module):
     @overload
     def predict(
         self,
-        text: Iterable[Any],
+        text: Iterable[object],
         *,
         not_before: Bound = None,
         not_after: Bound = None,
@@ -312,7 +312,7 @@ class AD3(torch.nn.Module):
 
     def predict(
         self,
-        text: Any,
+        text: "Text | Iterable[object]",
         *,
         not_before: Bound = None,
         not_after: Bound = None,
@@ -337,7 +337,7 @@ class AD3(torch.nn.Module):
 
     def predict_stream(
         self,
-        texts: Iterable[Any],
+        texts: Iterable[object],
         *,
         not_before: Bound = None,
         not_after: Bound = None,
@@ -361,7 +361,7 @@ class AD3(torch.nn.Module):
     @overload
     def check(
         self,
-        text: Iterable[Any],
+        text: Iterable[object],
         claimed: Written | Iterable[Written | None] | None = None,
         *,
         not_before: Bound = None,
@@ -371,8 +371,8 @@ class AD3(torch.nn.Module):
 
     def check(
         self,
-        text: Any,
-        claimed: Any = None,
+        text: "Text | Iterable[object]",
+        claimed: Written | Iterable[Written | None] | None = None,
         *,
         not_before: Bound = None,
         not_after: Bound = None,
@@ -392,7 +392,7 @@ class AD3(torch.nn.Module):
         checks = Results(map(judge, readings, claims))
         return checks[0] if is_single(text) else checks
 
-    def forward(self, texts: Iterable[Any]) -> torch.Tensor:
+    def forward(self, texts: Iterable[object]) -> torch.Tensor:
         """`[documents, classes]` probabilities by the members alone, in the order of the years.
 
         In training mode they have dropout, and gradients for the networks' parameters.
@@ -557,7 +557,8 @@ class AD3(torch.nn.Module):
             flags = members.style.flags(
                 batch.texts[row], measures[row], members.classes, chances[row]
             )
-            flags += ["members_disagree"] * bool(disagree[row])
+            if disagree[row]:
+                flags.append("members_disagree")
             modelled = own.prediction(chances[row], flags, document)
             readings.append(Reading(modelled, own, prose_clues(document.text)))
         return readings, scores, measures
@@ -568,7 +569,7 @@ class AD3(torch.nn.Module):
         return {**config, "record": self.record}, arrays, {"mixtures": mixtures}
 
 
-def _one(text: Any) -> Document:
+def _one(text: object) -> Document:
     if not is_single(text):
         raise InputError(f"expected one text or document, not {type(text).__name__}")
     document = next(documents_of(text))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, cast, overload
 
 import torch
 
@@ -273,7 +273,7 @@ class EventStatus(torch.nn.Module):
     def predict(
         self,
         text: "Text | Iterable[object]",
-        events: Iterable[Any] | None = None,
+        events: Spans | Iterable[Spans | None] | None = None,
         *,
         domain: str | None = None,
     ) -> list[EventPrediction] | list[list[EventPrediction]]:
@@ -286,7 +286,7 @@ class EventStatus(torch.nn.Module):
             domain: One of `domains`, for documents that name none.
         """
         if is_single(text):
-            return self.predict([text], [events], domain=domain)[0]
+            return self.predict([text], [cast("Spans | None", events)], domain=domain)[0]
         items = with_events(list(documents_of(text)), events)
         return [predictions for _, predictions in self._stream(items, domain, READ_LAYERS)]
 

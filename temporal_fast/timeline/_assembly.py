@@ -134,7 +134,9 @@ def _factualities(
     parse: Parse, anchors: list[int], statuses: list[str], happened: np.ndarray | None
 ) -> list[str]:
     found = [factuality_of(parse, anchor) for anchor in anchors]
-    for event in () if happened is None else np.flatnonzero(happened < _UNLIKELY):
+    if happened is None:
+        return found
+    for event in np.flatnonzero(happened < _UNLIKELY):
         # The network was taught that no future event has happened, however sure it is.
         if found[event] == CERTAIN and statuses[event] != AFTER:
             found[event] = POSSIBLE

@@ -4,7 +4,7 @@ import datetime
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias, overload
+from typing import TypeAlias, cast, overload
 
 import torch
 
@@ -98,8 +98,8 @@ class Timeline:
     def predict(
         self,
         text: "Text | Iterable[object]",
-        written: Any = None,
-        events: Iterable[Any] | None = None,
+        written: Written | Iterable[Written] = None,
+        events: Spans | Iterable[Spans | None] | None = None,
         *,
         domain: str | None = None,
     ) -> DocumentTimeline | list[DocumentTimeline]:
@@ -118,7 +118,8 @@ class Timeline:
             InputError: A date of writing is no date. The message names its document.
         """
         if is_single(text):
-            return self.predict([text], [written], [events], domain=domain)[0]
+            date, spans = cast(Written, written), cast("Spans | None", events)
+            return self.predict([text], [date], [spans], domain=domain)[0]
         documents = list(documents_of(text, "optional" if written is None else "ignore"))
         dated = with_dates(with_events(documents, events), written, "written")
         return list(self.predict_stream(dated, domain=domain))

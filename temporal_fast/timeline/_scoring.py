@@ -95,11 +95,14 @@ def score_order(model: "Timeline", documents: Iterable[Document]) -> Scores:
 
 
 def _event_pairs(document: Document) -> list[tuple[int, int, str]]:
-    vague = [(*pair, VAGUE) for pair in document.metadata.get("vague_links", ())]
+    links: list[tuple[int, int, str]] = [*(document.links or ())]
+    links += [
+        (source, target, VAGUE) for source, target in document.metadata.get("vague_links", ())
+    ]
     count = len(document.events or ())
     return [
         (source - 1, target - 1, _ORDER_OF_LABEL.get(label, label))
-        for source, target, label in (*(document.links or ()), *vague)
+        for source, target, label in links
         if DCT < source <= count and DCT < target <= count
     ]
 
@@ -145,10 +148,12 @@ def score_statuses(model: "Timeline", documents: Iterable[Document]) -> Scores:
     gold, rows = [], []
     for document, timeline in _timelines(model, corpus, (d.events for d in corpus), "statuses"):
         alone = model.status.predict(timeline.document)
-        for event, *both in zip(document.events or (), timeline.events, alone, strict=True):
+        for event, ours, own in zip(document.events or (), timeline.events, alone, strict=True):
             if event.status:
                 gold.append(STATUSES.index(event.status))
-                rows.append([[one.probabilities[status] for status in STATUSES] for one in both])
+                rows.append(
+                    [[one.probabilities[status] for status in STATUSES] for one in (ours, own)]
+                )
     labels, probabilities = np.array(gold), np.array(rows)
     return {
         "timeline": _status_scores(labels, probabilities[:, 0]),

@@ -121,23 +121,24 @@ def _age(text: str, year: re.Match[str]) -> Clue | None:
     start, end = max(0, year.start() - _AGE_REACH), year.end() + _AGE_REACH
     is_origin = _ORIGIN.search(text, start, year.start()) is not None
     ages = list(_AGE.finditer(text, start, end))
-    for age in ages if len(ages) == 1 else ():
-        first, last = min(age.start(), year.start()), max(age.end(), year.end())
-        sentence = _sentence_around(text, age.start())
-        is_before = age.end() < year.start() and _OF_WHAT.fullmatch(text, age.end(), year.start())
-        is_of_year = is_before and not (age["turns"] or age["old"] or age["birthday"])
-        is_alone = len(_YEAR.findall(text, min(first, sentence[0]), last)) == 1
-        if not (is_origin or is_of_year) or not is_alone or not _IS_NOW.search(text, *sentence):
-            continue
-        if age["centenary"]:
-            years = 200 if age["centenary"].lower().startswith("bi") else 100
-        else:
-            years = parse_number(age["nth"] or age["turns"] or age["old"] or age["since"]) or 0
-        if shift := _SHIFT.search(text, *sentence):
-            years += _years_back(shift[0]) or 0
-        # Whoever is 40 years old may turn 41 this year.
-        return _quote(ANNIVERSARY, year, first, last, years, years + bool(age["old"]))
-    return None
+    if len(ages) != 1:
+        return None
+    (age,) = ages
+    first, last = min(age.start(), year.start()), max(age.end(), year.end())
+    sentence = _sentence_around(text, age.start())
+    is_before = age.end() < year.start() and _OF_WHAT.fullmatch(text, age.end(), year.start())
+    is_of_year = is_before and not (age["turns"] or age["old"] or age["birthday"])
+    is_alone = len(_YEAR.findall(text, min(first, sentence[0]), last)) == 1
+    if not (is_origin or is_of_year) or not is_alone or not _IS_NOW.search(text, *sentence):
+        return None
+    if age["centenary"]:
+        years = 200 if age["centenary"].lower().startswith("bi") else 100
+    else:
+        years = parse_number(age["nth"] or age["turns"] or age["old"] or age["since"]) or 0
+    if shift := _SHIFT.search(text, *sentence):
+        years += _years_back(shift[0]) or 0
+    # Whoever is 40 years old may turn 41 this year.
+    return _quote(ANNIVERSARY, year, first, last, years, years + bool(age["old"]))
 
 
 def _sentence_around(text: str, place: int) -> tuple[int, int]:

@@ -19,7 +19,9 @@ def _terms() -> dict[bytes, list[tuple[int, list[bytes]]]]:
     terms = defaultdict(list)
     for line in Path(__file__).with_suffix(".txt").read_text("ascii").splitlines():
         year, _, listing = line.partition(" ")
-        for term in listing.split(", ") if year.isdigit() else ():
+        if not year.isdigit():
+            continue
+        for term in listing.split(", "):
             words = _folded(term).split()
             terms[max(words, key=len)].append((int(year), words))
     return dict(terms)

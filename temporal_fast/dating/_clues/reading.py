@@ -41,10 +41,12 @@ class Reading:
     def answer(self) -> Prediction:
         if self.stated is None:
             return self.prose
-        clues = [self.stated, *self.clues]
+        clues, flags = [self.stated, *self.clues], list(self.modelled.flags)
+        if self.conflicts:
+            flags.append("stated_conflict")
         return replace(
             weigh(self.modelled, clues, self.bounds),
-            flags=[*self.modelled.flags, *["stated_conflict"] * bool(self.conflicts)],
+            flags=flags,
             text_year=self.prose.year,
             clues=clues,
         )

@@ -17,7 +17,7 @@ _CHUNK_TERMS = 4096
 # A term's uses also count for classes this near, beside this many uses of no particular year.
 _NEARNESS, _PSEUDO_COUNT = 1.0, 0.3
 # Of a lower-case word, a capitalised one, a number, and a pair with no, one and two of the latter.
-_USUAL_PEAKS, _PEAK_PSEUDO_COUNT = np.float32([0.15, 0.5, 0.2, 0.03, 0.15, 0.5]), 3
+_USUAL_PEAKS, _PEAK_PSEUDO_COUNT = np.array([0.15, 0.5, 0.2, 0.03, 0.15, 0.5], np.float32), 3
 
 
 class Census:

@@ -169,7 +169,8 @@ class _Postings(NamedTuple):
 
 
 def _sampled_passages(task: MemberTask) -> _Postings:
-    bags, labels = [np.zeros(0, np.uint32)], []
+    bags = [np.zeros(0, np.uint32)]
+    labels: list[int] = []
     for index in np.random.default_rng(0).permutation(len(task.texts)):
         if len(labels) >= _MAX_PASSAGES:
             break

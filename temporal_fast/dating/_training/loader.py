@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def labelled_documents(source: DatedSource, source_column: str | None = None) ->
     if source_column is not None:
         return _with_sources(source, source_column)
     if isinstance(source, Sequence) and (not len(source) or isinstance(source[0], Document)):
-        return source
+        return cast("Sequence[Document]", source)
     return list(documents_of(source, dates="required"))
 
 

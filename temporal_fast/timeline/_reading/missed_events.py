@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...text import Event
+from ...text import Event, Time
 from .parse import Parse
 from .words import AUXILIARIES, CONDITIONS, inflected, words
 
@@ -16,9 +16,7 @@ _ALSO_THINGS = words("launch opening vote debate match final primary release vis
 _DETERMINER_TAGS = ("DT", "POS", "PRP$")
 
 
-def with_missed_events(
-    parse: Parse, events: Sequence[Event], times: Sequence[Sequence[int]]
-) -> list[Event]:
+def with_missed_events(parse: Parse, events: Sequence[Event], times: Sequence[Time]) -> list[Event]:
     """The events and any such words, in text order."""
     taken = {token for tokens in parse.ranges([*events, *times]) for token in tokens}
     missed = [

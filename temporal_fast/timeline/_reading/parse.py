@@ -1,6 +1,6 @@
 """One document's tags and tree, with the questions that the rules ask of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from ..._errors import InputError
 from ..._ragged import token_ranges
 from ...annotator import Annotation
+from ...text import Event, Time
 from .words import AUXILIARIES, HAVE
 
 ROOT = -1
@@ -68,7 +69,7 @@ class Parse:
         }
         self._forms: dict[int, Form] = {}
 
-    def ranges(self, spans: Iterable[Sequence[int]]) -> list[range]:
+    def ranges(self, spans: Iterable[Event | Time] | np.ndarray | None) -> list[range]:
         """The tokens of each character span."""
         return [range(*ends) for ends in token_ranges(self.spans, spans).tolist()]
 

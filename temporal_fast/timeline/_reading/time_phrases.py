@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from ...text import Time
 from ...times import TimeExpression
 from .parse import Parse
 from .words import BE, BEGINNING, INTENDING, SCHEDULING, TAKING_PLACE, words
@@ -54,7 +55,7 @@ def find_time_phrases(
     parse: Parse, anchors: Sequence[int], times: Sequence[TimeExpression]
 ) -> list[TimePhrase | None]:
     """For each event, given the token that heads it, its time. A date wins over a duration."""
-    ranges = parse.ranges([(time.start, time.end) for time in times])
+    ranges = parse.ranges([Time(time.start, time.end) for time in times])
     owners = _Owners(parse, set(anchors))
     found: dict[int, TimePhrase] = {}
 

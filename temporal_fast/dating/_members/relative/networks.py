@@ -53,7 +53,7 @@ class OffsetGCN(OEGCN):
         self.voice = torch.nn.Linear(config.width, 1, bias=False)
         # The classifier gives the rise from knot to knot, so that a cliff takes one weight.
         offsets, steps = np.arange(-_REACH, _REACH + 1), np.triu(np.ones((len(_KNOTS),) * 2))
-        ramps = np.float32([np.interp(offsets, _KNOTS, step) for step in steps])
+        ramps = np.array([np.interp(offsets, _KNOTS, step) for step in steps], np.float32)
         self.register_buffer("ramps", torch.from_numpy(ramps - ramps[:, [_REACH]]), False)
         torch.nn.init.zeros_(self.classifier.weight)
         torch.nn.init.zeros_(self.classifier.bias)

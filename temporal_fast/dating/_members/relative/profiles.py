@@ -58,7 +58,7 @@ class Profiles:
         kernels[kernels < 1e-6] = 0  # Denormal numbers are slow.
         self._kernels, self._expected = kernels, class_shares(sizes) @ kernels
         pseudo_counts = [*(count for _, count in _SPREADS), *_FIRST_AND_LAST_PSEUDO_COUNTS]
-        self._pseudo_counts = np.repeat(np.float32(pseudo_counts), len(classes))
+        self._pseudo_counts = np.repeat(np.array(pseudo_counts, np.float32), len(classes))
 
     @classmethod
     def of(cls, census: Census, rows: np.ndarray) -> "Profiles":
@@ -78,8 +78,8 @@ class Profiles:
         by_class += _moved(new.by_class, keys, numbers, classes)
         by_source = _moved(self.by_source, keys, numbers, len(sizes))
         by_source += _moved(new.by_source, keys, numbers + old_sources, len(sizes))
-        tables = (TermTable.from_sparse(keys, counts) for counts in (by_class, by_source))
-        return Profiles(new.classes, *tables, sizes)  # type: ignore[call-arg]
+        class_table = TermTable.from_sparse(keys, by_class)
+        return Profiles(new.classes, class_table, TermTable.from_sparse(keys, by_source), sizes)
 
     def terms_of(self, text: HashedText) -> TextTerms:
         """The known terms of a text; of a very long one, the first."""
