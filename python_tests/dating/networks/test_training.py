@@ -7,10 +7,12 @@ import pytest
 import torch
 
 from temporal_fast import InputError
+from temporal_fast._learning.encoder import input_embeddings
 from temporal_fast.dating._members.networks import ENCODERS, NETWORKS, NetworkConfig
 from temporal_fast.dating._members.networks import training as _training
 from temporal_fast.dating._members.networks.member import NetworkMember
 
+from ...learning.tiny_encoder import save_tiny_encoder
 from .corpus import SMALL, YEARS, random_documents, stored, training_data
 
 LEARNT = 0.7  # chance is 0.25
@@ -108,6 +110,15 @@ def test_pretrained_vectors_start_the_embeddings(data, tmp_path):
     assert network.network.eval().word_inputs(word).tolist() == [[1, 2, 3]]
     path.unlink()
     assert NetworkMember.restore("ac-gcn", stored(network.export())).config.embedding_size == 3
+
+
+def test_a_hub_model_s_input_embeddings_start_the_embeddings(data, tmp_path):
+    encoder = save_tiny_encoder(tmp_path / "encoder")
+    network = NetworkMember.create("ac-gcn", dataclasses.replace(PLAIN, vectors=encoder), data)
+    words = data.lexicon.vocabulary.encode(["common3", "common4"])
+    found = network.network.eval().word_inputs(torch.as_tensor(words)).detach()
+    pieces = torch.from_numpy(input_embeddings(encoder, ["common3", "common4"]))
+    assert torch.cosine_similarity(found, pieces).tolist() == pytest.approx([1, 1], abs=1e-5)
 
 
 def test_another_encoder(data, monkeypatch):

@@ -46,7 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="changes to the preset, such as width=64 gated=true",
     )
-    study.add_argument("--vectors", metavar="FILE", help="GloVe or word2vec word vectors")
+    study.add_argument(
+        "--vectors", metavar="SOURCE", help="a GloVe or word2vec file, or a Hugging Face model"
+    )
     study.add_argument("--epochs", help="most epochs of a network (default: 20)", **number)
     study.add_argument(
         "--patience", help="epochs with no gain before a stop (default: 3)", **number

@@ -63,7 +63,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     recipe.add_argument(
         "--patience", help="epochs without gain before a stop (default: 3)", **number
     )
-    recipe.add_argument("--vectors", metavar="FILE", help="GloVe or word2vec word vectors")
+    recipe.add_argument(
+        "--vectors", metavar="SOURCE", help="a GloVe or word2vec file, or a Hugging Face model"
+    )
     recipe.add_argument(
         "--network",
         nargs="+",

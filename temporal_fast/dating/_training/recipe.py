@@ -9,6 +9,7 @@ from typing import Any, Literal
 import torch
 
 from ..._errors import InputError
+from ..._learning.word_vectors import names_a_model
 from ...training import TrainingOptions
 from .._members.networks import NETWORKS, PAPER_CONFIG, RELATIVE_CONFIG, NetworkConfig
 from .._members.registry import MEMBERS, PAPER_MEMBERS, RELATIVE_MEMBERS
@@ -33,7 +34,7 @@ class Recipe:
         members: The members by name, in place of the preset's.
         bin_years: The years in a class. By default 1, or more if that would make over 64 classes.
         network: Changes to the preset's network settings, such as `{"width": 128}`.
-        vectors: A GloVe or word2vec file from which the networks' embeddings start.
+        vectors: A GloVe or word2vec file, or a Hugging Face model, from which embeddings start.
         epochs: The most passes of each network. By default 2, and more for a small corpus.
         patience: How many epochs without a better validation score stop a network.
         mask_datelines: Whether to hide datelines, which the documents to be dated will lack.
@@ -75,7 +76,7 @@ class Recipe:
         for name in self.names:
             if name not in MEMBERS:
                 raise InputError(f"unknown member {name!r}; choose from {', '.join(MEMBERS)}")
-        if self.vectors is not None and not os.path.isfile(self.vectors):
+        if self.vectors and not (os.path.isfile(self.vectors) or names_a_model(str(self.vectors))):
             raise InputError(f"{self.vectors}: no such file of word vectors")
         if self.is_mixed and self.preset == "paper":
             raise InputError("the paper's networks know no sources; use the default preset")

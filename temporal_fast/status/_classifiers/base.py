@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..._io.model_location import is_hub_id
-from ..._learning.encoder import input_embeddings
 from ..._learning.precision import Precision
+from ..._learning.word_vectors import pretrained_vectors
 from ..._ragged import batched
-from ...text import STATUSES, Vocabulary, load_vectors
+from ...text import STATUSES, Vocabulary
 from ...training import TrainingOptions, to_device
 from .._config import StatusConfig
 from .._event_document import UNLABELLED, EventDocument, all_labels
@@ -38,10 +36,7 @@ class WordVectors(NamedTuple):
         if path is None:
             return None
         vocabulary = Vocabulary.build(document.words for document in documents)
-        if Path(path).is_dir() or is_hub_id(path):
-            vectors = input_embeddings(path.removeprefix("hf://"), vocabulary.words)
-            return cls(vocabulary.words, np.pad(vectors, ((1, 0), (0, 0))))
-        table, found = load_vectors(path, vocabulary)
+        table, found = pretrained_vectors(path, vocabulary)
         rows = np.flatnonzero(found)
         return cls([vocabulary.words[row - 1] for row in rows], table[[0, *rows]])
 

@@ -43,7 +43,7 @@ class NetworkConfig:
         direct_path: Whether a gated sum of the profiles, if any, is added to the logits.
         neighbour_smoothing: The target weight of the next year, relative to the true one.
         encoder: A key of `ENCODERS`.
-        vectors: A GloVe or word2vec file from which the embeddings start.
+        vectors: A GloVe or word2vec file, or a Hugging Face model, from which embeddings start.
         learning_rate: Adam's learning rate.
         weight_decay: The L2 penalty on all weights but the embeddings.
         schedule: How the learning rate falls; see `TrainingOptions`.

@@ -8,7 +8,8 @@ import torch
 
 from ...._errors import InputError
 from ...._learning.seeding import seeded
-from ....text import Vocabulary, load_vectors
+from ...._learning.word_vectors import pretrained_vectors
+from ....text import Vocabulary
 from .config import NetworkConfig
 from .lexicon import PROFILE_EXTRAS, Lexicon
 from .network import NETWORKS, DatingNetwork
@@ -48,7 +49,7 @@ def new_network(name: str, config: NetworkConfig, lexicon: Lexicon, seed: int) -
     if not config.vectors:
         return build_network(name, config, lexicon, embedded, seed)
     words = Vocabulary(lexicon.vocabulary.words[index - 1] for index in embedded)
-    vectors, found = map(torch.from_numpy, load_vectors(config.vectors, words))
+    vectors, found = map(torch.from_numpy, pretrained_vectors(config.vectors, words))
     config = dataclasses.replace(config, embedding_size=vectors.shape[1])
     network = build_network(name, config, lexicon, embedded, seed)
     network.embeddings.data[found] = vectors[found]

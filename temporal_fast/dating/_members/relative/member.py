@@ -12,7 +12,8 @@ from torch import Tensor
 from ...._errors import InputError
 from ...._learning.precision import Precision
 from ...._learning.seeding import seeded
-from ....text import Vocabulary, load_vectors, token_batches
+from ...._learning.word_vectors import pretrained_vectors
+from ....text import Vocabulary, token_batches
 from ....training import fit
 from ..._year_classes import YearClasses
 from ..excerpts import Excerpt
@@ -113,7 +114,7 @@ def untrained_network(
     if not config.vectors:
         with seeded(task.seed):
             return kind(len(vocabulary), config), vocabulary
-    vectors, found = map(torch.from_numpy, load_vectors(config.vectors, vocabulary))
+    vectors, found = map(torch.from_numpy, pretrained_vectors(config.vectors, vocabulary))
     with seeded(task.seed):
         network = kind(len(vocabulary), config.changed(embedding_size=vectors.shape[1]))
     network.embeddings.data[found] = vectors[found]
