@@ -37,7 +37,7 @@ FORMAT = ModelFormat("annotator", version=1)
 DEFAULT_MODEL = "annotator-2"
 BUILTIN, STANZA = "builtin", "stanza"
 _LATER_HEADS = ("relation", "factuality")
-_CPU_BATCH_TOKENS = 8192
+_CPU_BATCH_TOKENS = 4096
 _GPU_BATCH_TOKENS = 65_536
 _BATCH_DOCUMENTS = 1024
 
