@@ -1,7 +1,8 @@
 """The commands on raw news text, with their default models, beside those of an earlier build.
 
 Install that build with `pip install --no-deps --target FOLDER`, and pass `--earlier-build FOLDER`.
-A command's time includes loading its models, but not starting Python.
+A command's time includes loading its models, but not starting Python. Each call reads the next
+articles: on a text that it has read before, a process would find every word in its caches.
 """
 
 import itertools
@@ -31,10 +32,12 @@ def news(tmp_path_factory):
     source = Path(os.environ.get("TEMPORAL_FAST_DATA", ""), "dating/news/valid.jsonl.xz")
     if not source.exists():
         pytest.skip("needs dating/news in TEMPORAL_FAST_DATA")
-    documents = itertools.islice(read_documents(source, dates="ignore"), ARTICLES)
-    path = tmp_path_factory.mktemp("news") / "news.jsonl"
-    path.write_text("".join(json.dumps({"text": one.text}) + "\n" for one in documents))
-    return path
+    lines = [json.dumps({"text": one.text}) for one in read_documents(source, dates="ignore")]
+    folder, parts = tmp_path_factory.mktemp("news"), len(lines) // ARTICLES
+    paths = [folder / f"{part}.jsonl" for part in range(parts)]
+    for part, path in enumerate(paths):
+        path.write_text("\n".join(lines[part::parts][:ARTICLES]))
+    return paths
 
 
 @pytest.mark.parametrize("command", ["annotate", "date", "status"])
@@ -43,8 +46,10 @@ def test_command(compare, earlier_build, news, command, tmp_path):
     peaks = {}
 
     def contender(name, process):
+        paths = itertools.cycle(news)
+
         def run():
-            reply = process.run(command, news, "-o", output, "--overwrite")
+            reply = process.run(command, next(paths), "-o", output, "--overwrite")
             peaks[f"peak MiB less mapped files, {name}"] = reply["unmapped"]
 
         return {name: Contender(run, same=False, backend=None)}
