@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[1]
 ARCHIVE_DOCUMENTS = 675_000
 ARTICLE_TOKENS = 400
 ARTICLES = 64
+MIXTURE_DOCUMENTS = 4000
 YEARS = range(1995, 2011)
 # Training may keep this much for each document, beside what the allocator alone adds.
 BYTES_A_DOCUMENT = 2048
@@ -123,7 +124,8 @@ def test_training_on_a_mapped_corpus(record, sizes, article_corpus, tmp_path):
         write_corpus(tmp_path / name, dated)
         return tmp_path / name
 
-    valid = corpus("valid.tfc", annotator(["Talks ended."]), 64)
+    # With fewer, the mixture would take the rest from training, and more from the larger corpus.
+    valid = corpus("valid.tfc", annotator(["Talks ended."]), MIXTURE_DOCUMENTS)
     options = ["--valid", valid, "--epochs", 1]
     corpora = [corpus(f"{count}.tfc", short, count) for count in sizes]
     corpora += [corpus(f"articles-{n}.tfc", long, n * ARTICLES) for n in (1, 3)]
