@@ -1,20 +1,50 @@
-"""The shipped daters against their targets, on the outside corpora."""
+"""The shipped daters within a point of their cards' scores, on the outside corpora."""
+
+import pytest
 
 from temporal_fast import AD3
+from temporal_fast.formats import read_documents
+
+NEWS, REUTERS = "dating/news/test.jsonl.xz", "dating/news/reuters-1987-test.jsonl.xz"
+DIGESTS, ADDRESSES = "dating/wiki-events/test.jsonl.xz", "dating/sotu/test.jsonl.xz"
+WIKINEWS = "timeml/tdg-wikinews.tar.xz"
 
 
-def test_the_default_model_on_digests(shipped, data_folder):
-    scores = shipped.evaluate(data_folder / "dating/wiki-events/test.jsonl.xz")
-    assert scores["accuracy"] >= 0.76 and scores["mean_error"] <= 0.60
-    assert scores["coverage"] >= 0.76
+def near(share):
+    return pytest.approx(share, abs=0.007)  # One of Reuters's stories is 0.0062.
 
 
-def test_the_default_model_on_articles(shipped, data_folder):
-    scores = shipped.evaluate(data_folder / "timeml/tdg-wikinews.tar.xz")
-    assert scores["documents"] == 500 and scores["coverage"] >= 0.70
-    assert scores["years_alike"]["accuracy"] >= 0.25 and scores["years_alike"]["mean_error"] <= 3.2
+@pytest.mark.parametrize(
+    ("model", "corpus", "accuracy", "mean_error", "coverage"),
+    [
+        ("general", REUTERS, 0.216, 6.70, 0.772),
+        ("general", WIKINEWS, 0.322, 2.94, 0.808),
+        ("general", DIGESTS, 0.722, 0.64, 0.900),
+        ("wiki-events", DIGESTS, 0.774, 0.44, 0.924),
+        ("wiki-events", WIKINEWS, 0.306, 2.44, 0.812),
+        ("sotu", ADDRESSES, 0.512, 4.65, 0.841),
+    ],
+)
+def test_a_card_s_scores(data_folder, model, corpus, accuracy, mean_error, coverage):
+    scores = AD3.from_pretrained(model, device="cpu").evaluate(data_folder / corpus)
+    if corpus == WIKINEWS:
+        scores = scores["years_alike"]
+    assert (scores["accuracy"], scores["coverage"]) == near((accuracy, coverage))
+    assert scores["mean_error"] == pytest.approx(mean_error, rel=0.03)
 
 
-def test_the_model_of_two_centuries(data_folder):
-    scores = AD3.from_pretrained("sotu").evaluate(data_folder / "dating/sotu/test.jsonl.xz")
-    assert scores["decade_accuracy"] >= 0.66 and scores["mean_error"] <= 6.0
+def test_the_default_dater_and_its_networks_on_real_news(data_folder):
+    scores = AD3.from_pretrained(device="cpu").evaluate(data_folder / NEWS, ablation=True)
+    assert (scores["accuracy"], scores["coverage"]) == near((0.464, 0.831))
+    assert (scores["mean_error"], scores["mean_width"]) == pytest.approx((2.02, 5.6), rel=0.03)
+    rows = [scores["ablation"][f"without {part}"] for part in ("networks", "ac-gcn", "oe-gcn")]
+    assert [row["accuracy"] for row in rows] == near([0.419, 0.452, 0.442])
+
+
+@pytest.mark.parametrize(("shift", "rejected"), [(0, 0.035), (-5, 0.715)])
+def test_claims_about_real_news(data_folder, shift, rejected):
+    documents = list(read_documents(data_folder / NEWS))
+    checks = AD3.from_pretrained(device="cpu").check(
+        [document.text for document in documents], [document.year + shift for document in documents]
+    )
+    assert sum(not check.plausible for check in checks) / len(checks) == near(rejected)

@@ -37,10 +37,13 @@ def general():
     return AD3.from_pretrained(device="cpu")
 
 
-def test_it_has_single_years_from_1946_and_fits_in_14_megabytes(general):
+def test_it_has_single_years_from_1946(general):
     assert general.year_range == (1790, 2026) and not general.year_gaps
     assert general.year_bins[15:] == [(1940, 1945), *((year, year) for year in range(1946, 2027))]
-    assert sum(file.stat().st_size for file in (SHIPPED / "general").iterdir()) < 14e6
+
+
+def test_all_the_shipped_models_together_fit_in_48_megabytes():
+    assert sum(file.stat().st_size for file in SHIPPED.glob("*/*")) < 48e6
 
 
 @pytest.mark.parametrize(

@@ -157,9 +157,16 @@ def test_half_precision_as_on_a_gpu_moves_a_probability_little(shipped, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("corpus", "events", "macro_f1"), [("TimeBank", 1166, 0.786), ("AQUAINT", 1502, 0.578)]
+    ("name", "corpus", "events", "macro_f1"),
+    [
+        ("status", "TimeBank", 1166, 0.786),
+        ("status", "AQUAINT", 1502, 0.578),
+        ("status-2", "TimeBank", 1166, 0.798),
+        ("status-2", "AQUAINT", 1502, 0.537),
+    ],
 )
-def test_the_shipped_model_scores_as_its_card_says(shipped, data_folder, corpus, events, macro_f1):
-    scores = shipped.evaluate(data_folder / "timeml/tbaq.tar.xz" / corpus)["overall"]
+def test_a_shipped_model_scores_as_its_card_says(data_folder, name, corpus, events, macro_f1):
+    model = EventStatus.from_pretrained(name, device="cpu")
+    scores = model.evaluate(data_folder / "timeml/tbaq.tar.xz" / corpus)["overall"]
     assert scores["micro"]["support"] == events
     assert scores["macro"]["f1"] == pytest.approx(macro_f1, abs=0.005)
