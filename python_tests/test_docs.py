@@ -61,3 +61,12 @@ def test_links_lead_to_files(page):
 def test_the_api_reference_is_current():
     script = runpy.run_path(str(ROOT / "scripts/api_reference.py"))
     assert (ROOT / "docs/api.md").read_text("utf-8") == script["page"]()
+
+
+def test_the_readme_shows_real_output(scratch_folder, capsys):
+    readme = ROOT / "README.md"
+    table, printed = blocks(readme, "text")
+    main(example_commands(readme)[0])
+    assert capsys.readouterr().out.split() == table.split()
+    exec(blocks(readme, "python")[0], {})
+    assert capsys.readouterr().out == printed

@@ -281,7 +281,7 @@ class AD3(torch.nn.Module):
         return self._choice.fingerprint if self.members.needs_annotation else None
 
     def freeze(self) -> "AD3":
-        """Caches each word's LSTM projection. It costs memory, and saves little time."""
+        """Caches each word's LSTM projection. It costs memory, and pays for large networks."""
         for member in self.members.network_members:
             member.freeze()
         return self
