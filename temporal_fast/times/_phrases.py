@@ -48,6 +48,8 @@ class Phrase:
     @property
     def unit(self) -> str | None:
         """The kind of period that it names, whenever it is written."""
+        if self.pieces[-1].match.groupdict().get("day"):
+            return "day"  # Most years have no "Friday, 15 March", and none has a "30 February".
         reading = self.read(_ANY_CONTEXT)
         return reading.unit if isinstance(reading, Period) else None
 

@@ -17,9 +17,9 @@ _MODIFIES_NOUN = re.compile(r"\b(?:the|an?|its|their|his|her)\s+$")
 _LOOKS_BACK = re.compile(r"\b(?:since|ended|dated|back in|as of|as recently as)\s+(?:on\s+)?$")
 _LOOKS_AHEAD = re.compile(
     r"\b(?:(?:scheduled|set|planned|slated|due|expected)\s+(?:for|by|in)|due(?:\s+on)?|payable"
-    r"(?:\s+on)?|(?:postponed|delayed|adjourned|extended|put off|deferred)\s+(?:\w+\s+){0,3}?"
-    r"(?:until|till|to)|ahead of|upcoming|forthcoming|as (?:soon|early) as|deadline (?:of|is))"
-    r"\s+(?:the\s+)?$"
+    r"(?:\s+on)?|(?:postponed|delayed|adjourned|extended|put off|deferred|moved|rescheduled)"
+    r"\s+(?:\w+\s+){0,3}?(?:until|till|to)"
+    r"|ahead of|upcoming|forthcoming|as (?:soon|early) as|deadline (?:of|is))\s+(?:the\s+)?$"
 )
 _VERB = re.compile(
     r"""\b(?:

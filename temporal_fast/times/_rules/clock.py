@@ -4,7 +4,7 @@ import re
 
 from ..._calendar.numbers import parse_number
 from ..._calendar.periods import Period
-from .._context import FUTURE, Context
+from .._context import FUTURE, PAST, Context
 from .rule import Match, Reading, Rule, after, preceded_by, word
 
 PARTS_OF_DAY = {"morning": "MO", "afternoon": "AF", "evening": "EV", "night": "NI"}
@@ -21,6 +21,7 @@ _FRACTION = r"(?:(?P<fraction>half past|(?:a )?quarter (?:past|to)) )?"
 _MINUTES = r"(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
 _HALF_OF_DAY = r"(?P<half>[ap](?: ?\. ?m(?:\.(?= [a-z(]|,| (?-i:[A-Z]{2})))?|m))"
 _HABIT = re.compile(r"\b(?:every|each|daily|\w{3,}days|usually|always)\b")
+_WILL = re.compile(r"\b(?:will|shall|won't)\b|'ll\b")
 _follows_preposition = preceded_by("at|by|until|till|from|to|before|after|around|about|between|and")
 
 
@@ -31,8 +32,15 @@ def _day_meant(context: Context) -> Period | None:
     if _HABIT.search(context.lead):
         return None
     if context.focus and (context.focus.unit == "day" or context.narrated):
-        return context.focus
+        return None if _is_against_tense(context.focus, context) else context.focus
     return context.current("day")
+
+
+def _is_against_tense(day: Period, context: Context) -> bool:
+    """As Monday is in "left on Monday and will return at 9 a.m."."""
+    if day.last < context.today:
+        return context.side == FUTURE and _WILL.search(context.lead) is not None
+    return day.first > context.today and context.side == PAST and context.is_side_sure
 
 
 def _at(day: Period | None, clock: str) -> Reading:

@@ -18,7 +18,7 @@ from ..._calendar import (
 from ..._calendar.numbers import ORDINAL, parse_number
 from ..._calendar.periods import Period
 from ..._calendar.written import value_of_figures
-from .._context import FROM_FOCUS, Context, around
+from .._context import FROM_FOCUS, PAST, Context, around
 from .rule import (
     AND_YEAR,
     DIRECTION,
@@ -75,6 +75,9 @@ _follows_time_word = preceded_by(
 _follows_month_word = preceded_by("in|since|until|during|early|late|mid")
 _NAME = re.compile(r" [A-Z][a-z]| (?:said|says|told|I|we|you)\b")
 _ends_phrase = preceded_by("on|by|until|till|since|before|after|from")
+_WEEKS = {"a week": 1, "one week": 1, "a fortnight": 2, "two weeks": 2, "three weeks": 3}
+_follows_length_word = preceded_by(r"for|spend|spent|once|twice|times|hours|days|\d+")
+_HALF_YEAR = datetime.timedelta(183)
 _STREET = re.compile(r"\s(?:Street|St|Road|Rd|Avenue|Ave|Lane|Square)\b")
 
 
@@ -97,7 +100,12 @@ def _read_day_and_month(match: Match, context: Context) -> Reading:
         return place(match, context, in_year)
     weekday = weekday_number(match["weekday"])
     fitting = [p for p in around(in_year, context.today.year) if p.first.weekday() == weekday]
-    return fitting[0] if fitting else None
+    if not fitting:
+        return None
+    # A mistaken weekday can fit the year before or after, which the tense then gives away.
+    by_tense = context.yearly(in_year, None)
+    is_far = abs(fitting[0].first - context.today) > _HALF_YEAR
+    return None if is_far and fitting[0] != by_tense else fitting[0]
 
 
 def _read_month(match: Match, context: Context) -> Reading:
@@ -116,7 +124,8 @@ def _is_month_beside_number(match: Match) -> bool:
     if _spans_two_sentences(match):
         return False
     is_word = match["month"].islower() and match["month"].title() in _ALSO_WORDS
-    return (not is_word or bool(match["year"])) and not _STREET.match(after(match))
+    is_dated = bool(match["year"] or word(match, "weekday"))
+    return (not is_word or is_dated) and not _STREET.match(after(match))
 
 
 def _is_month(match: Match) -> bool:
@@ -175,6 +184,17 @@ def _read_weekday(match: Match, context: Context) -> Reading:
         return _on_or_after(narrated.first, weekday) if narrated.unit == "day" else None
     this_week = _weekday_of_week(context.today, weekday)
     return context.choose([this_week.shifted(days) for days in (-7, 0, 7)], direction)
+
+
+def _read_weeks_after_day(match: Match, context: Context) -> Reading:
+    """Counts "a week on Friday" from the Friday to come."""
+    if context.side == PAST or context.narrated:
+        return None
+    if match["weekday"]:
+        start = _on_or_after(context.today, weekday_number(match["weekday"]))
+    else:
+        start = context.current("day").shifted(int(word(match, "named") == "tomorrow"))
+    return start.shifted(7 * _WEEKS[word(match, "weeks")])
 
 
 def _weekday_of_week(day: datetime.date, weekday: int) -> Period:
@@ -276,6 +296,14 @@ RULES = (
         _read_weekday,
         accepts=is_not_in_name,
         part_of=("week",),
+        is_deictic=True,
+    ),
+    Rule(
+        "unit",
+        rf"(?P<weeks>{'|'.join(_WEEKS)}) (?:(?:on|from) (?P<weekday>{WEEKDAY})"
+        r"|from (?P<named>today|tomorrow))",
+        _read_weeks_after_day,
+        accepts=lambda match: not _follows_length_word(match),
         is_deictic=True,
     ),
     Rule(

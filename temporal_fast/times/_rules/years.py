@@ -59,6 +59,10 @@ _NOT_COUNTED = {
     *("brings", "marks", "looks", "begins", "ends", "seems", "remains", "shows", "does", "means"),
     *("towards", "onwards", "afterwards", "perhaps", "always", "promises", "forecasts"),
 }
+_ROUND_CHANGE = re.compile(
+    r"\b(?:rose|risen|fell|fallen|grew|grown|climbed|dropped|jumped|(?:in|de)creased|raised|cut)"
+    r"\s+from\s+\d+00\s+to\s+\d+00\b"
+)
 _APPROXIMATELY = re.compile(
     r"\b(?:about|some|nearly|almost|over|than|least|roughly|approximately|only|estimated)\s+$",
     re.IGNORECASE,
@@ -69,8 +73,17 @@ def _read_year(match: Match, context: Context) -> Reading:
     return Period.in_year("year", full_year(match["year"], context))
 
 
+def _is_in_round_change(match: Match) -> bool:
+    """Both numbers of "rose from 1500 to 2000" are amounts, unlike those of "from 1995 to 2000"."""
+    lead = before(match)
+    changes = _ROUND_CHANGE.finditer(lead + match[0] + after(match))
+    return any(change.start() < len(lead) < change.end() for change in changes)
+
+
 def _is_year(match: Match) -> bool:
     if _NUMBER_BEFORE.search(before(match)) or _NUMBER_AFTER.match(after(match)):
+        return False
+    if _is_in_round_change(match):
         return False
     counted = _COUNTED_NOUN.match(after(match))
     if counted and _MEASURES.fullmatch(counted["noun"]):
