@@ -59,6 +59,20 @@ def read(model):
             "The firm collapsed ten years after a merger in 1998.",
             {"collapsed": ("BEFORE", None), "merger": ("BEFORE", "1998")},
         ),
+        ("The senate votes on Monday.", {"votes": ("AFTER", "2021-09-20")}),
+        ("The exhibition closes in July.", {"closes": ("AFTER", "2022-07")}),
+        ("Talks end on Monday without a deal", {"end": ("BEFORE", "2021-09-13")}),
+        (
+            "The army landed on 6 June 1944. It arrives in Paris on 25 August.",
+            {"arrives": ("BEFORE", "1944-08-25")},
+        ),
+        (
+            "The hearing was moved from Tuesday to Friday.",
+            {"hearing": ("AFTER", "2021-09-17"), "moved": ("BEFORE", None)},
+        ),
+        ("By 2030, prices will have doubled.", {"doubled": ("AFTER", "2030")}),
+        ("He left on Monday and will return at noon.", {"return": ("AFTER", None)}),
+        ("The plant did not open until 2010.", {"open": ("BEFORE", "2010")}),
         ("Voters remember the election of 1997.", {"election": ("BEFORE", "1997")}),
         ("The bank published a forecast for 2030.", {"published": ("BEFORE", None)}),
     ],
@@ -86,6 +100,14 @@ def test_status_and_date(text, expected, read):
         ("The concert, which was planned for Sunday, has been cancelled.", {"concert": "negated"}),
         ("Guards prevented them from entering.", {"prevented": "certain", "entering": "negated"}),
         ("If the appeal fails, the miners will march.", {"fails": "possible", "march": "possible"}),
+        (
+            "If the wall had not fallen, the town would not have flooded.",
+            {"fallen": "certain", "flooded": "certain"},
+        ),
+        ("She would never have signed.", {"signed": "negated"}),
+        ("The referendum will not take place.", {"referendum": "negated"}),
+        ("The referendum will not take long.", {"referendum": "certain"}),
+        ("The firm no longer sells cars.", {"sells": "negated"}),
         ("The rider nearly fell.", {"fell": "negated"}),
         ("Instead, prices nearly doubled.", {"doubled": "certain"}),
         ("The market may not recover.", {"recover": "possible"}),
@@ -147,3 +169,7 @@ def test_a_year_alone_leaves_the_day_unknown(read):
 def test_a_day_that_no_calendar_has_keeps_its_span(read):
     (time,) = read("The ship sailed on 30 February 2019.").times
     assert (time.text, time.value) == ("30 February 2019", None)
+
+
+def test_what_should_not_have_happened_is_not_denied(read):
+    assert event(read("She should not have signed."), "signed").factuality != "negated"

@@ -19,6 +19,7 @@ from ._reading.factuality import CERTAIN, POSSIBLE, factuality_of
 from ._reading.parse import Parse
 from ._reading.statuses import (
     AFTER,
+    is_on_timetable,
     overruled,
     places_its_time,
     status_by_date,
@@ -31,6 +32,8 @@ from ._writing import Writing
 
 _UNLIKELY = 0.3
 """An event that no rule doubts is only possible if the network gives it less than this."""
+_HISTORIC = 366
+"""A present tense with a date this many days back tells a history, and is no timetable."""
 
 
 class _Story(NamedTuple):
@@ -102,6 +105,13 @@ def _reconciled(story: _Story, modelled: np.ndarray, text: str) -> tuple[_Story,
         times[phrase.time].start: STATUSES[row.argmax()]
         for anchor, phrase, row in zip(anchors, phrases, overruled(modelled, ruled), strict=True)
         if phrase and places_its_time(parse, anchor, phrase, row.max())
+    }
+    sides |= {
+        times[phrase.time].start: AFTER
+        for phrase in phrases
+        if phrase
+        and is_on_timetable(parse, phrase)
+        and _days_away(phrase, times, written) > -_HISTORIC
     }
     if sides:
         times = find_times(text, written.value, status_at=lambda start, end: sides.get(start))

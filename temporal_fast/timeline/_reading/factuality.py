@@ -28,6 +28,8 @@ _DOUBTING = words("thought possible likely unlikely unclear") | inflected(
     "speculate suppose imagine wish assume guess propose demand recommend urge accuse wonder"
 )
 _AWAITING = inflected("expect propose seek demand urge want consider threaten")
+_HAPPENING = words("held") | inflected("happen occur materialise materialize")
+_TAKING_OR_GOING = words("took taken went gone") | inflected("take go")
 _DEEPEST = 6
 
 
@@ -60,6 +62,8 @@ def _is_denied(parse: Parse, token: int) -> bool:
             # "It did not open until May" says that it opened.
             markers = map(parse.marker, parse.children[token])
             return parse.form(token).tense != "past" or "until" not in markers
+    if (parse.word(token - 2), parse.word(token - 1)) == ("no", "longer"):
+        return True
     subjects = [argument for argument in parse.arguments(token) if argument < token]
     return parse.word(token - 1) in ("not", "n't", "never") or any(
         parse.words[subject] in _NOBODY or parse.words_before(subject) & {"no", "neither"}
@@ -94,9 +98,20 @@ def _is_counterfactual_condition(parse: Parse, token: int) -> bool:
     return is_supposed and head != ROOT and parse.form(head).tense in ("would", "modal")
 
 
+def _happened_despite(parse: Parse, token: int) -> bool:
+    """Whether a denial is itself unreal: "if it had not sunk, they would not have drowned"."""
+    form = parse.form(token)
+    if form.is_perfect and form.tense == "would":
+        return any(_is_counterfactual_condition(parse, one) for one in parse.sentence_of(token))
+    is_regret = form.is_perfect and form.helpers[0] == "should"
+    return is_regret or _is_counterfactual_condition(parse, token)
+
+
 def _of_clause(parse: Parse, token: int) -> str:
     form = parse.form(token)
     if _is_denied(parse, token):
+        if _happened_despite(parse, token):
+            return CERTAIN
         return POSSIBLE if form.helpers[:1] in (("may",), ("might",)) else NEGATED
     if _is_unfulfilled(parse, token) or _is_counterfactual_condition(parse, token):
         return NEGATED
@@ -149,4 +164,11 @@ def _of_noun(parse: Parse, token: int) -> str:
             return {CERTAIN: NEGATED, NEGATED: CERTAIN}.get(_of_clause(parse, head), POSSIBLE)
         if (is_passive or token > head) and governor in _AWAITING:
             return POSSIBLE
+        if token < head and _says_it_happens(parse, head) and _of_clause(parse, head) == NEGATED:
+            return NEGATED
     return POSSIBLE if before & _UNSURE_NOUN else CERTAIN
+
+
+def _says_it_happens(parse: Parse, verb: int) -> bool:
+    word, following = parse.words[verb], parse.word(verb + 1)
+    return word in _HAPPENING or (word in _TAKING_OR_GOING and following in ("place", "ahead"))

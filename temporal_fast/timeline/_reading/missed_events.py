@@ -39,6 +39,10 @@ def _is_scheduled_noun(parse: Parse, token: int) -> bool:
 
 
 def _is_supposed(parse: Parse, token: int) -> bool:
+    is_denied = parse.word(token - 1) in ("not", "n't", "never")
+    if is_denied and parse.tags[token] == "JJ":
+        # Only a verb follows "did not", though the tagger can take "open" for an adjective.
+        return parse.word(token - 2) in ("do", "does", "did")
     if not parse.is_verb(token) or parse.words[token] in AUXILIARIES:
         return False
-    return parse.marker(token) in CONDITIONS or parse.word(token - 1) in ("not", "n't", "never")
+    return parse.marker(token) in CONDITIONS or is_denied

@@ -10,13 +10,17 @@ from ...text import STATUSES
 from ...times import TimeExpression
 from .parse import ROOT, Parse
 from .time_phrases import Relation, TimePhrase
-from .words import BE, SCHEDULING, TAKING_PLACE, words
+from .words import BE, SCHEDULING, TAKING_PLACE, inflected, words
 
 BEFORE, OVERLAP, AFTER = STATUSES
 TRUST = 0.9
 """The probability that moves to the status which a rule gives."""
 _SURE = 0.9
 _TO_COME = words("upcoming forthcoming impending imminent planned scheduled")
+_TIMETABLED = inflected(
+    "end close finish conclude expire arrive leave depart return go head fly travel visit meet "
+    "gather convene sit vote decide play face host reopen launch retire"
+)
 _OPEN_CLAUSES = words("if unless when once until before after")
 _AHEAD = re.compile(r"^(?:\w+ )?(?<!the )(?:next|tomorrow)\b|^later this\b|\bfrom now$", re.I)
 _BEHIND = re.compile(r"^(?:\w+ )?(?<!the )(?:last|yesterday)\b|^earlier this\b|\bago$", re.I)
@@ -37,8 +41,23 @@ def status_by_grammar(parse: Parse, token: int) -> str | None:
         return AFTER if {parse.word(token - 1), *parse.words_before(token)} & _TO_COME else None
     if form.helpers[:1] == ("did",) or (form.is_perfect and form.tense in ("would", "modal")):
         return BEFORE
+    if form.is_perfect and form.tense == "will":
+        return AFTER
     is_open = form.tense == "present" and parse.marker(token) in _OPEN_CLAUSES
     return AFTER if is_open and head != ROOT and parse.form(head).tense == "will" else None
+
+
+def is_on_timetable(parse: Parse, phrase: TimePhrase) -> bool:
+    """Whether a present tense means the Monday to come, as in "parliament votes on Monday".
+
+    A headline, which has no full stop, tells of the past in the same words.
+    """
+    if phrase.verb is None or phrase.relation != Relation.WITHIN:
+        return False
+    form = parse.form(phrase.verb)
+    is_present = form.tense == "present" and not form.is_perfect
+    is_headline = parse.words[parse.sentence_of(phrase.verb)[-1]][-1:].isalnum()
+    return is_present and parse.words[phrase.verb] in _TIMETABLED and not is_headline
 
 
 def places_its_time(parse: Parse, token: int, phrase: TimePhrase, confidence: float) -> bool:

@@ -89,8 +89,16 @@ def _with_range_ends(parse: Parse, ranges: list[range]) -> Iterator[tuple[int, i
         is_range = any(one.start == tokens.stop + 1 for one in following) and (
             parse.word(tokens.stop) in _IN_A_RANGE
         )
-        yield number, number + is_range
+        if is_range and _is_former_date(parse, tokens):
+            yield number + 1, number + 1
+        else:
+            yield number, number + is_range
         number += 1 + is_range
+
+
+def _is_former_date(parse: Parse, time: range) -> bool:
+    """As Monday is in "postponed from Monday to Friday"."""
+    return parse.word(time.start - 1) == "from" and parse.word(time.start - 2) in SCHEDULING
 
 
 class _Owners:
