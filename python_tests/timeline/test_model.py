@@ -145,6 +145,31 @@ def test_the_drawing_runs_from_past_to_future_and_escapes_the_text(model):
     assert "tf-negated" in rows[0].classes and not tree.xpath("//script")
 
 
+@pytest.mark.parametrize(("copies", "scrolls"), [(1, False), (3, True)])
+def test_only_a_long_drawing_scrolls_and_it_says_so(copies, scrolls, model):
+    tree = lxml.html.fromstring(model.predict(ARTICLE * copies, WEDNESDAY).to_html())
+    assert ("tf-long" in tree.find("ol").classes) == scrolls
+    assert ("Scroll" in tree.find("p").text) == scrolls
+
+
+def test_a_text_without_events_keeps_the_numbers_of_joined_frames(model, timeline):
+    joined = pandas.concat([model.predict("Blue.", WEDNESDAY).to_frame(), timeline.to_frame()])
+    assert (joined.start.dtype.kind, joined.p_after.dtype.kind) == ("i", "f")
+
+
+def test_two_spans_of_one_event_start_together(model):
+    timeline = model.predict("The ferry sank.", WEDNESDAY, [(4, 14), (10, 14)])
+    assert timeline.order(*timeline.events) == "SIMULTANEOUS"
+
+
+def test_the_spacy_component_takes_a_year_and_refuses_what_is_no_date():
+    nlp = spacy.blank("en")
+    with pytest.raises(InputError, match="'soon' is not a date"):
+        nlp.add_pipe("temporal_fast_timeline", config={"written": "soon"})
+    nlp.add_pipe("temporal_fast_timeline", config={"written": 2001, "device": "cpu"})
+    assert nlp(TEXT)._.timeline["written"] == "2001"
+
+
 def test_the_spacy_component(model):
     nlp = spacy.blank("en")
     nlp.add_pipe("temporal_fast_timeline", config={"written": "2001-05-04", "device": "cpu"})

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ._result import DocumentTimeline, TimelineEvent
 
 _MOST_EVENTS = 500
+_MOST_WITHOUT_SCROLLING = 40
 _CONTEXT = 45
 """How many characters are quoted on each side of an event."""
 
@@ -37,6 +38,7 @@ def draw(timeline: "DocumentTimeline") -> str:
         timeline=timeline,
         groups=groups,
         left_out=max(len(timeline.events) - _MOST_EVENTS, 0),
+        scrolls=len(shown) > _MOST_WITHOUT_SCROLLING,
         colours=STATUS_COLOURS,
     )
 

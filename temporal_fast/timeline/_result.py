@@ -113,7 +113,9 @@ class DocumentTimeline:
         """`rows` as a data frame. Needs pandas."""
         import pandas
 
-        return pandas.DataFrame(list(self.rows()), columns=list(COLUMNS))
+        # With no events, the numbers would be objects, and so would those of a concatenation.
+        numbers = {name: kind for name, kind in COLUMNS.items() if kind is not str}
+        return pandas.DataFrame(list(self.rows()), columns=list(COLUMNS)).astype(numbers)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""

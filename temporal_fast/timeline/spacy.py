@@ -3,6 +3,7 @@
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from .._calendar.written import written_period
 from ._model import Timeline
 
 
@@ -12,7 +13,7 @@ class TimelineComponent:
     An event's label is its status and its id its factuality. A time's are its type and its value.
     """
 
-    def __init__(self, timeline: Timeline, written: str | None) -> None:
+    def __init__(self, timeline: Timeline, written: str | int | None) -> None:
         self.timeline, self.written = timeline, written
 
     def __call__(self, doc: Doc) -> Doc:
@@ -37,8 +38,10 @@ class TimelineComponent:
     "temporal_fast_timeline", default_config={"model": None, "written": None, "device": None}
 )
 def make_component(
-    nlp: Language, name: str, model: str | None, written: str | None, device: str | None
+    nlp: Language, name: str, model: str | None, written: str | int | None, device: str | None
 ) -> TimelineComponent:
+    if written is not None:
+        written = written_period(written).value
     for extension in ("written", "timeline"):
         if not Doc.has_extension(extension):
             Doc.set_extension(extension, default=None)

@@ -76,7 +76,9 @@ def weigh_pairs(
         one, other = anchors[first[pair]], anchors[second[pair]]
         by_tree = _comes_first(parse, one, other) - _comes_first(parse, other, one)
         odds[pair] += _by_word_between(parse, one, other) or by_tree
-        together[pair] = _start_together(parse, one, other) or _start_together(parse, other, one)
+        together[pair] = (
+            one == other or _start_together(parse, one, other) or _start_together(parse, other, one)
+        )
     statuses = probabilities.argmax(axis=1)
     return Pairs(first, second, odds, together & (statuses[first] == statuses[second]))
 
