@@ -11,6 +11,7 @@ from temporal_fast import Document
 from temporal_fast._io.templates import percent
 from temporal_fast.dating import FLAGS, Evidence
 from temporal_fast.dating._year_classes import YearClasses
+from temporal_fast.report._page.year_sections import member_views
 from temporal_fast.status import EventPrediction
 from temporal_fast.text import DCT, STATUSES, Event, Link, Time
 
@@ -197,3 +198,12 @@ def test_a_large_graph_has_an_overview_and_the_whole(attends, shown):
     assert len(tree.xpath("//details//li")) == 300 and len(tree.xpath("//details//path")) == 299
     assert ("%" in "".join(texts(tree, "//span[@class='spoke']"))) == attends
     assert max(map(len, texts(tree, "//li"))) < 200, "a hub's row does not list every link"
+
+
+def test_a_member_that_only_speaks_against_some_years_has_no_favourite():
+    years = range(1990, 2010)
+    against = {year: 0.01 if year > 2005 else 0.06 - year * 1e-9 for year in years}
+    peaked = {year: 0.81 if year == 2001 else 0.01 for year in years}
+    views = member_views({"a": against, "b": peaked}, [(year, year) for year in years])
+    assert [view.favourite and view.favourite.first for view in views] == [None, 2001]
+    assert not views[0].is_flat and not any(bar.is_inside for bar in views[0].bars)

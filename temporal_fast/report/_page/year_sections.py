@@ -12,6 +12,8 @@ _MOST_TICKS = 12
 _LABEL_MARGIN = 4  # Percent of the axis, so that a label stays inside the chart.
 # A member whose likeliest class is less than this many times its least likely has no favourite.
 _FLAT = 1.05
+_MOST_TIED = 10
+"""Nor has one that puts more classes than this within that factor of its likeliest."""
 
 
 class Bar(NamedTuple):
@@ -114,6 +116,7 @@ class MemberView(NamedTuple):
     title: str
     bars: list[Bar]
     favourite: Bar | None
+    is_flat: bool
 
 
 def member_views(
@@ -125,10 +128,12 @@ def member_views(
     views = []
     for name, view in members.items():
         most, least = max(view.values()), min(view.values())
+        is_flat = most < _FLAT * least
+        is_tied = is_flat or sum(most < _FLAT * one for one in view.values()) > _MOST_TIED
         bars = [
-            Bar(first, last, probability, probability == most)
+            Bar(first, last, probability, probability == most and not is_tied)
             for (first, last), probability in zip(classes, view.values(), strict=True)
         ]
-        favourite = None if most < _FLAT * least else next(bar for bar in bars if bar.is_inside)
-        views.append(MemberView(TITLES.get(name, name), bars, favourite))
+        favourite = next((bar for bar in bars if bar.is_inside), None)
+        views.append(MemberView(TITLES.get(name, name), bars, favourite, is_flat))
     return views
