@@ -85,7 +85,7 @@ def _documents(items: Any, options: Options) -> Iterator[Document]:
             columns = choose_columns(tuple(row), options, sparse=True)
             here = File("-")
             load = functools.partial(named_document, catalogue=here)
-            yield row_document(row, columns, options, f"item {index}", load)
+            yield row_document(row, columns, options, f"item {index}", load, here.losses)
             if here.losses:
                 warnings.warn(
                     f"item {index}: left out {here.losses}", TemporalFastWarning, stacklevel=2

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast import InputError
-from temporal_fast.formats import parse_date, parse_year
+from temporal_fast import InputError, TemporalFastWarning
+from temporal_fast.formats import parse_date, parse_year, read_documents
 
 SPELLINGS = [
     *("%Y", "%Y.0", "c. %Y", "circa %Y", "ca.%Y", "[%Y?]", "Spring %Y", "%Y-%m", "%Y-%m-%d"),
@@ -116,3 +116,9 @@ def test_a_date_is_as_exact_as_its_cell(value, date):
 def test_a_placeholder_is_not_a_year(value):
     with pytest.raises(InputError, match="outside 1000 to 2199"):
         parse_year(value)
+
+
+def test_a_day_that_its_month_lacks_is_reported_with_its_row(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("text,date\nOne,2013-02-00\nTwo,2013-02-30\n")
+    with pytest.warns(TemporalFastWarning, match=r"does not have: 1 \(.2013-02-30. at .*3\)"):
+        assert [one.date for one in read_documents(path, dates="required")] == ["2013-02"] * 2

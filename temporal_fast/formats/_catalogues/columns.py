@@ -14,7 +14,8 @@ from ...text import Document
 from .._options import Options, quoted
 from .._sources.encodings import decode, without_padding
 from .._sources.files import check_size
-from .dates import is_missing, parse_date, set_date
+from .._sources.losses import Losses
+from .dates import has_impossible_day, is_missing, parse_date, set_date
 from .json_layers import read_layers, read_stated
 
 # Names in an earlier tier win over those in a later one; two in one tier are unclear.
@@ -136,6 +137,7 @@ def row_document(
     options: Options,
     place: str,
     load: Callable[[str], Document],
+    losses: Losses,
 ) -> Document:
     """The document of one row. `load` gives that of a file that the row names."""
     try:
@@ -157,7 +159,10 @@ def row_document(
             metadata={name: _plain(row.get(column)) for name, column in columns.kept},
             stated=stated,
         )
-        set_date(document, parse_date(row.get(columns.date)))
+        date = row.get(columns.date)
+        set_date(document, parse_date(date))
+        if len(document.date or "") == len("YYYY-MM") and has_impossible_day(date):
+            losses.add("days that their month does not have", f"{quoted(date)} at {place}")
         events = _plain(row.get(columns.events))
         # A column that is merely called "events" may hold anything.
         if events not in (None, "") and (options.events_column or _looks_like_spans(events)):

@@ -74,10 +74,21 @@ def parse_date(value: object) -> str | None:
 
     The day is that of the value's own time zone. `03/04/2008` fixes only its year.
     """
+    fields = _date_fields(value)
+    return _iso(*fields) if fields else None
+
+
+def has_impossible_day(value: object) -> bool:
+    """Whether `parse_date` leaves out a day that the value gives, as of "2013-02-30"."""
+    year, month, day = _date_fields(value) or (0, 0, 0)
+    return bool(month and day) and _iso(year, month, day) == _iso(year, month, 0)
+
+
+def _date_fields(value: object) -> tuple[int, int, int] | None:
     if is_missing(value):
         return None
     if isinstance(value, datetime.date):
-        return _iso(value.year, value.month, value.day)
+        return value.year, value.month, value.day
     text = " ".join(normal_form("NFKC", str(value)).lower().split())
     text = re.sub(r"[‐-―−]", "-", text).strip("[]()' ")
     if _UNDATED.fullmatch(text):
@@ -92,7 +103,7 @@ def parse_date(value: object) -> str | None:
         ) from None
     if not FIRST_YEAR <= year <= LAST_YEAR:
         raise InputError(f"the date {quoted(value)} is outside {FIRST_YEAR} to {LAST_YEAR}")
-    return _iso(year, month, day)
+    return year, month, day
 
 
 def stated_date(written: str, source: str) -> StatedDate | None:

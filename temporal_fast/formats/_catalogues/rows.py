@@ -27,6 +27,8 @@ def row_record(
 ) -> Document | InputError:
     """The document of a row of `file`, or what is wrong with the row."""
     try:
-        return row_document(row, columns, options, place, lambda name: named_document(name, file))
+        return row_document(
+            row, columns, options, place, lambda name: named_document(name, file), file.losses
+        )
     except InputError as error:
         return error
