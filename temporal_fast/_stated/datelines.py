@@ -66,8 +66,8 @@ def is_date_line(line: str) -> bool:
     line = " ".join(line.split())
     if len(line) > _LONGEST_LINE:
         return False
-    if _YEAR_LINE.fullmatch(line):
-        return _is_heading(line)
+    if _YEAR_LINE.fullmatch(line) and _is_heading(line):
+        return True
     date = DATE.search(line)
     if not date or not _is_heading(_CLOCK.sub(" ", DATE.sub(" ", line))):
         return False

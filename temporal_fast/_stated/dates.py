@@ -6,7 +6,9 @@ import re
 from .._calendar import ANY_WEEKDAY, DAY, MONTH, YEAR, day_number, month_number
 from .._calendar.written import value_of_figures
 
-_MONTH = rf"{MONTH}(?:\s?\.)?"
+# The second list is how old letters shorten the months.
+_MONTH_NAME = rf"(?:{MONTH}|(?:Jany|Feby|Augt|Septr|Octr|Novr|Decr)\b)"
+_MONTH = rf"{_MONTH_NAME}(?:\s?\.)?"
 _GAP = r"[\s,.-]{1,4}"
 DATE = re.compile(
     rf"""
@@ -38,7 +40,7 @@ def date_value(date: re.Match[str]) -> str | None:
         return None
     if date["year_last"]:
         return value_of_figures(*map(int, re.findall(r"\d+", date["year_last"])))
-    month = month_number(re.findall(MONTH, date["spelt"], re.IGNORECASE)[0])
+    month = month_number(re.findall(_MONTH_NAME, date["spelt"], re.IGNORECASE)[0])
     if days := re.findall(DAY, date["spelt"].removesuffix(year[0]), re.IGNORECASE):
         return _iso(int(year[0]), month, day_number(days[0]))
     return f"{year[0]}-{month:02d}"

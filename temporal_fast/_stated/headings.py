@@ -7,7 +7,7 @@ from .dates import ANY_YEAR, DATE, date_value
 from .statement import Statement, quote
 
 # How far a line is trusted, from most to least.
-_LABELLED, _PLAIN, _REVISED = range(3)
+_LABELLED, _PLAIN, _REVISED, _UNPUNCTUATED = range(4)
 _REVISION_LABELS = {"updated", "modified"}
 _OTHER_DATES = {
     *("born", "birth", "died", "death", "married", "founded", "established", "built", "opened"),
@@ -40,7 +40,8 @@ def heading_date(text: str) -> Statement | None:
         lines = [line.span() for line in above if is_date_line(line[0])] or lines
     found: dict[int, list[Statement]] = {}
     for start, end in _without_list_entries(text, lines):
-        if reading := _read_line(text[start:end], is_letter=salutation is not None):
+        opens_letter = salutation is not None and end <= salutation.start()
+        if reading := _read_line(text[start:end], salutation is not None, opens_letter):
             value, trust = reading
             found.setdefault(trust, []).append(quote(value, kind, text, start, end))
     if not found:
@@ -61,7 +62,7 @@ def _without_list_entries(text: str, lines: list[Range]) -> list[Range]:
     return [line for line in lines if line not in entries] if is_list else lines
 
 
-def _read_line(line: str, is_letter: bool) -> tuple[str, int] | None:
+def _read_line(line: str, is_letter: bool, opens_letter: bool) -> tuple[str, int] | None:
     """The value of a date line and how far it is trusted, if it can be the text's own date."""
     dates = list(DATE.finditer(line))
     date = dates[0] if dates else ANY_YEAR.search(line)
@@ -79,8 +80,11 @@ def _read_line(line: str, is_letter: bool) -> tuple[str, int] | None:
     if "date" in words:
         return value, _LABELLED
     is_range = len(dates) > 1 or re.match(r"\s?[-–]\s?\d", line[date.end() :])
-    if is_range or not _PLACE_OR_BYLINE.search(before):
+    if is_range:
         return None
+    if not _PLACE_OR_BYLINE.search(before):
+        # "Boston May 3 1850" heads a letter; elsewhere such a line is a title.
+        return (value, _UNPUNCTUATED) if opens_letter and len(value) == _DAY_LENGTH else None
     # A bare year, or a month beside other words, is more often a title than a date of writing.
     is_title = len(date[0]) == _YEAR_LENGTH or (
         date.groupdict()["spelt"] and len(value) < _DAY_LENGTH and _has_words_beside(date, line)

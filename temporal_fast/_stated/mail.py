@@ -1,5 +1,6 @@
 """Mail and memo headers in plain text."""
 
+import datetime
 import email.utils
 import re
 
@@ -44,8 +45,11 @@ def without_quoted_mail(text: str) -> str:
 
 def _header_value(header: str) -> str | None:
     try:
-        # This also reads two-digit years, whose century the mail standard fixes.
-        return email.utils.parsedate_to_datetime(header).date().isoformat()
+        sent = email.utils.parsedate_to_datetime(header).date()
+        # A year of two digits is read as 1969 to 2068, but a memo of "65" is of 1965.
+        if sent.year > datetime.date.today().year + 1 and str(sent.year) not in header:
+            sent = sent.replace(year=sent.year - 100)
+        return sent.isoformat()
     except (ValueError, OverflowError):
         date = DATE.search(header)
         return date_value(date) if date else None
