@@ -10,9 +10,10 @@ from torch import Tensor
 from ..._learning.settings import standard_settings
 from .._flags import Style
 from .._year_classes import YearClasses
-from .hashed_text import HashedText
+from .hashed_text import KIND_BITS, HashedText
 from .networks import Lexicon
 from .networks.member import NetworkMember
+from .passages import PassagesMember
 from .protocol import Member, MemberInput, StoredParts
 from .registry import member_kind
 from .relative.member import RelativeMember
@@ -68,6 +69,13 @@ class Members(torch.nn.Module):
     def lexicon(self) -> Lexicon | None:
         """The words and year profiles that the networks share."""
         return next((member.lexicon for member in self.network_members), None)
+
+    @property
+    def known_words(self) -> np.ndarray:
+        """The sorted keys, without their kinds, of the training words that are still on record."""
+        passages = self.by_name.get("passages")
+        indexed = [passages.keys] if isinstance(passages, PassagesMember) else []
+        return np.unique(np.concatenate([self.style.keys >> KIND_BITS, *indexed]))
 
     def columns(self, name: str) -> list[int]:
         """The channels of a member."""

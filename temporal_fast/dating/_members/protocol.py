@@ -56,6 +56,8 @@ class MemberTask:
         years: The year of each text.
         sources: For a mixed archive, the number of each text's source.
         excerpts: The annotated excerpts of some of the texts, by their rows.
+        known_words: When texts are added to a mixed archive, the sorted words that it has,
+            without their kinds.
     """
 
     classes: YearClasses
@@ -68,6 +70,7 @@ class MemberTask:
     years: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     sources: np.ndarray | None = None
     excerpts: Mapping[int, Excerpt] = field(default_factory=dict)
+    known_words: np.ndarray | None = None
 
     @cached_property
     def census(self) -> Census:

@@ -109,6 +109,8 @@ def fine_tune(
     classes = start.classes.extended(training.years)
     held = validation if annotate else None
     task = _task(recipe, classes, training, held, start.lexicon, _FINE_TUNING_RATE)
+    if "sources" in old.record:
+        task.known_words = start.known_words
     trained = [
         member.train(name, task, member) if relearn or _always_learns(member) else member
         for name, member in start.by_name.items()

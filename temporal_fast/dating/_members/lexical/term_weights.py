@@ -13,7 +13,7 @@ import numpy as np
 
 from ....text import offsets_of
 from ..._year_classes import YearClasses
-from ..hashed_text import CACHED_DOCUMENTS, KIND_MASK, look_up
+from ..hashed_text import CACHED_DOCUMENTS, KIND_BITS, KIND_MASK, HashedText, look_up
 from ..protocol import MemberTask
 from .term_table import TermTable, commonest_terms
 
@@ -34,6 +34,7 @@ _TOLERANCE, _MAX_ITERATIONS = 0.001, 40
 _MANY_DOCUMENTS, _ITERATIONS_OF_MANY = 20_000, 12
 _REHEARSED_PER_CLASS = 300
 _ENTRIES_OF_A_MIXED_ARCHIVE = 4_500_000
+_DOCUMENTS_OF_A_NEW_WORD = 2
 
 
 class FittedTerms(NamedTuple):
@@ -107,6 +108,8 @@ def _chosen_terms(task: MemberTask, start: FittedTerms | None) -> np.ndarray:
         brevity = np.bincount(task.sources) / np.maximum(census.sizes.sum(axis=1), 1)
         worth = (census.by_source @ brevity**2) * census.likely_peaks
         return census.keys[census.most_telling(worth, _ENTRIES_OF_A_MIXED_ARCHIVE)]
+    if start is not None and task.known_words is not None:
+        return np.union1d(start.table.keys, _new_words(task.texts, task.known_words))
     seen: Iterable[np.ndarray] = (
         np.concatenate([keys for keys, _ in block])
         for block in _blocks(text.terms for text in task.texts)
@@ -114,6 +117,18 @@ def _chosen_terms(task: MemberTask, start: FittedTerms | None) -> np.ndarray:
     if start is not None:
         seen = itertools.chain([start.table.keys], seen)
     return commonest_terms(seen, len(task.classes))
+
+
+def _new_words(texts: Iterable[HashedText], known: np.ndarray) -> np.ndarray:
+    """The words that several texts have, and a mixed archive had not.
+
+    Its table left out most pairs and the words of no particular year. Counted in the new texts
+    alone, "the" would be a word of their years. Nor has its mixture met words of one text.
+    """
+    bags = (np.unique(text.words) for text in texts)
+    unknown = [bag[~look_up(known, bag >> KIND_BITS)[1]] for bag in bags]
+    keys, counts = np.unique(np.concatenate(unknown), return_counts=True)
+    return keys[counts >= _DOCUMENTS_OF_A_NEW_WORD]
 
 
 def _targets(labels: np.ndarray, size: int, sources: np.ndarray | None = None) -> np.ndarray:
