@@ -89,6 +89,9 @@ def test_a_clue_is_quoted_with_its_years(text, quoted, first, last):
         "It held its fortieth anniversary in 1985.",
         "In 2012 it marked the 100th anniversary of the wreck.",
         "Omicron is a letter, and the birds twitter in Covidé.",
+        "Founded in 1912, the club turns 100 in three years.",
+        "Founded in 1912, the club turns 100 in 2012.",
+        "Sales were $4 million last year, in 1972 dollars.",
         "It was built 900 years ago, in 1990.",
     ],
 )
@@ -124,6 +127,12 @@ def test_the_prose_keeps_its_own_estimate_and_a_conflict_is_flagged(digests):
     assert "stated_conflict" in looking_back.flags
     assert "stated_conflict" not in digests.predict(f"NEW YORK, 20 September 2008 - {CRISIS}").flags
     assert "stated_conflict" in digests.predict(f"LEEDS, 3 May 1931 - {PLAIN} See Facebook.").flags
+
+
+def test_a_stated_date_that_is_still_to_come_is_flagged(digests):
+    explanation = digests.explain("LEEDS, 3 May 2190 - Thank you.")
+    assert explanation.prediction.year == 2190 and "stated_conflict" in explanation.prediction.flags
+    assert explanation.conflicts == ["2190-05-03 has not come yet"]
 
 
 def test_a_mentioned_date_is_not_stated(digests):

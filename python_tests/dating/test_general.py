@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 import torch
 
-from temporal_fast import AD3, TemporalFastWarning
+from temporal_fast import AD3, Document, TemporalFastWarning
 from temporal_fast._io.model_location import SHIPPED
+from temporal_fast.dating._members.hashed_text import code_of
+from temporal_fast.dating._members.lexical import term_weights
 
 from .corpus import EXAMPLES, chances
 
@@ -67,6 +69,24 @@ def test_text_unlike_any_source_gets_a_wide_range_and_a_flag(general, kind):
     prediction = general.predict(UNLIKE_ANY_SOURCE[kind])
     first, last = prediction.interval
     assert last - first >= 20 and "little_evidence" in prediction.flags
+
+
+def test_prose_that_may_be_of_any_time_rejects_no_early_year(general):
+    letter = (EXAMPLES / "letter-1850.txt").read_text(encoding="utf-8")
+    assert general.check(letter, 1850).plausible and not general.check(ARTICLE, 1850).plausible
+    headed = general.predict(f"Leeds, 3 February 1850\n\n{letter}")
+    assert headed.date == "1850-02-03" and "stated_conflict" not in headed.flags
+
+
+def test_fine_tuning_does_not_give_ordinary_words_to_the_new_years(general, monkeypatch):
+    # Without the rehearsal of 97 classes, the linear model is fitted in a moment.
+    monkeypatch.setattr(term_weights, "_REHEARSED_PER_CLASS", 1)
+    sentences = [*OLD_REPORT.split(". "), *UNLIKE_ANY_SOURCE.values()]
+    added = [Document(f"{sentence} So says Quibbleton.", year=2027) for sentence in sentences]
+    tuned = general.fine_tune(added, progress=False)
+    keys = [dater.members.by_name["lexical"].table.keys for dater in (tuned, general)]
+    assert np.setdiff1d(*keys).tolist() == [code_of("Quibbleton")]
+    assert tuned.year_range == (1790, 2027) and tuned.predict(ARTICLE).year == 2010
 
 
 @pytest.mark.parametrize(("word", "year"), [("COVID", 2020), ("ChatGPT", 2023)])

@@ -1,19 +1,17 @@
 """Whether a date that is claimed for an item is plausible."""
 
-import datetime
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._calendar.periods import Period
 from .._inputs.dates import known_date, with_dates
 from ..text import Document
-from ._clues.objections import USUAL_LIMITS, objections
+from ._clues.objections import TIME_ZONES, USUAL_LIMITS, objections, still_to_come
 from ._clues.reading import Reading
 from ._prediction import Prediction
 
 _LIMITS_IF_STATED = (0.001, 0.0)
 """For a claim that the item makes too. A text may look back on earlier years, but not ahead."""
-_TIME_ZONES = datetime.timedelta(1)
 
 
 @dataclass(frozen=True)
@@ -56,11 +54,9 @@ def claims_of(documents: list[Document], claimed: object) -> list[Period | None]
 def judge(reading: Reading, claim: Period | None) -> Check:
     if claim is None:
         return Check(None, None, [], reading.answer)
-    year, reasons, limits = claim.first.year, [], USUAL_LIMITS
-    if claim.first > datetime.date.today() + _TIME_ZONES:
-        reasons.append(f"{claim.value} has not come yet")
+    year, reasons, limits = claim.first.year, still_to_come(claim), USUAL_LIMITS
     if reading.stated and (stated := Period.parse(reading.stated.date)):
-        if stated.first - _TIME_ZONES <= claim.last and claim.first <= stated.last + _TIME_ZONES:
+        if stated.first - TIME_ZONES <= claim.last and claim.first <= stated.last + TIME_ZONES:
             limits = _LIMITS_IF_STATED
         else:
             reasons.append(str(reading.stated))

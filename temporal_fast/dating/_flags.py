@@ -29,7 +29,7 @@ FLAGS = {
     "little_evidence": "The text holds too little that the model can date; it may be of any time.",
     "years_out_of_range": "The text's latest year, or most of its years, are outside the model's.",
     "members_disagree": "The model's members point to years that lie far apart.",
-    "stated_conflict": "The date that the item states conflicts with its prose or the bounds.",
+    "stated_conflict": "The item's stated date conflicts with its prose, the bounds or the clock.",
 }
 """The reasons for doubt that a prediction can carry, each with a sentence for people."""
 

@@ -131,7 +131,7 @@ class Bounds:
                 f"the model knows no year that is {' and '.join(known)}; "
                 f"its range is {format_range(classes.range, classes.gaps, ' to ')}"
             )
-        self._gaps, self._limits = classes.gaps, (not_before, not_after)
+        self._classes, self._gaps, self._limits = classes, classes.gaps, (not_before, not_after)
         self.spans = list(zip(firsts.tolist(), lasts.tolist(), strict=True))
         self._range, self._firsts, self._lasts = classes.range, firsts, lasts
         self.years = np.where(
@@ -142,6 +142,10 @@ class Bounds:
         """Whether the user allows any of these years, be they the model's or not."""
         earliest, latest = self._limits
         return (earliest is None or last >= earliest) and (latest is None or first <= latest)
+
+    def is_binned(self, year: int) -> bool:
+        """Whether the model tells this year from its neighbours only as part of a bin."""
+        return bool(self._classes.widths[self._classes.index([year])[0]] > 1)
 
     def prediction(self, chances: np.ndarray, flags: list[str], document: Document) -> Prediction:
         """The answer for a document whose classes have these unbounded probabilities."""

@@ -18,6 +18,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 _REACH = 90
 _AGE_REACH = 130
 _YEAR = re.compile(rf"{YEAR}(?<![\w$£€#,.-]....)(?![\w%]|[.,:/–-][0-9])")
+_BASE_OF_PRICES = _pattern(r" (?:dollars|pounds|euros|prices|money|terms)\b")
 _TRIGGER = re.compile("year|decade|centur|anniversary|centen|turn|birthday")
 _PAUSE = r"\s{0,3}(?:[,(:—–]|--?)\s{0,3}"
 _IN = rf"(?:back )?(?:in|on) (?:early |late |(?:{DAY} )?{MONTH}\.?(?: {DAY})?,? (?:of )?)?"
@@ -43,6 +44,7 @@ _AGE = _pattern(
     rf"(?<!-\s)\b(?:(?P<nth>{ORDINAL}|hundredth)[\s-](?:anniversary|(?P<birthday>birthday))"
     r"|(?P<centenary>(?:bi)?centen(?:ary|nial))(?= of\b| this\b| next\b|[,.])"
     rf"|(?:turns|turning|will turn) (?P<turns>{CARDINAL})"
+    rf"(?! in (?:{YEAR}|(?:\w+ ){{1,3}}(?:year|decade)s?)\b)"
     r"(?= (?:this|next|today|on|in|years)\b|[,.])"
     rf"|is (?:now )?(?P<old>{CARDINAL}) years old"
     rf"|(?:is|marks|has been) (?:now )?(?P<since>{CARDINAL}) years since)"
@@ -65,7 +67,7 @@ def arithmetic_clues(text: str) -> Iterator[Clue]:
     latest = datetime.date.today().year + 1
     for year in _YEAR.finditer(text):
         near = text[max(0, year.start() - _AGE_REACH) : year.end() + _AGE_REACH].lower()
-        if _TRIGGER.search(near):
+        if _TRIGGER.search(near) and not _BASE_OF_PRICES.match(text, year.end()):
             clue = _relative_year(text, year) or _years_ago(text, year) or _age(text, year)
             if clue and clue.first <= latest:
                 yield clue

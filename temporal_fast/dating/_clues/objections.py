@@ -1,13 +1,16 @@
 """What a text's prose has against a year."""
 
+import datetime
 from collections.abc import Sequence
 
+from ..._calendar.periods import Period
 from ..._io.templates import percent, years
 from .._prediction import Bounds, Prediction
 from .clue import NEW_WORD, Clue
 
 USUAL_LIMITS = (0.05, 0.01)
 """A year is doubted if it and all before it, or it and all after it, are less likely than this."""
+TIME_ZONES = datetime.timedelta(1)
 _UNREADABLE = {"too_short", "not_english"}
 _LEAST_SHOWN = 1e-9
 
@@ -19,7 +22,7 @@ def objections(
     reasons = [str(clue) for clue in _objecting_clues(prose.clues, year)]
     if not bounds.overlaps(year, year):
         return [f"{year} is outside the bounds that were given", *reasons]
-    if not _can_judge(prose, year):
+    if not _can_judge(prose, bounds, year):
         return reasons
     for side, chance, limit in zip(
         ("earlier", "later"), tails(prose, bounds, year), limits, strict=True
@@ -31,6 +34,12 @@ def objections(
     return reasons
 
 
+def still_to_come(date: Period) -> list[str]:
+    """The objection to a date that no time zone has reached."""
+    is_ahead = date.first > datetime.date.today() + TIME_ZONES
+    return [f"{date.value} has not come yet"] if is_ahead else []
+
+
 def _objecting_clues(clues: Sequence[Clue], year: int) -> list[Clue]:
     """A word that is newer than the year, and the sums if none of them comes near it."""
     words = [clue for clue in clues if clue.kind == NEW_WORD and clue.first > year]
@@ -40,9 +49,12 @@ def _objecting_clues(clues: Sequence[Clue], year: int) -> list[Clue]:
     return words if is_near else [*words, *sums]
 
 
-def _can_judge(prose: Prediction, year: int) -> bool:
+def _can_judge(prose: Prediction, bounds: Bounds, year: int) -> bool:
     """A model knows nothing of a text that it cannot read, or of odd text beyond its years."""
     flags = set(prose.flags) - {"members_disagree"}
+    # Vague text drifts to the years with most training text, away from those that need bins.
+    if "little_evidence" in flags and bounds.is_binned(year):
+        return False
     is_known = prose.model_range[0] <= year <= prose.model_range[1] and not any(
         first <= year <= last for first, last in prose.model_gaps
     )

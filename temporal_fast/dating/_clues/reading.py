@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ..._calendar.periods import Period
 from .._prediction import Bounds, Prediction
 from .clue import Clue
-from .objections import objections
+from .objections import objections, still_to_come
 from .weighing import weigh
 
 
@@ -35,7 +36,11 @@ class Reading:
     @property
     def conflicts(self) -> list[str]:
         """What speaks against the stated date."""
-        return objections(self.prose, self.bounds, self.stated.first) if self.stated else []
+        if self.stated is None:
+            return []
+        date = Period.parse(self.stated.date)
+        ahead = still_to_come(date) if date else []
+        return ahead + objections(self.prose, self.bounds, self.stated.first)
 
     @property
     def answer(self) -> Prediction:
