@@ -9,6 +9,7 @@ import pandas
 import pytest
 import torch
 
+from python_tests.cli.running import run
 from temporal_fast import AD3, Annotator, Document, InputError
 from temporal_fast.cli import main
 from temporal_fast.dating import ACGCN, OEGCN, format_range
@@ -17,6 +18,7 @@ from temporal_fast.dating._members.excerpts import excerpt_document, read_excerp
 from temporal_fast.dating._members.hashed_text import HashedText, HashedTexts, code_of
 from temporal_fast.dating._members.protocol import MemberInput
 from temporal_fast.dating._members.relative.profiles import VIEWS, Profiles
+from temporal_fast.dating._mixture.ablation import fit_mixtures
 from temporal_fast.dating._training.sources import balanced_sample
 from temporal_fast.dating._year_classes import YearClasses
 
@@ -103,7 +105,8 @@ def test_a_word_of_one_genre_is_no_word_of_its_years():
 
 
 def test_the_answer_depends_on_the_text_alone(mixed, tmp_path):
-    texts = [row["text"] for row in UNSEEN] + ["", FILLER]
+    # Without sums, whose years would come beside the classes.
+    texts = [row["text"].replace("last year, ", "") for row in UNSEEN] + ["", FILLER]
     together = chances(mixed.predict(texts))
     alone = np.concatenate([chances(mixed.predict([text])) for text in texts])
     np.testing.assert_allclose(alone, together, atol=1e-5)
@@ -151,6 +154,25 @@ def test_fine_tuning_adds_years_to_both_networks(mixed, tmp_path):
     assert member_scores(tuned, "oe-gcn", f"{text} It closed last year, in 2007.").argmax() == 6
     weights = (dater.members.networks["oe-gcn"].embeddings for dater in (mixed, tuned))
     assert torch.equal(*weights)
+
+
+def test_a_few_validation_documents_do_not_weigh_the_members_alone(monkeypatch):
+    seen = []
+
+    def fit(members, held_out, **options):
+        seen.append(held_out)
+        return fit_mixtures(members, held_out, **options)
+
+    monkeypatch.setattr("temporal_fast.dating._training.train.fit_mixtures", fit)
+    dater = train(rows(6), rows(1, seed=2), **{**OPTIONS, "members": ["lexical", "passages"]})
+    assert len(seen[0].folds.labels) == len(rows(6))
+    assert dater.evaluate(UNSEEN, progress=False)["accuracy"] == 1
+
+
+def test_a_missing_source_column_is_blamed_on_its_own_option(tmp_path):
+    pandas.DataFrame(rows(1)).to_csv(tmp_path / "box.csv")
+    words = ("--train", tmp_path / "box.csv", "--source-column", "kind", "--output", tmp_path / "m")
+    assert "pick one with --source-column" in run("train", "ad3", *words).error
 
 
 def test_refitting_needs_the_sources_again(mixed):

@@ -23,6 +23,7 @@ from .documents import DatedDocuments
 
 _FOLDS = 5
 _ENOUGH_DOCUMENTS = 4000  # for the hundred or so weights of a mixture
+_FEW_DOCUMENTS = 300
 _MAX_DOCUMENTS = 10_000
 _ENOUGH_EXTRACTS = 1200
 _SHORTEST_EXTRACT = 4
@@ -68,8 +69,8 @@ def gather_held_out(
         extracts += score_extracts_of_every_period(members, valid, annotator)
     elif members.text:
         extracts += _score_extracts(members, valid, np.arange(len(valid)), _ENOUGH_EXTRACTS, size)
-    # The folds of a mixed archive would each need a census, and lack its networks.
-    if members.text and (task.sources is None or not scored):
+    # The folds of a mixed archive each need a census and lack its networks, so they are a last aid.
+    if members.text and (task.sources is None or not scored or len(valid) < _FEW_DOCUMENTS):
         texts, labels = task.texts, task.labels
         assigned = assign_folds(train.stories, labels.tolist(), _FOLDS)
         needed = 0
@@ -80,7 +81,10 @@ def gather_held_out(
             if needed <= 0 or not len(inside):
                 break
             rows = rows[spread_sample(len(rows), _MAX_DOCUMENTS)]
-            part = MemberTask(members.classes, texts.subset(inside), labels[inside])
+            sources = None if task.sources is None else task.sources[inside]
+            part = MemberTask(
+                members.classes, texts.subset(inside), labels[inside], sources=sources
+            )
             blind = Members(
                 members.classes,
                 replace(Style.train(part.texts), sources=members.style.sources),
