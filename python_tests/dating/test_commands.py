@@ -36,7 +36,13 @@ def test_a_catalogue_trains_a_model_that_dates_an_article(model):
 
 def test_evaluate_prints_tables_or_json(model):
     table = run("evaluate", "--model", model, CATALOGUE, "--ablation").out
-    for part in ("mean error", "in 80% range", "model range 2005-2020", "band", "only lexical"):
+    for part in (
+        "mean error",
+        "in 80% range",
+        "model range 2005, 2010, 2020",
+        "band",
+        "only lexical",
+    ):
         assert part in table
     (scores,) = run("evaluate", "--model", model, CATALOGUE, "--format", "json").rows
     assert scores["documents"] == 36 and scores["accuracy"] > 0.9
@@ -68,7 +74,7 @@ def test_fine_tuning_with_a_test_share(model, tmp_path):
     (tmp_path / "new.jsonl").write_text("\n".join(rows))
     words = "--train", tmp_path / "new.jsonl", "--output", tmp_path / "tuned", "--test-share", 0.2
     out = run("train", "ad3", "--fine-tune", model, *words).out
-    assert "2005 to 2024" in out and "100.0%" in out
+    assert "2005, 2010, 2020, 2024" in out and "100.0%" in out
 
 
 def test_an_annotated_corpus_and_word_vectors(tmp_path):
