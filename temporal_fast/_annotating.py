@@ -17,6 +17,7 @@ from .annotator import DEFAULT_MODEL, Annotator
 from .text import Document
 
 AnnotatorSource: TypeAlias = Annotator | str | os.PathLike[str] | None
+FIRST_ANNOTATOR = SHIPPED / "annotator"
 
 
 @dataclass(frozen=True)
@@ -24,19 +25,21 @@ class AnnotatorChoice:
     """A model's annotator, checked at once and loaded only on demand.
 
     It is the caller's, else the copy saved with the model, else the shipped one that the model was
-    trained with, else the default.
+    trained with, else the default of the release that saved the model.
 
     Attributes:
         annotator: The caller's `annotator=`: an `Annotator`, or a source for `from_pretrained`.
         parser: The caller's `parser=`.
         trained_with: The fingerprint of the annotator that made the model's training input.
         saved: The folder of the copy that is saved with the model.
+        is_first_release: Whether the model was saved by the first release.
     """
 
     annotator: AnnotatorSource = None
     parser: Parser = None
     trained_with: str | None = None
     saved: Path | None = None
+    is_first_release: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.annotator, Annotator) and self.parser is not None:
@@ -61,7 +64,8 @@ class AnnotatorChoice:
         return str(read_manifest(resolve_model(source)).get("fingerprint"))
 
     def _source(self) -> Annotator | str | os.PathLike[str]:
-        return self.annotator or self.saved or _shipped_with(self.trained_with) or DEFAULT_MODEL
+        default = FIRST_ANNOTATOR if self.is_first_release else DEFAULT_MODEL
+        return self.annotator or self.saved or _shipped_with(self.trained_with) or default
 
 
 def _shipped_with(fingerprint: str | None) -> Path | None:

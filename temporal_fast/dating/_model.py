@@ -103,6 +103,7 @@ class AD3(torch.nn.Module):
             members = Members.restore(saved.config, saved.tensors)
             mixtures = {name: restore_mixture(config) for name, config in saved.extras["mixtures"]}
             dater = cls(Trained(members, mixtures, saved.config["record"]), annotator, parser)
+        dater._choice = replace(dater._choice, is_first_release=not saved.lowered_on)
         dater._precision = Precision(precision, saved.lowered_on)
         dater._precision.check(choose_device(device))
         for member in members.neural:

@@ -8,11 +8,10 @@ from typing import Any, cast, overload
 
 import torch
 
-from .._annotating import AnnotatorChoice, AnnotatorSource, Provenance
+from .._annotating import FIRST_ANNOTATOR, AnnotatorChoice, AnnotatorSource, Provenance
 from .._errors import InputError
 from .._inputs.documents import Parser, Text, documents_of, is_single
 from .._inputs.events import Spans, with_events
-from .._io.model_location import SHIPPED
 from .._learning.precision import Precision
 from .._learning.seeding import seeded
 from .._learning.settings import standard_settings
@@ -123,8 +122,12 @@ class EventStatus(torch.nn.Module):
             }
         classifier.precision = Precision(precision, saved.lowered_on)
         classifier.precision.check(choose_device(device))
-        copy = saved.parts.get("annotator")
-        choice = replace(choice, trained_with=trained_with["fingerprint"], saved=copy)
+        choice = replace(
+            choice,
+            trained_with=trained_with["fingerprint"],
+            saved=saved.parts.get("annotator"),
+            is_first_release=not saved.lowered_on,
+        )
         annotator = choice.load(device, classifier.precision.for_annotator)
         if config.reads_encoder and annotator.fingerprint != trained_with["fingerprint"]:
             raise InputError(
@@ -377,7 +380,7 @@ class EventStatus(torch.nn.Module):
 
 def _default_model(choice: AnnotatorChoice) -> str:
     """A shipped model reads the states of one annotator, so the first brings its own."""
-    first = AnnotatorChoice(SHIPPED / "annotator").fingerprint
+    first = AnnotatorChoice(FIRST_ANNOTATOR).fingerprint
     return "status" if choice.annotator and choice.fingerprint == first else "status-2"
 
 
