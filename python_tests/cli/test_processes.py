@@ -38,7 +38,9 @@ def test_a_stopped_job_leaves_no_worker_and_resumes_to_the_same_bytes(
 ):
     catalogue, output = make_catalogue(100, LONG), tmp_path / name
     options = [*OPTIONS, "--workers", 2]
-    assert run(command, catalogue, *options, "-o", tmp_path / f"whole-{name}").code == 0
+    # In a process like the stopped one: this one has more threads, whose sums round differently.
+    whole = python(*COMMAND, command, catalogue, *options, "-o", tmp_path / f"whole-{name}")
+    assert whole.returncode == 0
     with started(*COMMAND, command, "-", *options, "-o", output) as process:
         # Standard input stays open, so the job cannot end before the signal.
         process.stdin.write(catalogue.read_bytes())
