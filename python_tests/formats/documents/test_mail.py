@@ -231,3 +231,9 @@ def test_a_message_from_the_store_of_apple_mail(tmp_path, body):
 def test_an_outlook_message_is_named_as_one(tmp_path):
     with pytest.raises(InputError, match=r"a\.msg: is an Outlook message.*EML"):
         read(tmp_path / "a.msg", files.OLE_MAGIC + bytes(600))
+
+
+def test_a_chosen_header_that_a_message_lacks_is_reported(tmp_path):
+    path = save(tmp_path / "a.mbox", mailbox([message("One"), message("Two")]))
+    with pytest.warns(TemporalFastWarning, match="for want of the header 'Dtae': 2"):
+        assert [one.year for one in read(path, date_column="Dtae", dates="optional")] == [None] * 2

@@ -154,6 +154,9 @@ def _record(content: bytes, place: str, file: File, options: Options) -> Documen
         if written and not document.stated:
             file.losses.add("Date headers that are no date", f"{quoted(written)} in {place}")
         _read_chosen_headers(message, document, options)
+        for name in filter(None, (options.id_column, options.group_column, options.date_column)):
+            if not _header(message, name):
+                file.losses.add(f"labels, for want of the header {quoted(name)}", place)
     except InputError as error:
         return InputError(f"{place}: {error}")
     except RecursionError:
