@@ -246,18 +246,23 @@ class ForwardPass:
         self, score: Callable[[TaskNetwork, Tensor, Candidates], tuple[Tensor, ...]]
     ) -> list[np.ndarray]:
         """Each of the results of `score` for all the events, in text order."""
-        device, parts = self._network.device, []
+        device, count = self._network.device, len(self._candidates[0].targets)
+        results: list[np.ndarray] = []
         # An event's 16 pairs take about as much memory as four tokens.
         step = max(self._budget // 4, 1)
         with self._predictor.predicting() as network:
-            for start in range(0, max(len(self._candidates[0].targets), 1), step):
+            for start in range(0, max(count, 1), step):
                 own = self._candidates[0].of_events(start, start + step)
                 tokens, rows = torch.cat([own.first, own.last]).unique(return_inverse=True)
                 first, last = rows.view(2, len(own.first))
                 own = to_device(own._replace(first=first, last=last), device)
                 states = self.states.of(tokens.numpy()).to(device)
-                parts.append([*map(_array, score(network, states, own))])
-        return list(map(np.concatenate, zip(*parts, strict=True)))
+                parts = [*map(_array, score(network, states, own))]
+                # Parts kept among the large temporaries would stop the heap from reusing them.
+                results = results or [np.empty((count, *p.shape[1:]), p.dtype) for p in parts]
+                for result, part in zip(results, parts, strict=True):
+                    result[start : start + step] = part
+        return results
 
     def _events_by_document(self, rows: np.ndarray) -> list[np.ndarray]:
         """From the batch's events in text order to each document's, in the order given."""
