@@ -153,10 +153,7 @@ def _record(content: bytes, place: str, file: File, options: Options) -> Documen
         document.stated = stated_date(written, _SOURCE)
         if written and not document.stated:
             file.losses.add("Date headers that are no date", f"{quoted(written)} in {place}")
-        _read_chosen_headers(message, document, options)
-        for name in filter(None, (options.id_column, options.group_column, options.date_column)):
-            if not _header(message, name):
-                file.losses.add(f"labels, for want of the header {quoted(name)}", place)
+        _read_chosen_headers(message, document, options, place, file)
     except InputError as error:
         return InputError(f"{place}: {error}")
     except RecursionError:
@@ -177,14 +174,21 @@ def _has_defect(part: Message, kind: type[email.errors.MessageDefect]) -> bool:
     return any(isinstance(defect, kind) for defect in part.defects)
 
 
-def _read_chosen_headers(message: Message, document: Document, options: Options) -> None:
+def _read_chosen_headers(
+    message: Message, document: Document, options: Options, place: str, file: File
+) -> None:
     """Headers are a message's columns, but only where the caller names them."""
+    names = [*filter(None, (options.id_column, options.group_column, options.date_column))]
+    labels = {name: _header(message, name) for name in names}
     if options.id_column:
-        document.id = _header(message, options.id_column) or document.id
+        document.id = labels[options.id_column] or document.id
     if options.group_column:
-        document.group = _header(message, options.group_column) or None
+        document.group = labels[options.group_column] or None
     if options.date_column and options.dates != "ignore":
-        set_date(document, parse_date(_header(message, options.date_column)))
+        set_date(document, parse_date(labels[options.date_column]))
+    for name in names:
+        if not labels[name]:
+            file.losses.add(f"labels, for want of the header {quoted(name)}", place)
     document.metadata = {name: _header(message, name) or None for name in options.keep_columns}
 
 
