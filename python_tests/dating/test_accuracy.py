@@ -27,7 +27,10 @@ def near(share):
 )
 def test_a_card_s_scores(data_folder, model, corpus, accuracy, mean_error, coverage):
     scores = AD3.from_pretrained(model, device="cpu").evaluate(data_folder / corpus)
+    if corpus == ADDRESSES:
+        assert scores["decade_accuracy"] == near(0.702)
     if corpus == WIKINEWS:
+        assert scores["documents"] == 500
         scores = scores["years_alike"]
     assert (scores["accuracy"], scores["coverage"]) == near((accuracy, coverage))
     assert scores["mean_error"] == pytest.approx(mean_error, rel=0.03)
