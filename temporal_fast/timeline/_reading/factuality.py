@@ -1,12 +1,12 @@
 """Whether the writer presents an event as real, as possible, or as not happening."""
 
 from .parse import ROOT, Parse
-from .words import BE, BEGINNING, CONDITIONS, REPORTING, inflected, words
+from .words import BE, BEGINNING, CONDITIONS, NOT, REPORTING, inflected, words
 
 FACTUALITIES = CERTAIN, POSSIBLE, NEGATED = ("certain", "possible", "negated")
 """From the least doubt to the most, so that the greater of two is the one that holds."""
 
-NEGATIONS = words("not n't never no neither nor without")
+NEGATIONS = NOT | words("no neither nor without")
 _NOBODY = words("nobody none nothing neither")
 _NOT_DENYING = words("only just least")
 _SHORT_OF = words("almost nearly")
@@ -65,7 +65,7 @@ def _is_denied(parse: Parse, token: int) -> bool:
     if (parse.word(token - 2), parse.word(token - 1)) == ("no", "longer"):
         return True
     subjects = [argument for argument in parse.arguments(token) if argument < token]
-    return parse.word(token - 1) in ("not", "n't", "never") or any(
+    return parse.word(token - 1) in NOT or any(
         parse.words[subject] in _NOBODY or parse.words_before(subject) & {"no", "neither"}
         for subject in subjects
     )

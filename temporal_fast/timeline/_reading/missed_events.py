@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...text import Event, Time
 from .parse import Parse
-from .words import AUXILIARIES, CONDITIONS, inflected, words
+from .words import AUXILIARIES, CONDITIONS, NOT, inflected, words
 
 _SCHEDULED = inflected(
     "summit wedding referendum election trial verdict merger funeral ceremony conference meeting "
@@ -39,7 +39,7 @@ def _is_scheduled_noun(parse: Parse, token: int) -> bool:
 
 
 def _is_supposed(parse: Parse, token: int) -> bool:
-    is_denied = parse.word(token - 1) in ("not", "n't", "never")
+    is_denied = parse.word(token - 1) in NOT
     if is_denied and parse.tags[token] == "JJ":
         # Only a verb follows "did not", though the tagger can take "open" for an adjective.
         return parse.word(token - 2) in ("do", "does", "did")

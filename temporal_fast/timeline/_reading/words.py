@@ -32,3 +32,4 @@ INTENDING = words("due set going about likely") | inflected(
     "plan expect intend hope aim want schedule slate agree promise vow threaten pledge"
 )
 CONDITIONS = words("if unless whether")
+NOT = words("not n't never")
