@@ -31,6 +31,7 @@ ADDRESSES = "Harbour Office\n4 Quay Street\nWhitby\nYorkshire\nThe Clerk\nTown H
         ("{Boston, Feby. 3d, 1771}\n\nSir,\nBODY", "1771-02-03", "letter"),
         ("{Philadelphia July 3d. 1776}\n\nSir,\nBODY", "1776-07-03", "letter"),
         ("Harbour Festival 3 May 2030\n{9 June 2029}\nDear member,\nBODY", "2029-06-09", "letter"),
+        ("To: all\n{Date: 3 Jan 100 10:00 -0500}\n\nBODY", "2000-01-03", "mail"),
         ("To: all\n{Date: 4 June 65 10:00}\n\nBODY", "1965-06-04", "mail"),
         ("{Whitby, 1931}\n\nMy dear aunt,\nBODY", "1931", "letter"),
         ("{Today, Friday 2 May 2008}, is a century since it rose.", "2008-05-02", "today"),

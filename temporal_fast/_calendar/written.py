@@ -1,6 +1,7 @@
 """A date of writing, as callers and catalogues give it."""
 
 import datetime
+import email.utils
 import numbers
 import re
 
@@ -13,6 +14,7 @@ _ISO = re.compile(r"(\d{4}(?:-\d\d){0,2})(?:\.0|(?<=-\d\d-\d\d)[T ]\d\d.*)?")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(?: \d\d?:.*)?")
 _LONGEST_DATE = 100
+_LEAST_FULL_YEAR = 300
 
 
 def written_period(written: object) -> Period:
@@ -55,6 +57,19 @@ def value_of_figures(first: int, second: int, year: int) -> str | None:
         return None
     is_ambiguous = month != day and day <= 12
     return str(year) if is_ambiguous else period.value
+
+
+def mail_day(header: str) -> tuple[int, int, int] | None:
+    """The year, month and day in a mail's `Date:` header, which the calendar may not have."""
+    moment = email.utils.parsedate_tz(header)
+    if moment is None:
+        return None
+    year, month, day = moment[:3]
+    if year < _LEAST_FULL_YEAR:
+        year += 1900  # Some programs wrote the year 2000 as 100.
+    elif year > datetime.date.today().year + 1 and str(year) not in header:
+        year -= 100  # Python reads two digits as 1969 to 2068, but a memo of "65" is of 1965.
+    return year, month, day
 
 
 def _read_spelt(text: str) -> Period | None:

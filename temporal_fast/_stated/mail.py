@@ -1,9 +1,10 @@
 """Mail and memo headers in plain text."""
 
+import contextlib
 import datetime
-import email.utils
 import re
 
+from .._calendar.written import mail_day
 from .dates import DATE, date_value
 from .statement import Statement, quote
 
@@ -44,12 +45,8 @@ def without_quoted_mail(text: str) -> str:
 
 
 def _header_value(header: str) -> str | None:
-    try:
-        sent = email.utils.parsedate_to_datetime(header).date()
-        # A year of two digits is read as 1969 to 2068, but a memo of "65" is of 1965.
-        if sent.year > datetime.date.today().year + 1 and str(sent.year) not in header:
-            sent = sent.replace(year=sent.year - 100)
-        return sent.isoformat()
-    except (ValueError, OverflowError):
-        date = DATE.search(header)
-        return date_value(date) if date else None
+    with contextlib.suppress(ValueError, OverflowError):
+        if sent := mail_day(header):
+            return datetime.date(*sent).isoformat()
+    date = DATE.search(header)
+    return date_value(date) if date else None

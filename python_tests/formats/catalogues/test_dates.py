@@ -97,6 +97,7 @@ def test_what_mail_programs_javascript_exif_and_parquet_write(moment):
     ("value", "date"),
     [
         *(("Tue, 3 May 94 10:00:00 EST", "1994-05-03"), ("3 Jan 100 10:00 -0500", "2000-01-03")),
+        ("Fri, 4 Jun 65 10:00:00 EST", "1965-06-04"),
         ("Tuesday, 03-May-94 10:00:00 GMT", "1994-05-03"),
         *(
             ("03/04/2008", "2008"),

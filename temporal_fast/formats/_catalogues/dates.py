@@ -1,19 +1,18 @@
 """Dates as catalogues, corpora and programs write them."""
 
 import datetime
-import email.utils
 import numbers
 import re
 import sys
 
 from ..._calendar import FIRST_YEAR, LAST_YEAR, MONTH, YEAR
+from ..._calendar.written import mail_day
 from ..._errors import InputError
 from ..._typography import normal_form
 from ...text import Document, StatedDate
 from .._options import quoted
 
 _LONGEST_DATE = 120
-_LEAST_FULL_YEAR = 300
 _UNDATED = re.compile(
     r"|n\.? ?d\.?|s\.? ?d\.?|no date|not dated|undated|unknown|none|null|nan|nat|#?n/?a|\\n|[-?]+"
     r"|invalid date|0000[-:]00[-:]00( 00:00:00)?|[: ]+"
@@ -42,7 +41,7 @@ _COMPACT = re.compile(
     r"([12]\d{3})(0[1-9]|1[0-2])([0-2]\d|3[01])(?:t?\d{4}(?:\d\d)?(?:z|[-+]\d{4})?)?(?:\.0)?"
 )
 _DAY_RANGE = re.compile(r"\b\d\d? ?- ?\d\d?(?=,? )|(?<=[a-z.] )\d\d? ?- ?\d\d?$")
-# A mail header. Its standard says how to read a year of two digits, and any zone may follow.
+# A mail header, whose year may have two digits, and which may end in any zone.
 _MAIL = re.compile(
     rf"(?:[a-z]+,? )?\d\d?[ -]{MONTH}[ -]\d{{2,4}} \d\d?[:.]\d\d(?:[:.]\d\d)? .+", re.I
 )
@@ -149,10 +148,8 @@ def _fields(text: str) -> tuple[int, int, int]:
     """The year, month and day, with 0 for one that is not fixed."""
     if len(text) > _LONGEST_DATE:
         raise ValueError(text)
-    if _MAIL.fullmatch(text) and (moment := email.utils.parsedate_tz(text)):
-        year, month, day = moment[:3]
-        # Some programs wrote the year 2000 as 100.
-        return year + 1900 if year < _LEAST_FULL_YEAR else year, month, day
+    if _MAIL.fullmatch(text) and (sent := mail_day(text)):
+        return sent
     text = _QUALIFIER.sub("", _CLOCK.sub(" ", text).strip(", ")).strip()
     if match := _NUMBER.fullmatch(text):
         return int(match[1] + match[2]), 0, 0
