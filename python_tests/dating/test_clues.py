@@ -238,6 +238,9 @@ def test_the_date_command(tmp_path):
     assert (ignoring["year"], ignoring["clues"]) == (mail["text_year"], [])
     assert "(mail header) means 2016-06-06" in run("date", path).out
     assert "not both" in run("date", path, "--not-after", 2000, "--not-after-column", "from").error
+    (table := tmp_path / "box.csv").write_text("text,from\nIt rained.,2020\n")
+    error = run("date", table, "--not-before-column", "since").error
+    assert "no columns are named 'since'" in error and "--keep-columns" not in error
     assert "'to'" in run("date", EXAMPLES / "catalogue.csv", "--not-after-column", "to").error
 
 

@@ -169,10 +169,11 @@ def test_a_few_validation_documents_do_not_weigh_the_members_alone(monkeypatch):
     assert dater.evaluate(UNSEEN, progress=False)["accuracy"] == 1
 
 
-def test_a_missing_source_column_is_blamed_on_its_own_option(tmp_path):
+def test_a_missing_source_column_is_named_and_no_other_option_is_blamed(tmp_path):
     pandas.DataFrame(rows(1)).to_csv(tmp_path / "box.csv")
     words = ("--train", tmp_path / "box.csv", "--source-column", "kind", "--output", tmp_path / "m")
-    assert "pick one with --source-column" in run("train", "ad3", *words).error
+    error = run("train", "ad3", *words).error
+    assert "no columns are named 'kind'" in error and "--domain-column" not in error
 
 
 def test_refitting_needs_the_sources_again(mixed):

@@ -112,13 +112,8 @@ def run(args: argparse.Namespace) -> None:
         reading = {"dates": "required", **_options.input_options(args)}
         tune = args.tune and load_documents(args.tune, **reading)
         reading["domain_column"] = args.source_column or args.domain_column
-        try:
-            train = load_documents(args.train, **reading)
-            valid = args.valid and load_documents(args.valid, **reading)
-        except InputError as error:
-            if not args.source_column:
-                raise
-            raise InputError(str(error).replace("`domain_column=`", "`source_column=`")) from None
+        train = load_documents(args.train, **reading)
+        valid = args.valid and load_documents(args.valid, **reading)
         test = None
         if args.test_share:
             train, _, test = split_documents(train, valid=0, test=args.test_share, seed=args.seed)

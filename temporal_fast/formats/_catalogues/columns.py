@@ -82,13 +82,14 @@ def rows_of_columns(table: Mapping[Any, Any]) -> Iterator[dict[Any, Any]]:
 def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = False) -> Columns:
     """Gives each role its column. A `sparse` record may lack any but the text's."""
 
-    def fail(cause: str, option: str) -> ColumnError:
+    def fail(cause: str, option: str | None) -> ColumnError:
         listing = ", ".join(map(quoted, names[:_MOST_NAMES_LISTED]))
         if len(names) > _MOST_NAMES_LISTED:
             listing += ", ..."
-        return ColumnError(f"{cause}; the columns are {listing}; pick one with {option}")
+        advice = f"; pick one with {option}" if option else ""
+        return ColumnError(f"{cause}; the columns are {listing}{advice}")
 
-    def named(name: str, option: str, required: bool = not sparse) -> str | None:
+    def named(name: str, option: str | None = None, required: bool = not sparse) -> str | None:
         found = [n for n in names if n == name] or [n for n in names if fold(n) == fold(name)]
         if len(found) > 1 or (required and not found):
             raise fail(f"{len(found) or 'no'} columns are named {quoted(name)}", option)
@@ -118,16 +119,18 @@ def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = Fals
         date = guess("date", _DATE_NAMES, r"\b(date|year|published|created)\b", strict=required)
         if not date and required and not sparse:
             raise fail("the date column is unclear", "`date_column=`")
+    # Several options lead to the domain and to the kept columns, so their errors name none.
+    domain = named(options.domain_column) if options.domain_column else None
     return Columns(
         text=text,
         file=file,
         date=date,
         id=guess("id", _ID_NAMES, strict=False),
         group=guess("group", ("group",), strict=False),
-        domain=guess("domain", ("domain",), strict=False),
+        domain=domain or guess("domain", ("domain",), strict=False),
         events=guess("events", ("events",), strict=False),
         stated="stated" if "stated" in names else None,
-        kept=tuple((name, named(name, "`keep_columns=`")) for name in options.keep_columns),
+        kept=tuple((name, named(name)) for name in options.keep_columns),
     )
 
 
