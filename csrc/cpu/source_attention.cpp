@@ -120,8 +120,12 @@ std::tuple<Tensor, Tensor, Tensor> source_attention_backward(Tensor grad_tensor,
     softmax_edges_backward(graph, 1, weights.data, grad.data, grad_edges.data());
     graph.for_each_segment(0, graph.targets.count, [&](int64_t first, int64_t length) {
       if (length == 1) return;
+      // A segment's gradients add up to zero. What rounding leaves would pass whole to the
+      // parameters, beside true terms that mostly cancel on a hub.
+      double residue = 0;
+      for (int64_t p = first; p < first + length; ++p) residue += grad_edges[graph.id[p]];
       for (int64_t p = first; p < first + length; ++p) {
-        totals[sources.index(p)] += grad_edges[graph.id[p]];
+        totals[sources.index(p)] += grad_edges[graph.id[p]] - residue * weights.data[graph.id[p]];
       }
     });
     const std::vector<T> grad_scores(totals.begin(), totals.end());

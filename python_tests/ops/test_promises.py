@@ -180,6 +180,8 @@ def test_a_node_with_70000_edges(any_backend, name):
         case = case.replace(scores=torch.zeros(count))
     if name == "edge_softmax_aggregate":
         case = case.replace(values=case.arguments["values"] + 3)
+    if name == "atgcn_layer":  # or ReLU could keep every gradient from the hub
+        case = case.replace(self_bias=case.arguments["self_bias"] + 3)
     dtypes = {"reference": HALVES, "cpp": [torch.float32]}.get(any_backend.name, any_backend.dtypes)
     for dtype in dtypes:
         # Each weight, 1/70,000, is subnormal in float16, so the floor is a step of 6e-8 there.
