@@ -3,6 +3,7 @@ project(temporal_fast LANGUAGES CXX)
 
 set(TEMPORAL_FAST_CUDA "AUTO" CACHE STRING "Build the CUDA C++ kernels: AUTO, ON or OFF")
 option(TEMPORAL_FAST_SANITIZE "Build the CPU kernels with AddressSanitizer and UBSan" OFF)
+set(TEMPORAL_FAST_ONLY_ISA "" CACHE STRING "For scripts/sanitize.sh: build this CPU library alone")
 
 if(NOT TORCH_INCLUDE_DIR)
   message(FATAL_ERROR "Build with `pip install .`, which finds torch's headers and libraries")
@@ -29,6 +30,9 @@ endfunction()
 # keep the AVX-512 copy of an inline function and hand it to the portable code.
 file(GLOB_RECURSE CPU_SOURCES CONFIGURE_DEPENDS csrc/cpu/*.cpp)
 function(add_cpu_library isa)
+  if(TEMPORAL_FAST_ONLY_ISA AND NOT isa STREQUAL TEMPORAL_FAST_ONLY_ISA)
+    return()
+  endif()
   set(name temporal_fast_cpu_${isa})
   add_kernel_library(${name} ${CPU_SOURCES})
   target_compile_options(${name} PRIVATE -O2 -ffp-contract=fast -Wall -Wextra ${ARGN})

@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
-# Runs the C++ kernels' tests under AddressSanitizer and UBSan. Needs Linux, GCC and the `test`
-# extra; the instrumented build goes to a temporary folder. Arguments pass on to pytest.
+# Runs the C++ kernels' tests under AddressSanitizer and UBSan. Needs Linux, GCC and an install with
+# the `test` extra; the instrumented build goes to a temporary folder. Arguments pass on to pytest.
+# TEMPORAL_FAST_MAX_ISA chooses a narrower instruction set than this machine's.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 target=$(mktemp -d)
 trap 'rm -rf "$target"' EXIT
-SKBUILD_CMAKE_DEFINE="TEMPORAL_FAST_SANITIZE=ON;TEMPORAL_FAST_CUDA=OFF" SKBUILD_INSTALL_STRIP=false \
+# Each instrumented library takes minutes to build, and only one is loaded.
+isa=$(python -c 'from temporal_fast import ops; print(ops.backend_report()["instruction_set"])')
+SKBUILD_CMAKE_DEFINE="TEMPORAL_FAST_SANITIZE=ON;TEMPORAL_FAST_CUDA=OFF;TEMPORAL_FAST_ONLY_ISA=$isa" \
+  SKBUILD_INSTALL_STRIP=false \
   python -m pip install --quiet --no-deps --target "$target" .
 
 # Python is not instrumented, so the runtime must load first, and libstdc++ with it for exceptions.
