@@ -18,7 +18,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--full-scale",
         action="store_true",
-        help="run test_scale.py on 10,000 and 100,000 documents, and test_workers.py",
+        help="run test_scale.py on 10,000 and 100,000 documents, test_workers.py, and the "
+        "timeline of test_long_document.py",
     )
     parser.addoption(
         "--earlier-build",

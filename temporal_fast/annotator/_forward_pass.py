@@ -181,6 +181,8 @@ class ForwardPass:
         places = np.arange(end - start)
         if self._keep == Keep.ALL:
             return places
+        if self._keep == Keep.MENTIONS and "links" not in self._missing:
+            return places[:0]
         is_event, in_time, _ = self._flags[start:end].T
         kept = self._wanted[start:end] | is_event | in_time
         if self._keep == Keep.ANCESTORS:

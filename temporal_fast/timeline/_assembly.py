@@ -1,6 +1,5 @@
 """From what the models say of a document to one consistent timeline."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from .._calendar.periods import Period
 from ..annotator import Annotation
-from ..status import EventPrediction
 from ..text import STATUSES, Event, Time
 from ..times import TimeExpression, find_times
 from ._links import agreeing_links
@@ -47,32 +45,30 @@ class _Story(NamedTuple):
 
 
 def assemble(
-    annotation: Annotation,
-    predictions: Sequence[EventPrediction],
-    times: list[TimeExpression],
-    writing: Writing,
+    annotation: Annotation, modelled: np.ndarray, times: list[TimeExpression], writing: Writing
 ) -> DocumentTimeline:
-    """`times` are the annotation's, resolved by tense alone."""
-    parse, written = Parse(annotation), writing.period
+    """`modelled` has each event's probabilities, and `times` are resolved by tense alone."""
+    assert annotation.events is not None
+    parse, written, text = Parse(annotation), writing.period, annotation.source.text
     anchors = [parse.head_of(tokens) for tokens in parse.ranges(annotation.events)]
     story = _Story(parse, anchors, find_time_phrases(parse, anchors, times), times, written)
-    rows = [[one.probabilities[status] for status in STATUSES] for one in predictions]
-    modelled = np.array(rows).reshape(-1, len(STATUSES))
-    story, probabilities = _reconciled(story, modelled, annotation.source.text)
+    story, probabilities = _reconciled(story, modelled, text)
     statuses = _likeliest(probabilities)
     factualities = _factualities(parse, anchors, statuses, annotation.happened)
     events = [
         TimelineEvent(
-            start=one.start,
-            end=one.end,
-            text=one.text,
+            start=start,
+            end=end,
+            text=text[start:end],
             sentence=parse.sentences[anchors[number]],
             status=statuses[number],
             probabilities=dict(zip(STATUSES, probabilities[number].tolist(), strict=True)),
             factuality=factualities[number],
             time=story.times[phrase.time] if phrase else None,
         )
-        for number, (one, phrase) in enumerate(zip(predictions, story.phrases, strict=True))
+        for number, ((start, end), phrase) in enumerate(
+            zip(annotation.events.tolist(), story.phrases, strict=True)
+        )
     ]
 
     assert annotation.links is not None and annotation.link_scores is not None
@@ -80,7 +76,7 @@ def assemble(
     order = _order(story, in_text, probabilities[in_text], annotation.link_scores[in_text])
     places = np.argsort(in_text).tolist()
     document = replace(
-        annotation.to_document(),
+        replace(annotation, links=None).to_document(),
         events=[Event(event.start, event.end, event.status) for event in events],
         times=[Time(time.start, time.end, time.value) for time in story.times],
         links=agreeing_links(

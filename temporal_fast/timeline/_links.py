@@ -25,8 +25,9 @@ def agreeing_links(
         links.append(Link(node, DCT, "INCLUDES" if status == OVERLAP else status))
         if phrase and phrase.relation == Relation.WITHIN and phrase.time == phrase.until:
             links.append(Link(node, 1 + count + phrase.time, "IS_INCLUDED"))
-    for source, target, _ in proposed.tolist():
-        if not DCT < target <= count or (label := order(source - 1, target - 1)) == VAGUE:
+    between_events = proposed[(proposed[:, 1] > DCT) & (proposed[:, 1] <= count)]
+    for source, target in zip(*between_events[:, :2].T.tolist(), strict=True):
+        if (label := order(source - 1, target - 1)) == VAGUE:
             continue
         if label in (BEFORE, AFTER):
             first, second = (source, target) if label == BEFORE else (target, source)

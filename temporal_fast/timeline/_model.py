@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias, cast, overload
 
+import numpy as np
 import torch
 
 from .._annotating import AnnotatorSource
@@ -14,9 +15,10 @@ from .._inputs.dates import with_dates
 from .._inputs.documents import Parser, Text, documents_of, is_single
 from .._inputs.events import Spans, with_events
 from .._ragged import batched
+from ..annotator import Annotation
 from ..dating import AD3
 from ..status import EventStatus
-from ..text import Document, Event, Time, validate
+from ..text import STATUSES, Document, Event, Time, validate
 from ..times import TimeExpression, find_times
 from ._assembly import assemble
 from ._reading.missed_events import with_missed_events
@@ -150,9 +152,23 @@ class Timeline:
             find_times(document.text, writing.period.value)
             for document, writing in zip(documents, writings, strict=True)
         ]
-        results = self.status.predict_arrays(self._with_mentions(documents, times), domain=domain)
-        for (annotation, predictions), own, writing in zip(results, times, writings, strict=True):
-            yield assemble(annotation, predictions, own, writing)
+        results = self._with_statuses(self._with_mentions(documents, times), domain)
+        for (annotation, modelled), own, writing in zip(results, times, writings, strict=True):
+            yield assemble(annotation, modelled, own, writing)
+
+    def _with_statuses(
+        self, documents: list[Document], domain: str | None
+    ) -> list[tuple[Annotation, np.ndarray]]:
+        """Each document's layers, and the model's probabilities `[events, STATUSES]`.
+
+        No rule reads the network's states, which are the largest part of a long document.
+        """
+        results = []
+        for annotation, predictions in self.status.predict_arrays(documents, domain=domain):
+            rows = [[one.probabilities[status] for status in STATUSES] for one in predictions]
+            modelled = np.array(rows).reshape(-1, len(STATUSES))
+            results.append((replace(annotation, states_of=None), modelled))
+        return results
 
     def _with_mentions(
         self, documents: Sequence[Document], times: Sequence[list[TimeExpression]]

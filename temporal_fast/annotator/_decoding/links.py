@@ -97,7 +97,9 @@ def find_candidates(
             3 * np.searchsorted(_TOKENS_APART, abs(gap)) + is_time * (1 + (gap > 0)),
         ),
         axis=2,
-    ) + np.cumsum((0, *_FEATURE_SIZES[:-1]))
+        dtype=np.int32,
+    )
+    features += np.cumsum((0, *_FEATURE_SIZES[:-1]))
     arrays = (first.copy(), end - 1, targets, valid, features)
     return Candidates(*map(torch.from_numpy, arrays)), Nodes(documents, numbers)
 

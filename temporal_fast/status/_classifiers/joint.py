@@ -95,10 +95,10 @@ class JointClassifier(Classifier):
 
     def _predict(self, group: Corpus) -> Tensor:
         encoded = EncodedEvents(group, self.cues, self.config)
-        pieces = [
+        pieces = (
             self._read_events(to_device(inputs, self.device))
             for inputs in encoded.pieces(self.events_per_batch)
-        ]
+        )
         events, cue_logits = map(torch.cat, zip(*pieces, strict=True))
         order = to_device(encoded.order(range(len(group))), self.device)
         return self._read_documents(events, cue_logits, order, None)
@@ -119,15 +119,19 @@ class JointClassifier(Classifier):
     ) -> Tensor:
         shared, own = cue_logits.chunk(2, 1)
         if "document" not in self.config.without:
-            placed = events + F.embedding(order.places, self.place)
-            inputs = torch.cat([placed, shared.softmax(1)], 1)
-            in_order = self.rhythm(inputs, order.offsets, rows=order.rows)
-            rhythm = torch.empty_like(in_order).index_copy(0, order.rows, in_order)
+            rhythm = self._read_rhythm(events, shared, order)
             events = torch.cat([events, dropout(rhythm, DROPOUT, self.training)], 1)
         corrections = self.corrections(events).view(len(events), -1, _CLASSES)
         corrections = corrections + F.pad(own[:, None], (0, 0, 0, len(self.log_priors) - 1))
         logits = self.output(events) + shared
         return corpus_logits(logits, corrections, self.log_priors, corpora, self.config.neutral)
+
+    def _read_rhythm(self, events: Tensor, cue_logits: Tensor, order: Order) -> Tensor:
+        inputs = torch.cat(
+            [events + F.embedding(order.places, self.place), cue_logits.softmax(1)], 1
+        ).index_select(0, order.rows)
+        in_order = self.rhythm(inputs, order.offsets)
+        return torch.empty_like(in_order).index_copy_(0, order.rows, in_order)
 
     def _read_states(self, states: Tensor, depths: Tensor, offsets: Tensor) -> Tensor:
         if not self.reads_path:

@@ -66,14 +66,14 @@ class EncodedEvents:
         self._paths = syntax.paths - syntax.offsets[self._owners, None]
         self._places = np.concatenate([one.position_bins(PLACES) for one in documents])
         self._anchors = syntax.anchors
-        ids, owners = [], []
+        ids, self._cue_counts = [], np.zeros(len(syntax.anchors), np.int64)
         for cues in _cues(syntax, np.arange(len(syntax.anchors)), config):
             found = vocabulary.encode(cues.names)[cues.codes]
-            ids.append(found[found != Vocabulary.UNKNOWN])
-            owners.append(cues.events[found != Vocabulary.UNKNOWN])
-        events = np.concatenate(owners)
-        self._cues = np.concatenate(ids)[np.argsort(events, kind="stable")]
-        self._cue_counts = np.bincount(events, minlength=len(syntax.anchors))
+            is_known = found != Vocabulary.UNKNOWN
+            events = cues.events[is_known]
+            ids.append(found[is_known][np.argsort(events, kind="stable")])
+            self._cue_counts += np.bincount(events, minlength=len(syntax.anchors))
+        self._cues = np.concatenate(ids)
         self._cue_offsets = offsets_of(self._cue_counts)
 
     def events_of(self, documents: Sequence[int]) -> np.ndarray:

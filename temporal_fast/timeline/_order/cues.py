@@ -56,10 +56,9 @@ def weigh_pairs(
     """
     count = len(anchors)
     sentences = np.array([parse.sentences[anchor] for anchor in anchors], np.int64)
-    second, back = np.nonzero(np.arange(count)[:, None] > np.arange(_FURTHEST))
+    near_before = np.arange(count) - sentences.searchsorted(sentences - 1)
+    second, back = np.nonzero(near_before[:, None] > np.arange(_FURTHEST))
     first = second - back - 1
-    is_near = sentences[second] - sentences[first] <= 1
-    first, second, back = first[is_near], second[is_near], back[is_near]
 
     lateness = np.array([_lateness(parse, anchor) for anchor in anchors], np.float64)
     lateness += _STRONG * probabilities[:, 2]

@@ -56,11 +56,11 @@ def _greater(one: str, other: str) -> str:
 
 
 def _is_denied(parse: Parse, token: int) -> bool:
-    for child in parse.children[token]:
+    for child in parse.children(token):
         is_negation = child < token and parse.words[child] in NEGATIONS
         if is_negation and parse.word(child + 1) not in _NOT_DENYING:
             # "It did not open until May" says that it opened.
-            markers = map(parse.marker, parse.children[token])
+            markers = map(parse.marker, parse.children(token))
             return parse.form(token).tense != "past" or "until" not in markers
     if (parse.word(token - 2), parse.word(token - 1)) == ("no", "longer"):
         return True
@@ -119,7 +119,7 @@ def _of_clause(parse: Parse, token: int) -> str:
     is_ordered = parse.heads[token] == ROOT and parse.tags[token] == "VB" and not form.helpers
     has_condition = any(
         parse.marker(child) in ("if", "unless") and "even" not in parse.words_before(child)
-        for child in parse.children[token]
+        for child in parse.children(token)
     )
     is_reported = any(parse.words[above] in REPORTING for above in parse.ancestors(token))
     is_open = (

@@ -34,7 +34,7 @@ def _is_scheduled_noun(parse: Parse, token: int) -> bool:
     # In "election officials" and "trial judge" it only describes another noun.
     if parse.tags[token] not in ("NN", "NNS") or parse.is_noun(token + 1):
         return False
-    has_determiner = any(parse.tags[child] in _DETERMINER_TAGS for child in parse.children[token])
+    has_determiner = any(parse.tags[child] in _DETERMINER_TAGS for child in parse.children(token))
     return word in _SCHEDULED or has_determiner
 
 

@@ -1,6 +1,8 @@
 """One document's tags and tree, with the questions that the rules ask of them."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,25 +44,29 @@ class Form(NamedTuple):
         return self.tense not in ("", "to")
 
 
+def _compact(numbers: np.ndarray) -> Sequence[int]:
+    """As quick to index as a list, without an object for each number."""
+    return array("q", numbers.astype(np.int64).tobytes())
+
+
 class Parse:
     """Tokens are numbers. The tree is Universal Dependencies' without labels, and has mistakes."""
 
     def __init__(self, annotation: Annotation) -> None:
         if annotation.tags is None or annotation.heads is None:
             raise InputError(f"{annotation.source.id or 'document'}: needs tags and heads")
-        self.words = [word.lower() for word in annotation.words]
+        self.words = [sys.intern(word.lower()) for word in annotation.words]
         self.tags = annotation.tags
-        self.heads: list[int] = annotation.heads.tolist()
+        self.heads = _compact(annotation.heads)
         self.spans = annotation.spans
         tokens = np.arange(len(self.words))
         self._sentence_starts = [*annotation.sentence_starts.tolist(), len(tokens)]
-        self.sentences: list[int] = (
-            annotation.sentence_starts.searchsorted(tokens, side="right") - 1
-        ).tolist()
-        self.children: list[list[int]] = [[] for _ in self.words]
-        for token, head in enumerate(self.heads):
-            if head != ROOT:
-                self.children[head].append(token)
+        self.sentences = _compact(annotation.sentence_starts.searchsorted(tokens, side="right") - 1)
+        by_head = np.argsort(annotation.heads, kind="stable")
+        self._by_head = _compact(by_head)
+        self._child_offsets = _compact(
+            annotation.heads[by_head].searchsorted(np.arange(len(tokens) + 1))
+        )
         self._markers = {
             self.heads[token]: self.words[token]
             for token in reversed(range(len(tokens)))  # so that the first of several is kept
@@ -93,12 +99,15 @@ class Parse:
     def is_noun(self, token: int) -> bool:
         return self.tag(token).startswith("NN")
 
+    def children(self, token: int) -> Sequence[int]:
+        return self._by_head[self._child_offsets[token] : self._child_offsets[token + 1]]
+
     def child_words(self, token: int) -> set[str]:
-        return {self.words[child] for child in self.children[token]}
+        return {self.words[child] for child in self.children(token)}
 
     def words_before(self, token: int) -> set[str]:
         """The words of its dependents to the left."""
-        return {self.words[child] for child in self.children[token] if child < token}
+        return {self.words[child] for child in self.children(token) if child < token}
 
     def ancestors(self, token: int) -> Iterator[int]:
         for _ in range(_HIGHEST_CLIMB):  # A caller's heads may form a cycle.
@@ -115,7 +124,7 @@ class Parse:
         """Its subject and objects: the noun phrases that no preposition introduces."""
         return [
             child
-            for child in self.children[token]
+            for child in self.children(token)
             if self.tags[child].startswith(_NOMINAL_TAGS) and not self.marker(child)
         ]
 
@@ -124,7 +133,7 @@ class Parse:
 
     def is_conjunct(self, token: int) -> bool:
         """Whether "and" or "or" joins it to its head."""
-        is_joined = any(c < token and self.tags[c] == "CC" for c in self.children[token])
+        is_joined = any(c < token and self.tags[c] == "CC" for c in self.children(token))
         return is_joined and ROOT < self.heads[token] < token
 
     def shares_helpers(self, token: int) -> bool:
@@ -163,5 +172,5 @@ class Parse:
                     found.insert(0, before)
                 elif not self.tags[before].startswith("RB"):
                     break
-        leaves = (child for child in self.children[token] if not self.children[child])
+        leaves = (child for child in self.children(token) if not self.children(child))
         return found or [leaf for leaf in leaves if leaf < token and self._is_helper(leaf)]

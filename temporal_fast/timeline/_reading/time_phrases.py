@@ -170,7 +170,7 @@ class _Owners:
 
     def _infinitive(self, verb: int, time: range) -> int | None:
         parse = self._parse
-        between = (child for child in parse.children[verb] if verb < child < time.start)
+        between = (child for child in parse.children(verb) if verb < child < time.start)
         return next((child for child in between if parse.form(child).tense == "to"), None)
 
     def _scheduled(self, verb: int, time: range) -> list[int]:
