@@ -1,6 +1,5 @@
 """One document's tags and tree, with the questions that the rules ask of them."""
 
-import sys
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -55,7 +54,8 @@ class Parse:
     def __init__(self, annotation: Annotation) -> None:
         if annotation.tags is None or annotation.heads is None:
             raise InputError(f"{annotation.source.id or 'document'}: needs tags and heads")
-        self.words = [sys.intern(word.lower()) for word in annotation.words]
+        lowered = {word: word.lower() for word in set(annotation.words)}
+        self.words = [lowered[word] for word in annotation.words]
         self.tags = annotation.tags
         self.heads = _compact(annotation.heads)
         self.spans = annotation.spans
