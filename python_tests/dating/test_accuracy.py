@@ -3,7 +3,9 @@
 import pytest
 
 from temporal_fast import AD3
+from temporal_fast.dating._check import claims_of, judge
 from temporal_fast.formats import read_documents
+from temporal_fast.text import Document
 
 NEWS, REUTERS = "dating/news/test.jsonl.xz", "dating/news/reuters-1987-test.jsonl.xz"
 DIGESTS, ADDRESSES = "dating/wiki-events/test.jsonl.xz", "dating/sotu/test.jsonl.xz"
@@ -44,10 +46,12 @@ def test_the_default_dater_and_its_networks_on_real_news(data_folder):
     assert [row["accuracy"] for row in rows] == near([0.419, 0.452, 0.442])
 
 
-@pytest.mark.parametrize(("shift", "rejected"), [(0, 0.035), (-5, 0.715)])
-def test_claims_about_real_news(data_folder, shift, rejected):
+def test_claims_about_real_news(data_folder):
+    """Reading the articles takes a minute, so both claims are judged on one reading."""
     documents = list(read_documents(data_folder / NEWS))
-    checks = AD3.from_pretrained(device="cpu").check(
-        [document.text for document in documents], [document.year + shift for document in documents]
-    )
-    assert sum(not check.plausible for check in checks) / len(checks) == near(rejected)
+    texts = [Document(document.text) for document in documents]
+    readings = list(AD3.from_pretrained(device="cpu")._readings(texts, None, None, False))
+    for shift, rejected in [(0, 0.035), (-5, 0.715)]:
+        claims = claims_of(texts, [document.year + shift for document in documents])
+        checks = list(map(judge, readings, claims))
+        assert sum(not check.plausible for check in checks) / len(checks) == near(rejected)
