@@ -80,3 +80,9 @@ def token_ranges(
     first = np.searchsorted(tokens[:, 1], wanted[:, 0], side="right").clip(max=len(tokens) - 1)
     last = np.searchsorted(tokens[:, 0], wanted[:, 1], side="left")
     return np.stack([first, np.maximum(last, first + 1)], axis=1)
+
+
+def children_by_head(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every token's dependents in order, end to end, and their offsets. A root's head is -1."""
+    counts = np.bincount(heads[heads >= 0], minlength=len(heads))
+    return np.argsort(heads, kind="stable")[(heads < 0).sum() :], offsets_of(counts)

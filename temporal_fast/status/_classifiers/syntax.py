@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._ragged import offsets_of, ragged_arange
+from ..._ragged import children_by_head, offsets_of, ragged_arange
 from .._event_document import EventDocument
 
 MAX_PATH = 8
@@ -86,9 +86,8 @@ class Syntax:
         self._heads = np.where(heads < 0, -1, heads + self._starts)
         placed = zip(documents, self.offsets, strict=False)
         self.anchors = np.concatenate([start + document.anchors for document, start in placed])
-        self._child_counts = np.bincount(self._heads[heads >= 0], minlength=len(heads))
-        self._child_offsets = offsets_of(self._child_counts)
-        self._children = np.argsort(self._heads, kind="stable")[(heads < 0).sum() :]
+        self._children, self._child_offsets = children_by_head(self._heads)
+        self._child_counts = np.diff(self._child_offsets)
         self._words_or_blank = [*self.words.names, ""]
         steps = [self.anchors]
         while len(steps) < MAX_PATH:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._errors import InputError
-from ..._ragged import token_ranges
+from ..._ragged import children_by_head, token_ranges
 from ...annotator import Annotation
 from ...text import Event, Time
 from .words import AUXILIARIES, HAVE
@@ -62,11 +62,7 @@ class Parse:
         tokens = np.arange(len(self.words))
         self._sentence_starts = [*annotation.sentence_starts.tolist(), len(tokens)]
         self.sentences = _compact(annotation.sentence_starts.searchsorted(tokens, side="right") - 1)
-        by_head = np.argsort(annotation.heads, kind="stable")
-        self._by_head = _compact(by_head)
-        self._child_offsets = _compact(
-            annotation.heads[by_head].searchsorted(np.arange(len(tokens) + 1))
-        )
+        self._children, self._child_offsets = map(_compact, children_by_head(annotation.heads))
         self._markers = {
             self.heads[token]: self.words[token]
             for token in reversed(range(len(tokens)))  # so that the first of several is kept
@@ -100,7 +96,7 @@ class Parse:
         return self.tag(token).startswith("NN")
 
     def children(self, token: int) -> Sequence[int]:
-        return self._by_head[self._child_offsets[token] : self._child_offsets[token + 1]]
+        return self._children[self._child_offsets[token] : self._child_offsets[token + 1]]
 
     def child_words(self, token: int) -> set[str]:
         return {self.words[child] for child in self.children(token)}
