@@ -5,7 +5,7 @@ import torch
 from scipy.sparse import csr_matrix
 from torch.nn.functional import embedding_bag
 
-from temporal_fast._learning.dropout import dropout
+from temporal_fast._models.dropout import dropout
 from temporal_fast.dating._members.networks import PAPER_CONFIG, Lexicon, TrainingData
 from temporal_fast.dating._members.networks.batches.plan import plan_batch
 from temporal_fast.dating._members.networks.member import NetworkMember

@@ -22,12 +22,6 @@ def pytest_addoption(parser):
         "timeline of test_long_document.py",
     )
     parser.addoption(
-        "--earlier-build",
-        type=Path,
-        metavar="FOLDER",
-        help="compare the commands with those of the package that is installed in FOLDER",
-    )
-    parser.addoption(
         "--results",
         type=Path,
         metavar="FILE",

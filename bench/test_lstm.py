@@ -5,7 +5,7 @@ import torch
 from torch.nn.utils.rnn import PackedSequence, pack_sequence
 
 from temporal_fast import nn
-from temporal_fast._backends.cpu_autocast import HAS_BFLOAT16
+from temporal_fast.ops._backends.cpu_autocast import HAS_BFLOAT16
 
 from . import shapes, workloads
 from .harness import DEVICE, DTYPE, GPU, Contender, forward_backward

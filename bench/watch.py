@@ -15,12 +15,12 @@ SAMPLE_SECONDS = 0.1
 
 
 class Watched:
-    """A process that has imported the package, from `folder` if one is given."""
+    """A process that has imported the package."""
 
-    def __init__(self, folder=Path(__file__).parents[1]):
+    def __init__(self):
         self._process = psutil.Popen(
             [sys.executable, __file__],
-            env={**os.environ, "PYTHONPATH": str(folder)},
+            env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

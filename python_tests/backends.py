@@ -2,8 +2,8 @@
 
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from temporal_fast._backends.packed import PACKED_KERNELS
-from temporal_fast._backends.registry import OPS
+from temporal_fast.ops._backends.packed import PACKED_KERNELS
+from temporal_fast.ops._backends.registry import OPS
 
 NAMESPACES = {
     "temporal_fast": "cpp",

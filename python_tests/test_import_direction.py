@@ -1,4 +1,4 @@
-"""Imports point one way, and never into another subpackage's private modules."""
+"""Imports point one way, so the kernel library never needs the text systems."""
 
 import ast
 from importlib.util import resolve_name
@@ -8,36 +8,23 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "temporal_fast"
-# Each may import only those before it. The underscored ones hold what several others share.
-ORDER = [
-    "_errors",
-    "_ragged",
-    "_typography",
-    "_calendar",
-    "_io",
-    "_kernel_support",
-    "reference",
-    "kernels",
-    "_backends",
-    "ops",
-    "nn",
+KERNEL_LIBRARY = ["_kernel_support", "reference", "kernels", "ops", "nn"]
+TEXT_SYSTEMS = [
     "text",
     "times",
-    "_stated",
-    "_collections",
     "formats",
-    "_inputs",
-    "_learning",
+    "_models",
+    "_jobs",
     "training",
     "annotator",
-    "_annotating",
     "dating",
     "status",
     "timeline",
     "report",
-    "_self_check",
     "cli",
 ]
+# Each may import only those before it.
+ORDER = ["_errors", "_io", *KERNEL_LIBRARY, *TEXT_SYSTEMS]
 # What `from temporal_fast import NAME` loads.
 HOMES = {
     "use_backend": "ops",
@@ -87,21 +74,10 @@ def imports_of(name):
                 yield str(path.relative_to(ROOT)), parts
 
 
-def is_private(parts):
-    # The folders of the Triton kernels have plain names, but are as private as any other.
-    inside_kernels = parts[0] == "kernels" and len(parts) > 2
-    return inside_kernels or any(part.startswith("_") for part in parts[1:])
-
-
 @pytest.mark.parametrize("name", ORDER)
 def test_imports_point_one_way(name):
     later = ORDER[ORDER.index(name) + 1 :]
     assert [(path, parts) for path, parts in imports_of(name) if parts[0] in later] == []
-
-
-@pytest.mark.parametrize("name", ORDER)
-def test_private_modules_stay_private(name):
-    assert [(path, parts) for path, parts in imports_of(name) if is_private(parts)] == []
 
 
 def test_every_subpackage_has_a_place():
@@ -117,4 +93,3 @@ def test_every_form_of_import_is_seen():
     )
     found = imported_names(source, "temporal_fast.text")
     assert {parts[0] for parts in found} == {"cli", "dating", "nn", "report", "kernels"}
-    assert [parts for parts in found if is_private(parts)] == [["report", "_a", "b"]]

@@ -9,7 +9,7 @@ import torch
 from python_tests.backends import KernelLog
 from python_tests.released.answers import MODELS, TEXTS
 from temporal_fast import AD3, Annotator, EventStatus, InputError, use_backend
-from temporal_fast._learning.precision import Precision
+from temporal_fast._models.precision import Precision
 from temporal_fast.cli import main
 
 pytestmark = [pytest.mark.cpp, pytest.mark.filterwarnings("ignore:.*trained on the output")]

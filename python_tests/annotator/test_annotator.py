@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import Annotator, Document, InputError
-from temporal_fast._learning.precision import Precision
+from temporal_fast._models.precision import Precision
 from temporal_fast.annotator import LAYERS, PENN_TAGS
 from temporal_fast.annotator._network import segments
 from temporal_fast.text import (
@@ -24,7 +24,7 @@ from temporal_fast.text import (
     token_ranges,
 )
 
-from ..learning.torch_settings import TORCH_SETTINGS
+from ..models.torch_settings import TORCH_SETTINGS
 from .checks import STORY, assert_well_formed, marked, without_offsets
 
 

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast._ragged import span_array
 from temporal_fast.annotator._decoding.links import EARLIER_EVENTS, choose_pairs, find_candidates
 from temporal_fast.annotator._decoding.mentions import find_times
 from temporal_fast.annotator._decoding.time_patterns import match_times
 from temporal_fast.annotator._decoding.trees import decode_trees
 from temporal_fast.annotator._network.segments import segment_text
 from temporal_fast.text import Document
+from temporal_fast.text._ragged import span_array
 
 from .checks import assert_tree
 

@@ -15,7 +15,7 @@ from temporal_fast.formats import write_corpus
 from temporal_fast.text import DCT, LINK_LABELS, Event, Link
 
 from ..cli.running import run
-from ..learning.tiny_encoder import save_tiny_encoder
+from ..models.tiny_encoder import save_tiny_encoder
 from . import corpus
 from .checks import assert_well_formed
 

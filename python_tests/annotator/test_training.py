@@ -11,7 +11,7 @@ from temporal_fast.formats import write_conllu, write_timeml
 from temporal_fast.text import DCT, Event, Link, Time
 
 from ..cli.running import run
-from ..learning.torch_settings import TORCH_SETTINGS
+from ..models.torch_settings import TORCH_SETTINGS
 from . import corpus
 from .checks import assert_well_formed
 

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from temporal_fast import _self_check, ops
-from temporal_fast._backends import choice
-from temporal_fast._backends.packed import PACKED_KERNELS
-from temporal_fast._backends.registry import OPS
-from temporal_fast._backends.trials import TRIALS
-from temporal_fast.cli import main
+from temporal_fast import ops
+from temporal_fast.cli import _self_check, main
+from temporal_fast.ops._backends import choice
+from temporal_fast.ops._backends.packed import PACKED_KERNELS
+from temporal_fast.ops._backends.registry import OPS
+from temporal_fast.ops._backends.trials import TRIALS
 
 # torch's own requirements; numpy is not among them.
 WITH_TORCH_ALONE = """

@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from temporal_fast import AD3, Annotator, EventStatus
-from temporal_fast._io.model_location import SHIPPED
+from temporal_fast._models.location import SHIPPED
 from temporal_fast.formats import Corpus, read_documents
 
 from .conftest import TEXTS

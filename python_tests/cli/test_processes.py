@@ -83,7 +83,7 @@ sys.exit(main())
 def test_a_worker_that_is_not_forked_loads_the_models_itself(make_catalogue, monkeypatch):
     words = ["annotate", make_catalogue(20), *OPTIONS]
     expected = run(*words, "--workers", 1)
-    monkeypatch.setattr("temporal_fast.training._jobs.workers._can_fork", lambda: False)
+    monkeypatch.setattr("temporal_fast._jobs.workers._can_fork", lambda: False)
     assert run(*words, "--workers", 2) == expected and expected.out.count("# newdoc") == 20
 
 

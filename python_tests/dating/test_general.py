@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from temporal_fast import AD3, Document, TemporalFastWarning
-from temporal_fast._io.model_location import SHIPPED
+from temporal_fast._models.location import SHIPPED
 from temporal_fast.dating._members.hashed_text import code_of
 from temporal_fast.dating._members.lexical import term_weights
 

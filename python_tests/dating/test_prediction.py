@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import AD3, Document, InputError, TemporalFastWarning
-from temporal_fast._learning.precision import Precision
+from temporal_fast._models.precision import Precision
 from temporal_fast.dating._prediction import Bounds
 from temporal_fast.dating._year_classes import YearClasses
 

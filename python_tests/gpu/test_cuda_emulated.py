@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from temporal_fast._backends import choice as _backend
-from temporal_fast._backends import cuda as _cuda
-from temporal_fast._backends.registry import CUDA_OPS
+from temporal_fast.ops._backends import choice as _backend
+from temporal_fast.ops._backends import cuda as _cuda
+from temporal_fast.ops._backends.registry import CUDA_OPS
 
 from ..ops import cases
 from ..ops.checking import Backend, assert_accurate

@@ -10,10 +10,10 @@ import torch
 triton = pytest.importorskip("triton")
 
 from temporal_fast import TemporalFastWarning, use_backend  # noqa: E402
-from temporal_fast._backends import choice, first_use  # noqa: E402
-from temporal_fast._backends.registry import RULES  # noqa: E402
-from temporal_fast._backends.trials import TRIALS, Draw  # noqa: E402
 from temporal_fast._kernel_support.verdicts import CACHE_VARIABLE  # noqa: E402
+from temporal_fast.ops._backends import choice, first_use  # noqa: E402
+from temporal_fast.ops._backends.registry import RULES  # noqa: E402
+from temporal_fast.ops._backends.trials import TRIALS, Draw  # noqa: E402
 
 from ..backends import KernelLog  # noqa: E402
 from ..ops import cases  # noqa: E402

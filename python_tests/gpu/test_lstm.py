@@ -13,10 +13,10 @@ pytest.importorskip("triton")
 
 from temporal_fast.kernels.lstm import recurrence
 
-from temporal_fast._backends import torch_lstm
-from temporal_fast._backends.choice import plain_pytorch
-from temporal_fast._backends.torch_lstm import Work
 from temporal_fast._kernel_support import gpu
+from temporal_fast.ops._backends import torch_lstm
+from temporal_fast.ops._backends.choice import plain_pytorch
+from temporal_fast.ops._backends.torch_lstm import Work
 
 from ..ops import cases
 from ..ops.checking import (

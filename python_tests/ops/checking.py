@@ -6,7 +6,7 @@ import dataclasses
 import torch
 
 from temporal_fast import ops, use_backend
-from temporal_fast._backends.registry import CUDA_OPS
+from temporal_fast.ops._backends.registry import CUDA_OPS
 
 from ..backends import KernelLog
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from temporal_fast import ops, use_backend
-from temporal_fast._backends.choice import choose
+from temporal_fast.ops._backends.choice import choose
 
 from ..backends import KernelLog
 from . import cases

@@ -8,7 +8,7 @@ import torch
 from torch.nn.utils.rnn import pack_sequence
 
 from temporal_fast import nn, ops, reference
-from temporal_fast._backends import cpu_autocast
+from temporal_fast.ops._backends import cpu_autocast
 
 from . import cases
 from .checking import CPP, assert_same_bits, evaluate, output_gradients, run

@@ -9,8 +9,8 @@ from torch.nn.utils.rnn import pack_sequence
 
 from python_tests.backends import KernelLog
 from temporal_fast import nn, use_backend
-from temporal_fast._backends.packed import packed_kernels
 from temporal_fast._kernel_support.packing import pack_weights
+from temporal_fast.ops._backends.packed import packed_kernels
 
 pytestmark = pytest.mark.cpp
 each_precision = pytest.mark.parametrize("precision", ["int8", "bfloat16"])

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from lxml.html import fromstring
 
 from temporal_fast import Document, EventStatus, InputError
-from temporal_fast._learning.precision import Precision
+from temporal_fast._models.precision import Precision
 from temporal_fast.status._classifiers import joint_batches
 from temporal_fast.text import STATUSES, Link
 
-from ..learning.torch_settings import TORCH_SETTINGS
+from ..models.torch_settings import TORCH_SETTINGS
 
 TEXT = (
     "🌉 The council approved the bridge last year. Engineers are testing the cables now. "

@@ -8,7 +8,7 @@ import torch
 
 from python_tests.cli.running import run
 from temporal_fast import Annotator, EventStatus, InputError
-from temporal_fast._io.model_location import SHIPPED
+from temporal_fast._models.location import SHIPPED
 
 from .corpus import by_tense, small, write_jsonl
 

@@ -13,7 +13,7 @@ from temporal_fast.status import StatusConfig
 from temporal_fast.text import STATUSES
 
 from ..cli.running import run
-from ..learning.tiny_encoder import save_tiny_encoder
+from ..models.tiny_encoder import save_tiny_encoder
 from .corpus import by_tense, small
 
 
@@ -72,7 +72,7 @@ def test_validation_documents_calibrate_the_probabilities(train):
 
 
 def test_vectors_may_be_a_hub_model_s_input_embeddings(train, encoder):
-    from temporal_fast._learning.encoder import input_embeddings
+    from temporal_fast._models.encoder import input_embeddings
 
     network = train(by_tense(8), small("normal", epochs=1, vectors=encoder)).classifier
     expected = input_embeddings(encoder, network.words.words)

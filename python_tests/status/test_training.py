@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from temporal_fast import Document, EventStatus, InputError, TemporalFastWarning
-from temporal_fast._learning.status_models import MODELS
+from temporal_fast._models.status_models import MODELS
 from temporal_fast.status import StatusConfig
 from temporal_fast.status._classifiers.joint import JointClassifier
 from temporal_fast.text import STATUSES, Event
 
-from ..learning.torch_settings import TORCH_SETTINGS
+from ..models.torch_settings import TORCH_SETTINGS
 from .corpus import by_tense, small
 
 FIXTURES = Path(__file__).parent / "fixtures"

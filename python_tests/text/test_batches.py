@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast._ragged import batched, ragged_arange
 from temporal_fast.text import Event, Vocabulary, offsets_of, token_batches, token_ranges
+from temporal_fast.text._ragged import batched, ragged_arange
 
 
 def test_vocabulary_orders_by_count_and_keeps_zero_for_the_unknown():

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from temporal_fast import InputError
-from temporal_fast._typography import paragraph_starts
 from temporal_fast.text import MAX_TOKENS, _tokenize, normalize, tokenize
+from temporal_fast.text._typography import paragraph_starts
 
 CLEAN = (
     "\"We didn't see Mr. O'Hara--the well-known café owner--in mid-2008,\" she said... "

@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from temporal_fast._calendar.periods import Period
 from temporal_fast.text import DCT, validate
+from temporal_fast.times._periods import Period
 
 WEDNESDAY = "2021-09-15"
 INVERSE = {"BEFORE": "AFTER", "AFTER": "BEFORE", "SIMULTANEOUS": "SIMULTANEOUS", "VAGUE": "VAGUE"}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast._calendar.numbers import parse_number
-from temporal_fast._calendar.periods import MONTHS_IN, Period
+from temporal_fast.times._numbers import parse_number
+from temporal_fast.times._periods import MONTHS_IN, Period
 
 DAYS = st.dates(datetime.date(1000, 1, 1), datetime.date(2199, 12, 31))
 

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from temporal_fast import InputError
-from temporal_fast._io.checkpoint import checkpoint_folder
+from temporal_fast._models.checkpoint import checkpoint_folder
 from temporal_fast.training import DoubleBatch, Hook
 
 from . import toy

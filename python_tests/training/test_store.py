@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from temporal_fast import InputError, TemporalFastWarning
-from temporal_fast._io import model_location as _sources
+from temporal_fast._models import location as _sources
 from temporal_fast.training import ModelFormat, load_experiment, save_experiment
 
 FORMAT = ModelFormat("toy")

@@ -12,7 +12,7 @@ import torch
 
 from temporal_fast import Document, InputError, TemporalFastWarning
 from temporal_fast._io.workers import worker_count
-from temporal_fast.training._jobs import chunks, workers
+from temporal_fast._jobs import chunks, workers
 
 from .test_jobs import contents, documents, expected, interrupted, job, rows
 

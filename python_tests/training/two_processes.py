@@ -12,8 +12,8 @@ import torch
 from torch import distributed
 
 from temporal_fast import Document, InputError
-from temporal_fast._io.checkpoint import checkpoint_folder
 from temporal_fast._io.processes import world
+from temporal_fast._models.checkpoint import checkpoint_folder
 from temporal_fast.dating._members.networks import NetworkConfig, TrainingData
 from temporal_fast.dating._members.networks.member import NetworkMember
 from temporal_fast.dating._members.networks.training import soft_cross_entropy

@@ -8,8 +8,8 @@ import numpy as np
 from torch import Tensor
 
 from .._errors import InputError
-from .._ragged import span_array
 from ..text import LINK_LABELS, Document, Event, Link, Time, normalized_words
+from ..text._ragged import span_array
 from ._network.segments import given_sentences, likely_sentence_starts
 
 LAYERS = ("tags", "heads", "events", "times", "links")

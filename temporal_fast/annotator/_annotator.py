@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from .._errors import InputError, TemporalFastWarning
-from .._inputs.documents import Parser, Text, documents_of, is_single
-from .._learning.encoder import WordEncoder
-from .._learning.precision import Precision
-from .._learning.seeding import seeded
-from .._learning.settings import standard_settings
-from .._ragged import batched
+from .._models.encoder import WordEncoder
+from .._models.precision import Precision
+from .._models.seeding import seeded
+from .._models.settings import standard_settings
+from ..formats._inputs.documents import Parser, Text, documents_of, is_single
 from ..text import Document, Vocabulary, validate
+from ..text._ragged import batched
 from ..training import ModelFormat, choose_device
 from ._annotation import (
     LAYERS,

@@ -7,8 +7,8 @@ from itertools import pairwise, tee
 import numpy as np
 
 from .._errors import InputError
-from .._ragged import span_array
 from ..text import DCT, Document, validate
+from ..text._ragged import span_array
 from ..training import metrics
 from ._annotator import Annotator
 from ._decoding.links import labels_by_pair

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._learning.precision import Precision
-from .._ragged import span_array
+from .._models.precision import Precision
 from ..text import LINK_LABELS, Document, offsets_of, token_batches, token_ranges
+from ..text._ragged import span_array
 from ..training import to_device
 from ._annotation import Annotation, missing_layers, take_given_layers
 from ._decoding.links import (

@@ -96,7 +96,7 @@ def _evaluated_kind(parser: _Parser, words: Sequence[str]) -> str:
     model = chooser.parse_known_args(words)[0].model
     if model is None:
         return _DEFAULT_KIND
-    from .._io.model_folder import model_kind
+    from .._models.folder import model_kind
 
     kind = model_kind(model)
     if kind not in _EVALUATED_KINDS:

@@ -34,7 +34,7 @@ def _installed(package: str) -> str | None:
 def _report() -> dict[str, Any]:
     import torch
 
-    from .._io.model_location import shipped_names
+    from .._models.location import shipped_names
     from ..ops import backend_report
 
     versions = {
@@ -101,7 +101,7 @@ def _print_backends(report: dict[str, Any]) -> None:
 
 
 def _run_checks(op_width: int, show: bool) -> list[dict[str, Any]]:
-    from .._self_check import results
+    from ._self_check import results
 
     def print_row(op: str, *cells: str) -> None:
         if show:

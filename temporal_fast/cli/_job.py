@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import formats
-from .._collections.corpus_file import refuse_unfinished
 from .._errors import InputError, TemporalFastWarning
 from .._io.compression import without_compression_suffix
 from .._io.terminal import terminal_safe
+from ..formats._collections.corpus_file import refuse_unfinished
 from ..text import Document
 from . import _options
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .._errors import InputError
-from .._inputs.labels import require_labels
 from ..formats import read_documents
+from ..formats._inputs.labels import require_labels
 from ..text import Document
 from . import _options
 
@@ -103,6 +103,6 @@ def config(args: argparse.Namespace) -> "StatusConfig":
 
 
 def annotator(args: argparse.Namespace) -> "Annotator":
-    from .._annotating import AnnotatorChoice
+    from ..annotator._choice import AnnotatorChoice
 
     return AnnotatorChoice(args.annotator, args.parser).load(args.device)

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .._calendar.written import written_period
 from .._errors import InputError
 from ..formats import RESULT_FORMATS
 from ..text import Document
+from ..times._written import written_period
 from . import _job, _options
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._calendar.periods import Period
-from .._inputs.dates import known_date, with_dates
+from ..formats._inputs.dates import known_date, with_dates
 from ..text import Document
+from ..times._periods import Period
 from ._clues.objections import TIME_ZONES, USUAL_LIMITS, objections, still_to_come
 from ._clues.reading import Reading
 from ._prediction import Prediction

@@ -11,17 +11,17 @@ from typing import Any, Literal, TypeVar, overload
 import numpy as np
 import torch
 
-from .._annotating import AnnotatorChoice, AnnotatorSource, Parser, Provenance
-from .._calendar.written import Written
 from .._errors import InputError, TemporalFastWarning
-from .._inputs.documents import Text, documents_of, is_single
 from .._io.progress import progress_bar
-from .._learning.precision import Precision
-from .._learning.settings import standard_settings
-from .._ragged import batched
+from .._models.precision import Precision
+from .._models.settings import standard_settings
 from ..annotator import Annotator
+from ..annotator._choice import AnnotatorChoice, AnnotatorSource, Parser, Provenance
 from ..formats import mask_dateline, read_documents
+from ..formats._inputs.documents import Text, documents_of, is_single
 from ..text import Document, validate
+from ..text._ragged import batched
+from ..times._written import Written
 from ..training import ModelFormat, choose_device
 from ._check import Check, claims_of, judge
 from ._clues.disagreement import members_disagree

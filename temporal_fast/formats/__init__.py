@@ -1,9 +1,9 @@
 """Files to documents and back. Nothing here imports torch."""
 
-from .._collections.splitting import split_documents
 from ._catalogues.dates import parse_date, parse_year
+from ._collections.splitting import split_documents
 from ._corpus import Corpus, write_corpus
-from ._datelines.mask import mask_dateline, mask_datelines
+from ._datelines import mask_dateline, mask_datelines
 from ._documents.conllu import write_conllu
 from ._documents.timeml_writer import write_timeml
 from ._iterables import as_documents

@@ -7,7 +7,10 @@ from typing import IO
 
 import numpy as np
 
-from .._collections.corpus_file import (
+from .._errors import InputError
+from .._io.atomic import PathLike, atomic_file
+from ..text import Document
+from ._collections.corpus_file import (
     DECODING_ERRORS,
     FOOTER,
     FORMAT_VERSION,
@@ -18,10 +21,7 @@ from .._collections.corpus_file import (
     refuse_unfinished,
     write_records,
 )
-from .._collections.views import LazyDocuments
-from .._errors import InputError
-from .._io.atomic import PathLike, atomic_file
-from ..text import Document
+from ._collections.views import LazyDocuments
 from ._options import Options, Records
 from ._sources.files import Stream, reading
 

@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-from .._collections.corpus_file import MAGIC, refuse_unfinished
-from .._collections.views import Chain
 from .._errors import InputError, TemporalFastWarning
 from .._io.atomic import PathLike
 from .._io.workers import WorkerCount, check_worker_count
@@ -21,6 +19,8 @@ from ._catalogues.delimited import read_csv
 from ._catalogues.json_rows import read_json, read_jsonl
 from ._catalogues.parquet import read_parquet
 from ._catalogues.xlsx import read_xlsx
+from ._collections.corpus_file import MAGIC, refuse_unfinished
+from ._collections.views import Chain
 from ._corpora.anafora import anafora_document, choose_annotations
 from ._corpora.cat import cat_document
 from ._corpora.gigaword import read_gigaword

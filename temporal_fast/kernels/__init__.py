@@ -1,6 +1,6 @@
 """The Triton kernels behind `temporal_fast.ops`. Nothing here is public API.
 
-Each function keeps the contract of its namesake in `_backends/contracts`.
+Each function keeps the contract of its namesake in `ops/_backends/contracts`.
 """
 
 from pathlib import Path

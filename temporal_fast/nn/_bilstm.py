@@ -6,8 +6,8 @@ from torch.nn import Parameter
 from torch.nn.functional import linear
 
 from .. import ops
-from .._backends.cpu_autocast import rounds_products
 from .._kernel_support.checks import check_shape, floats, without_autocast
+from ..ops._backends.cpu_autocast import rounds_products
 
 
 class BiLSTM(torch.nn.Module):

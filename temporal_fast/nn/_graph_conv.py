@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from .. import ops
-from .._backends.attention_conv import fused_attention_conv
 from .._kernel_support.checks import check_device, check_graph, check_index, check_shape, widened
 from ..ops import ConvGraph, EdgeGraph
+from ..ops._backends.attention_conv import fused_attention_conv
 from ._initialise import glorot
 
 Activation = str | Callable[[Tensor], Tensor] | None

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
 from .. import ops
-from .._backends import torch_lstm
-from .._backends.choice import choose
 from .._kernel_support.checks import autocasting, exporting_to_onnx, needs_gradient
+from ..ops._backends import torch_lstm
+from ..ops._backends.choice import choose
 from ._lstm_layouts import Jagged, Layout, Packed, Padded
 
 State = tuple[Tensor, Tensor]

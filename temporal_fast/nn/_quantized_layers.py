@@ -5,8 +5,6 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
 from .. import reference
-from .._backends.choice import choose
-from .._backends.packed import packed_kernels, refuse_gradient
 from .._kernel_support.checks import (
     check_index,
     check_offset_values,
@@ -17,6 +15,8 @@ from .._kernel_support.checks import (
     without_autocast,
 )
 from .._kernel_support.packing import pack_weights
+from ..ops._backends.choice import choose
+from ..ops._backends.packed import packed_kernels, refuse_gradient
 from ._bilstm import BiLSTM
 from ._lstm import LSTM, State
 from ._lstm_layouts import Jagged

@@ -1,6 +1,6 @@
 """The fused ops: argument checks, autograd and the choice of backend."""
 
-from .._backends.choice import backend_report, use_backend
+from ._backends.choice import backend_report, use_backend
 from ._conv_graph import ConvGraph
 from ._edge_aggregate import edge_aggregate, edge_dropout, edge_softmax_aggregate
 from ._edge_graph import EdgeGraph

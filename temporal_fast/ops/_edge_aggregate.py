@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 
 from .. import reference
-from .._backends.choice import choose, kernels
-from .._backends.first_use import vetted
 from .._kernel_support.checks import (
     check_device,
     check_graph,
@@ -19,6 +17,8 @@ from .._kernel_support.checks import (
 )
 from .._kernel_support.dtypes import accumulation_dtype
 from . import _trials
+from ._backends.choice import choose, kernels
+from ._backends.first_use import vetted
 from ._edge_graph import EdgeGraph
 from ._edge_softmax import check_scores, edge_softmax, heads_like, score_floats, with_heads
 

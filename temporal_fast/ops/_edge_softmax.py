@@ -4,8 +4,6 @@ import torch
 from torch import Tensor
 
 from .. import reference
-from .._backends.choice import choose, kernels
-from .._backends.first_use import vetted
 from .._kernel_support.checks import (
     autocasting,
     check_graph,
@@ -17,6 +15,8 @@ from .._kernel_support.checks import (
     widened,
 )
 from . import _trials
+from ._backends.choice import choose, kernels
+from ._backends.first_use import vetted
 from ._edge_graph import EdgeGraph, check_count
 
 # Tells the kernels that the number of groups is not given.

@@ -9,8 +9,6 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.utils import _pytree as pytree
 
-from .._backends.autograd import one_call_a_sample
-from .._backends.choice import LIBRARIES
 from .._kernel_support.edge_layout import (
     BY_SOURCE,
     EDGE_ID,
@@ -23,6 +21,8 @@ from .._kernel_support.edge_layout import (
     TARGET,
     TYPE,
 )
+from ._backends.autograd import one_call_a_sample
+from ._backends.choice import LIBRARIES
 
 library = torch.library.Library("temporal_fast", "FRAGMENT")
 library.define(

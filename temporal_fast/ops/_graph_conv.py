@@ -3,8 +3,6 @@
 from torch import Tensor
 
 from .. import reference
-from .._backends.choice import choose, kernels
-from .._backends.first_use import vetted
 from .._kernel_support.checks import (
     check_device,
     check_graph,
@@ -14,6 +12,8 @@ from .._kernel_support.checks import (
 )
 from .._kernel_support.dtypes import accumulation_dtype
 from . import _trials
+from ._backends.choice import choose, kernels
+from ._backends.first_use import vetted
 from ._conv_graph import ConvGraph
 from ._edge_graph import EdgeGraph
 

@@ -6,11 +6,6 @@ import torch
 from torch import Tensor
 
 from .. import reference
-from .._backends import torch_lstm
-from .._backends.choice import choose, kernels
-from .._backends.cpu_autocast import rounds_products
-from .._backends.first_use import vetted
-from .._backends.torch_lstm import Rival
 from .._kernel_support.checks import (
     check_index,
     check_offset_values,
@@ -23,6 +18,11 @@ from .._kernel_support.checks import (
     without_autocast,
 )
 from . import _trials
+from ._backends import torch_lstm
+from ._backends.choice import choose, kernels
+from ._backends.cpu_autocast import rounds_products
+from ._backends.first_use import vetted
+from ._backends.torch_lstm import Rival
 
 
 def bilstm(table: Tensor, offsets: Tensor, weight_hh: Tensor, rows: Tensor | None = None) -> Tensor:

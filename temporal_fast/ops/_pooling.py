@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 
 from .. import reference
-from .._backends.choice import choose, kernels
-from .._backends.first_use import vetted
 from .._kernel_support.checks import (
     check_device,
     check_index,
@@ -22,6 +20,8 @@ from .._kernel_support.checks import (
     without_autocast,
 )
 from . import _trials
+from ._backends.choice import choose, kernels
+from ._backends.first_use import vetted
 
 
 def _checked_keys(

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from .. import ops
-from .._backends.attention_conv import fused_attention_conv
-from .._backends.trials import Call, Draw, Shape, trial
 from .._kernel_support.gpu import most_sequences_at_once
+from ._backends.attention_conv import fused_attention_conv
+from ._backends.trials import Call, Draw, Shape, trial
 
 
 @trial

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .._errors import InputError
-from .._learning.status_models import JOINT, MODELS
+from .._models.status_models import JOINT, MODELS
 
 THESIS_BINS = {"news": 15, "forum": 30}
 DEFAULT_DOMAIN = "news"

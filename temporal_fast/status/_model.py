@@ -8,17 +8,17 @@ from typing import Any, cast, overload
 
 import torch
 
-from .._annotating import FIRST_ANNOTATOR, AnnotatorChoice, AnnotatorSource, Provenance
 from .._errors import InputError
-from .._inputs.documents import Parser, Text, documents_of, is_single
-from .._inputs.events import Spans, with_events
-from .._learning.precision import Precision
-from .._learning.seeding import seeded
-from .._learning.settings import standard_settings
-from .._learning.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
-from .._ragged import batched
+from .._models.precision import Precision
+from .._models.seeding import seeded
+from .._models.settings import standard_settings
+from .._models.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
 from ..annotator import LAYERS, Annotation, Annotator
+from ..annotator._choice import FIRST_ANNOTATOR, AnnotatorChoice, AnnotatorSource, Provenance
+from ..formats._inputs.documents import Parser, Text, documents_of, is_single
+from ..formats._inputs.events import Spans, with_events
 from ..text import STATUSES, Document, Event
+from ..text._ragged import batched
 from ..training import ModelFormat, TrainingOptions, choose_device
 from ._classifiers.base import Classifier, Corpora, WordVectors
 from ._classifiers.encoder import EncoderClassifier

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._collections.splitting import assign_folds
-from .._collections.stories import find_stories
 from .._errors import InputError, TemporalFastWarning
+from ..formats._collections.splitting import assign_folds
+from ..formats._collections.stories import find_stories
 from ._event_document import EventDocument
 
 VALID_ONE_IN = 7

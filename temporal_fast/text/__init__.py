@@ -1,6 +1,5 @@
 """Documents, vocabularies and ragged batches."""
 
-from .._ragged import offsets_of, token_batches, token_ranges
 from ._document import (
     DCT,
     INVERSE_LABEL,
@@ -12,6 +11,7 @@ from ._document import (
     StatedDate,
     Time,
 )
+from ._ragged import offsets_of, token_batches, token_ranges
 from ._tokenize import MAX_TOKENS, Tokens, tokenize
 from ._validate import validate
 from ._vectors import load_vectors

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._calendar import LIKELY_YEAR
 from .._errors import InputError
-from .._typography import PLAIN_CHARACTERS, combining_marks
+from ._calendar import LIKELY_YEAR
+from ._typography import PLAIN_CHARACTERS, combining_marks
 from ._words import normalize
 
 MAX_TOKENS = 1_000_000

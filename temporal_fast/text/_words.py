@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from .._typography import PLAIN_CHARACTERS, normal_form
 from ._document import Document
+from ._typography import PLAIN_CHARACTERS, normal_form
 
 _TRANSLATION = str.maketrans(PLAIN_CHARACTERS)
 _TREEBANK_ESCAPES = {

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._calendar.periods import Period
 from ..annotator import Annotation
 from ..text import STATUSES, Event, Time
 from ..times import TimeExpression, find_times
+from ..times._periods import Period
 from ._links import agreeing_links
 from ._order.cues import weigh_pairs
 from ._order.order import Order

@@ -9,16 +9,16 @@ from typing import TypeAlias, cast, overload
 import numpy as np
 import torch
 
-from .._annotating import AnnotatorSource
 from .._errors import InputError
-from .._inputs.dates import with_dates
-from .._inputs.documents import Parser, Text, documents_of, is_single
-from .._inputs.events import Spans, with_events
-from .._ragged import batched
 from ..annotator import Annotation
+from ..annotator._choice import AnnotatorSource
 from ..dating import AD3
+from ..formats._inputs.dates import with_dates
+from ..formats._inputs.documents import Parser, Text, documents_of, is_single
+from ..formats._inputs.events import Spans, with_events
 from ..status import EventStatus
 from ..text import STATUSES, Document, Event, Time, validate
+from ..text._ragged import batched
 from ..times import TimeExpression, find_times
 from ._assembly import assemble
 from ._reading.missed_events import with_missed_events

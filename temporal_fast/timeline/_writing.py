@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._calendar import FIRST_YEAR, LAST_YEAR
-from .._calendar.periods import Period
-from .._calendar.written import written_period
-from .._inputs.dates import known_date
-from .._stated import find_stated
 from ..dating import AD3
+from ..formats._inputs.dates import known_date
 from ..text import Document
+from ..text._calendar import FIRST_YEAR, LAST_YEAR
+from ..times._periods import Period
+from ..times._stated import find_stated
+from ..times._written import written_period
 
 GIVEN, STATED, ESTIMATED = "given", "stated", "estimated"
 

@@ -3,7 +3,7 @@
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from .._calendar.written import written_period
+from ..times._written import written_period
 from ._model import Timeline
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from .._calendar.periods import Period
+from ._periods import Period
 
 PAST, FUTURE = "BEFORE", "AFTER"
 FROM_FOCUS = {"the following": "next", "the previous": "last"}

@@ -4,8 +4,8 @@ import datetime
 import re
 from dataclasses import dataclass, replace
 
-from .._calendar.periods import Period
 from ._context import Context
+from ._periods import Period
 from ._rules.clock import PART_AFTER_DAY
 from ._rules.rule import Reading
 from ._scan import Piece

@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._calendar.periods import Period
-from .._calendar.written import Written, written_period
 from .._errors import InputError
 from ._context import FUTURE, PAST, Context
 from ._expression import TimeExpression
+from ._periods import Period
 from ._phrases import Phrase, join
 from ._rules.rule import Reading
 from ._scan import plain_text, scan
 from ._tense import lead_of, side_by_phrase, side_by_tense
+from ._written import Written, written_period
 
 _UNKNOWN_DAYS = (datetime.date(2300, 1, 1), datetime.date(2450, 12, 31))
 """With no date of writing, a value must come out the same on both of these days."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._typography import PLAIN_CHARACTERS
+from ..text._typography import PLAIN_CHARACTERS
 from ._rules import RULES, TRIGGER_WORDS
 from ._rules.rule import Match, Rule
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from .._backends.choice import fallback_reason
 from .._errors import InputError, TemporalFastWarning
+from ..ops._backends.choice import fallback_reason
 
 
 def choose_device(device: str | torch.device | None = None) -> torch.device:

@@ -7,12 +7,12 @@ import pytest
 import torch
 
 from temporal_fast import InputError
-from temporal_fast._learning.encoder import input_embeddings
+from temporal_fast._models.encoder import input_embeddings
 from temporal_fast.dating._members.networks import ENCODERS, NETWORKS, NetworkConfig
 from temporal_fast.dating._members.networks import training as _training
 from temporal_fast.dating._members.networks.member import NetworkMember
 
-from ...learning.tiny_encoder import save_tiny_encoder
+from ...models.tiny_encoder import save_tiny_encoder
 from .corpus import SMALL, YEARS, random_documents, stored, training_data
 
 LEARNT = 0.7  # chance is 0.25

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..._calendar import AMBIGUOUS_MONTHS, LIKELY_YEAR, MONTH_ABBREVIATIONS, MONTHS, WEEKDAYS
-from ..._ragged import span_array
+from ...text._calendar import AMBIGUOUS_MONTHS, LIKELY_YEAR, MONTH_ABBREVIATIONS, MONTHS, WEEKDAYS
+from ...text._ragged import span_array
 
 _MAX_NUMBER_LENGTH = 32
 _CAPITALISED = {

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._errors import InputError
-from ..._learning.dropout import dropout
+from ..._models.dropout import dropout
 from ...text import LINK_LABELS
 from .._decoding.links import PAIR_FEATURES, Candidates
 from .._decoding.trees import SentenceGroups

@@ -6,9 +6,9 @@ from itertools import compress, count
 import numpy as np
 
 from ..._errors import InputError
-from ..._ragged import span_array
-from ..._typography import paragraph_starts
 from ...text import Document, normalized_words, tokenize
+from ...text._ragged import span_array
+from ...text._typography import paragraph_starts
 
 MAX_SEGMENT = 1000
 _FULL_STOPS = frozenset(".!?")

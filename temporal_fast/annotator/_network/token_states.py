@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._ragged import offsets_of
+from ...text._ragged import offsets_of
 
 
 class TokenStates:

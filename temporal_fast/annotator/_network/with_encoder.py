@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._learning.encoder import Pieces, WordEncoder
+from ..._models.encoder import Pieces, WordEncoder
 from ...text import Vocabulary
 from .features import TokenBatch
 from .network import Sizes

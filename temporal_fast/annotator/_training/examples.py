@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._ragged import span_array
 from ...text import DCT, Document, offsets_of, token_ranges, tokenize
+from ...text._ragged import span_array
 from .._decoding.links import Candidates, find_candidates
 from .._decoding.trees import SentenceGroups, group_sentences
 from .._network.features import spaced_words

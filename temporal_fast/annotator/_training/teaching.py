@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..._ragged import span_array
 from ...text import Document, normalized_words, token_ranges
+from ...text._ragged import span_array
 from ...training import to_device
 from .._annotator import Annotator
 from .._decoding.links import find_candidates

@@ -12,10 +12,10 @@ import torch
 
 from ..._errors import InputError
 from ..._io.progress import progress_bar
-from ..._learning.encoder import WordEncoder, parameter_groups
-from ..._learning.precision import Precision
-from ..._learning.seeding import seeded
-from ..._learning.settings import standard_settings
+from ..._models.encoder import WordEncoder, parameter_groups
+from ..._models.precision import Precision
+from ..._models.seeding import seeded
+from ..._models.settings import standard_settings
 from ...text import Document, token_batches, validate
 from ...training import TrainingOptions, fit, to_device
 from .._annotator import Annotator

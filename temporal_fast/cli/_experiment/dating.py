@@ -68,8 +68,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..._annotating import AnnotatorChoice
-    from ..._io.checkpoint import checkpoint_folder
+    from ..._models.checkpoint import checkpoint_folder
+    from ...annotator._choice import AnnotatorChoice
     from ...dating import ComparisonSettings, Recipe, compare_daters
     from ...report import plot_comparison
     from ...training import is_main_process

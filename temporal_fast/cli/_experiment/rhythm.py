@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..._errors import InputError
-    from ..._inputs.labels import has_labels
     from ..._io.atomic import refuse_overwrite
     from ..._io.pictures import picture_kind
+    from ...formats._inputs.labels import has_labels
     from ...report import plot_rhythms
     from ...status import EventStatus, Rhythm
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..._learning.status_models import MODELS, THESIS_MODELS
+from ..._models.status_models import MODELS, THESIS_MODELS
 from .. import _options, _status_options
 
 _STUDIES = {

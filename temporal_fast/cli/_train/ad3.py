@@ -90,7 +90,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..._io.checkpoint import checkpoint_folder
+    from ..._models.checkpoint import checkpoint_folder
     from ...dating import AD3, format_range, format_scores
 
     if args.fine_tune and args.tune:

@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..._io.checkpoint import checkpoint_folder
+    from ..._models.checkpoint import checkpoint_folder
     from ...annotator import Annotator, train_annotator
     from ...formats import read_documents
 

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..._learning.status_models import JOINT, MODELS
+from ..._models.status_models import JOINT, MODELS
 from .. import _options, _status_options
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _teacher(args: argparse.Namespace) -> "Annotator | EventStatus":
-    from ..._io.model_folder import read_manifest
-    from ..._io.model_location import resolve_model
+    from ..._models.folder import read_manifest
+    from ..._models.location import resolve_model
     from ...annotator import Annotator
     from ...status import EventStatus
 
@@ -75,7 +75,7 @@ def _teacher(args: argparse.Namespace) -> "Annotator | EventStatus":
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..._io.checkpoint import checkpoint_folder
+    from ..._models.checkpoint import checkpoint_folder
     from ...status import EventStatus
 
     shared = _status_options

@@ -5,9 +5,9 @@ import functools
 import re
 from collections.abc import Iterator
 
-from ..._calendar import DAY, MONTH, YEAR
-from ..._calendar.numbers import CARDINAL, ORDINAL, parse_number
+from ...text._calendar import DAY, MONTH, YEAR
 from ...times import resolve
+from ...times._numbers import CARDINAL, ORDINAL, parse_number
 from .clue import ANNIVERSARY, RELATIVE_YEAR, YEARS_AGO, Clue
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..._calendar import LAST_YEAR
+from ...text._calendar import LAST_YEAR
 
 RELATIVE_YEAR, YEARS_AGO, ANNIVERSARY = "relative year", "years ago", "anniversary"
 NEW_WORD = "new word"

@@ -6,7 +6,7 @@ import string
 from collections import defaultdict
 from pathlib import Path
 
-from ..._calendar import LAST_YEAR
+from ...text._calendar import LAST_YEAR
 from .clue import NEW_WORD, Clue
 
 _KEPT = (string.ascii_letters + string.digits).encode()

@@ -3,8 +3,8 @@
 import datetime
 from collections.abc import Sequence
 
-from ..._calendar.periods import Period
 from ..._io.templates import percent, years
+from ...times._periods import Period
 from .._prediction import Bounds, Prediction
 from .clue import NEW_WORD, Clue
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..._calendar.periods import Period
+from ...times._periods import Period
 from .._prediction import Bounds, Prediction
 from .clue import Clue
 from .objections import objections, still_to_come

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ..._calendar.written import written_period
 from ..._errors import InputError
-from ..._ragged import batched
 from ...formats import mask_dateline
 from ...text import Document
+from ...text._ragged import batched
+from ...times._written import written_period
 from .._check import judge
 from .find import part_stated, prose_clues
 

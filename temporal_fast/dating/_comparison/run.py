@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..._collections.views import View
 from ..._errors import InputError
-from ..._io.checkpoint import load_checkpoint, save_checkpoint
 from ..._io.processes import from_main_process
 from ..._io.progress import report
-from ..._learning.settings import standard_settings
-from ..._ragged import batched
+from ..._models.checkpoint import load_checkpoint, save_checkpoint
+from ..._models.settings import standard_settings
 from ...annotator import Annotator
+from ...formats._collections.views import View
 from ...text import Document
+from ...text._ragged import batched
 from ...training import TrainingOptions, is_main_process, metrics
 from .._members.hashed_text import HashedTexts
 from .._members.networks import NetworkConfig, TrainingData

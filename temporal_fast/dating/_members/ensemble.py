@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._learning.settings import standard_settings
+from ..._models.settings import standard_settings
 from .._flags import Style
 from .._year_classes import YearClasses
 from .hashed_text import KIND_BITS, HashedText

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._errors import InputError
-from ..._typography import paragraph_starts
 from ...annotator import Annotation, Annotator
 from ...text import Document, tokenize
+from ...text._typography import paragraph_starts
 from .networks.batches.arrays import LAYERS, annotation_rows
 
 _YEARS = frozenset(map(str, range(1700, 2100)))

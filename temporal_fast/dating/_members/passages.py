@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._ragged import ragged_arange
 from ...text import offsets_of
+from ...text._ragged import ragged_arange
 from .._year_classes import YearClasses
 from .census import Census
 from .hashed_text import KIND_BITS, NUMBER, HashedText, look_up

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from ..._calendar import LIKELY_YEAR
 from ..._io.progress import progress_bar
 from ...annotator import Annotation, Annotator
+from ...text._calendar import LIKELY_YEAR
 from .._members.excerpts import Excerpt, excerpt_document, read_excerpts
 from .._members.protocol import MemberTask
 from .documents import DatedDocuments

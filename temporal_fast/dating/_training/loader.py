@@ -7,13 +7,13 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from ..._collections.splitting import dated_only, warn_of_duplicates
-from ..._collections.views import View
 from ..._errors import InputError
-from ..._inputs.documents import documents_of
 from ..._io.progress import report
 from ...annotator import Annotator
 from ...formats import load_documents, mask_datelines, split_documents
+from ...formats._collections.splitting import dated_only, warn_of_duplicates
+from ...formats._collections.views import View
+from ...formats._inputs.documents import documents_of
 from ...text import Document
 from ...training import is_main_process
 from .documents import DatedDocuments

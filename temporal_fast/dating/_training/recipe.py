@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 
 from ..._errors import InputError
-from ..._learning.word_vectors import names_a_model
+from ..._models.word_vectors import names_a_model
 from ...training import TrainingOptions
 from .._members.networks import NETWORKS, PAPER_CONFIG, RELATIVE_CONFIG, NetworkConfig
 from .._members.registry import MEMBERS, PAPER_MEMBERS, RELATIVE_MEMBERS

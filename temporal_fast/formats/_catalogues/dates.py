@@ -5,11 +5,11 @@ import numbers
 import re
 import sys
 
-from ..._calendar import FIRST_YEAR, LAST_YEAR, MONTH, YEAR
-from ..._calendar.written import mail_day
 from ..._errors import InputError
-from ..._typography import normal_form
 from ...text import Document, StatedDate
+from ...text._calendar import FIRST_YEAR, LAST_YEAR, MONTH, YEAR
+from ...text._typography import normal_form
+from ...times._written import mail_day
 from .._options import quoted
 
 _LONGEST_DATE = 120

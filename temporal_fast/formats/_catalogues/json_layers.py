@@ -5,9 +5,9 @@ import json
 import re
 from typing import Any
 
-from ..._calendar import YEAR
 from ..._errors import InputError
 from ...text import LINK_LABELS, Document, Event, Link, StatedDate, Time
+from ...text._calendar import YEAR
 from .._corpora.link_labels import check_span, parse_status
 from .._options import quoted
 

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from ..._errors import InputError
-from ..._stated.datelines import is_date_line
 from ...text import Document, Event, Time
+from ...times._stated.datelines import is_date_line
 from .._catalogues.dates import set_date, stamp_date
 from .._sources.files import File
 from .link_labels import Graph

@@ -7,8 +7,8 @@ from collections import Counter
 from typing import Any
 
 from ..._errors import InputError
-from ..._typography import normal_form
 from ...text import Document
+from ...text._typography import normal_form
 from .._options import Options, Records, quoted
 from .._sources.files import File, Stream
 from .page_date import other_dates, page_date

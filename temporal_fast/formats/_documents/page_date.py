@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ..._typography import normal_form
 from ...text import StatedDate
+from ...text._typography import normal_form
 from .._catalogues.dates import stated_date
 
 _SOURCE = "page metadata"

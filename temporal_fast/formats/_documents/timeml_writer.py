@@ -5,12 +5,12 @@ import re
 from typing import IO
 from xml.sax.saxutils import escape, quoteattr
 
-from ..._calendar import FIRST_YEAR, LAST_YEAR
-from ..._calendar.written import Written, written_period
 from ..._errors import InputError
-from ..._stated import find_stated
 from ...text import DCT, Document, Link, Time
+from ...text._calendar import FIRST_YEAR, LAST_YEAR
 from ...times import TimeExpression, find_times
+from ...times._stated import find_stated
+from ...times._written import Written, written_period
 from .._corpora.link_labels import LAYERS
 from .timeml import LAYERS_COMMENT
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..._calendar import LAST_YEAR
 from ...dating import TITLES, Prediction
+from ...text._calendar import LAST_YEAR
 
 _TICK_STEPS = (1, 2, 5, 10, 20, 25, 50, 100, 200, 500, 1000)
 _MOST_TICKS = 12

@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..._learning.precision import Precision
-from ..._learning.word_vectors import pretrained_vectors
-from ..._ragged import batched
+from ..._models.precision import Precision
+from ..._models.word_vectors import pretrained_vectors
 from ...text import STATUSES, Vocabulary
+from ...text._ragged import batched
 from ...training import TrainingOptions, to_device
 from .._config import StatusConfig
 from .._event_document import UNLABELLED, EventDocument, all_labels

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._learning.encoder import Pieces, WordEncoder, parameter_groups
-from ..._learning.seeding import seeded
-from ..._ragged import offsets_of
+from ..._models.encoder import Pieces, WordEncoder, parameter_groups
+from ..._models.seeding import seeded
 from ...text import STATUSES, token_batches
+from ...text._ragged import offsets_of
 from ...training import TrainingOptions, fit, to_device
 from .._config import StatusConfig
 from .._event_document import EventDocument

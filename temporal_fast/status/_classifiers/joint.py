@@ -11,9 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ... import nn
-from ..._learning.dropout import dropout
-from ..._learning.seeding import seeded
-from ..._learning.status_models import JOINT
+from ..._models.dropout import dropout
+from ..._models.seeding import seeded
+from ..._models.status_models import JOINT
 from ...text import STATUSES, Vocabulary, token_batches
 from ...training import TrainingOptions, fit, to_device
 from .._config import StatusConfig

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._ragged import offsets_of, ragged_arange
 from ...text import Vocabulary
+from ...text._ragged import offsets_of, ragged_arange
 from .._config import StatusConfig
 from .base import Corpora, Corpus
 from .syntax import Syntax

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..._learning.linear import fit_linear
+from ..._models.linear import fit_linear
 from ...text import STATUSES, Vocabulary, offsets_of
 from ...training import TrainingOptions, choose_device
 from .._config import StatusConfig

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from ... import nn
 from ..._errors import InputError
-from ..._learning.dropout import dropout
-from ..._learning.frozen_cache import FrozenCache
+from ..._models.dropout import dropout
+from ..._models.frozen_cache import FrozenCache
 from ...annotator import PENN_TAGS
 from ...text import STATUSES, Document, Vocabulary, offsets_of, validate
 from .._event_document import UNLABELLED, EventDocument, all_labels

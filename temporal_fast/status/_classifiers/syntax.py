@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._ragged import children_by_head, offsets_of, ragged_arange
+from ...text._ragged import children_by_head, offsets_of, ragged_arange
 from .._event_document import EventDocument
 
 MAX_PATH = 8

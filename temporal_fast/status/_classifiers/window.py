@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._errors import InputError
-from ..._learning.dropout import dropout
-from ..._learning.seeding import seeded
-from ..._learning.status_models import ENRICHED
+from ..._models.dropout import dropout
+from ..._models.seeding import seeded
+from ..._models.status_models import ENRICHED
 from ...text import STATUSES, Vocabulary
 from ...training import DoubleBatch, History, TrainingOptions, fit, to_device
 from .._config import THESIS_BINS, StatusConfig

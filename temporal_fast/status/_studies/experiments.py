@@ -10,8 +10,8 @@ import torch
 
 from ..._errors import InputError
 from ..._io.progress import progress_bar
-from ..._learning.settings import standard_settings
-from ..._learning.status_models import ENRICHED, JOINT, THESIS_MODELS
+from ..._models.settings import standard_settings
+from ..._models.status_models import ENRICHED, JOINT, THESIS_MODELS
 from ...annotator import Annotator
 from ...training import TrainingOptions
 from .._classifiers.base import Corpora, WordVectors

@@ -4,8 +4,8 @@ import datetime
 import re
 from collections.abc import Sequence
 
-from ..._calendar.periods import Period
 from ...times import TimeExpression
+from ...times._periods import Period
 from .._reading.statuses import AFTER, OVERLAP
 from .._reading.time_phrases import Relation, TimePhrase
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._errors import InputError
-from ..._ragged import children_by_head, token_ranges
 from ...annotator import Annotation
 from ...text import Event, Time
+from ...text._ragged import children_by_head, token_ranges
 from .words import AUXILIARIES, HAVE
 
 ROOT = -1

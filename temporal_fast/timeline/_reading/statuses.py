@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._calendar.periods import Period
 from ...text import STATUSES
 from ...times import TimeExpression
+from ...times._periods import Period
 from .parse import ROOT, Parse
 from .time_phrases import Relation, TimePhrase
 from .words import BE, SCHEDULING, TAKING_PLACE, inflected, words

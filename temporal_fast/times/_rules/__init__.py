@@ -1,6 +1,6 @@
 """The forms of time expression. Of two that overlap the longer wins, and then the earlier here."""
 
-from ..._calendar import MONTH_ABBREVIATIONS, MONTHS, WEEKDAYS
+from ...text._calendar import MONTH_ABBREVIATIONS, MONTHS, WEEKDAYS
 from . import clock, dates, durations, parts_of_year, relative, years
 
 RULES = (

@@ -2,9 +2,9 @@
 
 import re
 
-from ..._calendar.numbers import parse_number
-from ..._calendar.periods import Period
 from .._context import FUTURE, PAST, Context
+from .._numbers import parse_number
+from .._periods import Period
 from .rule import Match, Reading, Rule, after, preceded_by, word
 
 PARTS_OF_DAY = {"morning": "MO", "afternoon": "AF", "evening": "EV", "night": "NI"}

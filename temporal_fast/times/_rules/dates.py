@@ -5,7 +5,7 @@ import re
 
 from dateutil.easter import easter
 
-from ..._calendar import (
+from ...text._calendar import (
     AMBIGUOUS_MONTHS,
     ANY_WEEKDAY,
     MONTH,
@@ -15,10 +15,10 @@ from ..._calendar import (
     month_number,
     weekday_number,
 )
-from ..._calendar.numbers import ORDINAL, parse_number
-from ..._calendar.periods import Period
-from ..._calendar.written import value_of_figures
 from .._context import FROM_FOCUS, PAST, Context, around
+from .._numbers import ORDINAL, parse_number
+from .._periods import Period
+from .._written import value_of_figures
 from .rule import (
     AND_YEAR,
     DIRECTION,

@@ -2,10 +2,10 @@
 
 import re
 
-from ..._calendar import MONTH, WEEKDAY, month_number, weekday_number
-from ..._calendar.numbers import CARDINAL
-from ..._calendar.periods import SEASONS
+from ...text._calendar import MONTH, WEEKDAY, month_number, weekday_number
 from .._context import FUTURE, Context
+from .._numbers import CARDINAL
+from .._periods import SEASONS
 from .clock import PART, PARTS_OF_DAY
 from .parts_of_year import SEASON_NUMBERS
 from .relative import step

@@ -2,10 +2,10 @@
 
 import re
 
-from ..._calendar import MONTH, YEAR, month_number
-from ..._calendar.numbers import parse_number
-from ..._calendar.periods import Period
+from ...text._calendar import MONTH, YEAR, month_number
 from .._context import FUTURE, PAST, Context
+from .._numbers import parse_number
+from .._periods import Period
 from .rule import (
     AND_YEAR,
     DIRECTION,

@@ -2,9 +2,9 @@
 
 import re
 
-from ..._calendar import YEAR
-from ..._calendar.periods import MONTHS_IN, Period
+from ...text._calendar import YEAR
 from .._context import FUTURE, PAST, Context
+from .._periods import MONTHS_IN, Period
 from .rule import (
     COUNT,
     SOME,

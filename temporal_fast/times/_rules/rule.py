@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..._calendar import YEAR
-from ..._calendar.numbers import CARDINAL, parse_number
-from ..._calendar.periods import Period
+from ...text._calendar import YEAR
 from .._context import Context
+from .._numbers import CARDINAL, parse_number
+from .._periods import Period
 
 Match = re.Match[str]
 Reading = Period | str | None

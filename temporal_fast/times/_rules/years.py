@@ -3,10 +3,10 @@
 import datetime
 import re
 
-from ..._calendar import LIKELY_YEAR, YEAR
-from ..._calendar.numbers import ORDINAL, parse_number
-from ..._calendar.periods import Period
+from ...text._calendar import LIKELY_YEAR, YEAR
 from .._context import Context
+from .._numbers import ORDINAL, parse_number
+from .._periods import Period
 from .rule import Match, Reading, Rule, after, before, full_year, preceded_by, word
 
 DECADES = (

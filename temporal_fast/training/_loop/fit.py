@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._backends.choice import choose
 from ..._errors import InputError
-from ..._io.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from ..._io.processes import from_main_process, join_processes, world
 from ..._io.progress import progress_bar, report
+from ..._models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from ...ops._backends.choice import choose
 from .._devices import choose_device, to_device
 from .batches import Collate, Order, built_ahead, take
 from .gradients import CapturedGradients, DistributedGradients, Gradients, Loss

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from ..._backends import first_use
+from ...ops._backends import first_use
 from .._devices import map_fields
 
 Loss = Callable[[Any, Any], Tensor | tuple[Tensor, Tensor | int]]

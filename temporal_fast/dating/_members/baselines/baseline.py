@@ -9,9 +9,9 @@ import torch
 from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
-from ...._learning.linear import fit_linear
-from ...._ragged import batched
+from ...._models.linear import fit_linear
 from ....text import Document
+from ....text._ragged import batched
 from ..networks import TrainingData
 from ..protocol import (
     LEAST_LOG_PROBABILITY,

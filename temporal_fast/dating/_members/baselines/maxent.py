@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
-from ...._calendar import YEAR
 from ....text import Document, normalized_words
+from ....text._calendar import YEAR
 from ..networks import TrainingData
 from .baseline import (
     Arrays,

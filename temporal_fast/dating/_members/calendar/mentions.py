@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ...._calendar import DAY, MONTH, WEEKDAY, YEAR, day_number, month_number, weekday_number
-from ...._typography import PLAIN_CHARACTERS
+from ....text._calendar import DAY, MONTH, WEEKDAY, YEAR, day_number, month_number, weekday_number
+from ....text._typography import PLAIN_CHARACTERS
 
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"

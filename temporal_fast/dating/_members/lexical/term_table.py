@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ...._ragged import ragged_arange
 from ....text import offsets_of
+from ....text._ragged import ragged_arange
 from ..packing import pack, unpack
 
 MAX_TERMS = 1_000_000

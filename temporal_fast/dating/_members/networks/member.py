@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ...._errors import InputError
-from ...._learning.precision import Precision
+from ...._models.precision import Precision
 from ....text import Document, token_batches
 from ....training import History, TrainingOptions
 from ..._evidence import Findings

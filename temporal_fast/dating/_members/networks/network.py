@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .... import nn, ops
 from ...._errors import InputError
-from ...._learning.dropout import dropout
+from ...._models.dropout import dropout
 from ....text import LINK_LABELS
 from .batches.tensors import NetworkBatch
 from .config import ENCODERS, Architecture, NetworkConfig

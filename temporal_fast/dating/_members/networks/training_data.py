@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_matrix
 
-from ...._collections.splitting import assign_folds, stories_to_split
 from ...._errors import InputError
+from ....formats._collections.splitting import assign_folds, stories_to_split
 from ....text import Document, Vocabulary, token_batches
 from .batches.arrays import DocumentArrays, lexicon_words
 from .lexicon import Lexicon

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from ...._errors import InputError
-from ...._learning.seeding import seeded
-from ...._learning.word_vectors import pretrained_vectors
+from ...._models.seeding import seeded
+from ...._models.word_vectors import pretrained_vectors
 from ....text import Vocabulary
 from .config import NetworkConfig
 from .lexicon import PROFILE_EXTRAS, Lexicon

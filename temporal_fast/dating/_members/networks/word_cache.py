@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .... import nn
-from ...._learning.frozen_cache import FrozenCache
+from ...._models.frozen_cache import FrozenCache
 from .lexicon import Lexicon
 from .network import DatingNetwork
 

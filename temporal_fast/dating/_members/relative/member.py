@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from ...._errors import InputError
-from ...._learning.precision import Precision
-from ...._learning.seeding import seeded
-from ...._learning.word_vectors import pretrained_vectors
+from ...._models.precision import Precision
+from ...._models.seeding import seeded
+from ...._models.word_vectors import pretrained_vectors
 from ....text import Vocabulary, token_batches
 from ....training import fit
 from ..._year_classes import YearClasses

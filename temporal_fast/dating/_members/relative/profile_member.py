@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...._ragged import span_array
 from ....text import Vocabulary, offsets_of
+from ....text._ragged import span_array
 from ....training import to_device
 from ..._evidence import Findings
 from ..census import Census, class_shares

@@ -8,9 +8,9 @@ from typing import IO, NamedTuple, TypeVar
 import numpy as np
 
 from ....._errors import InputError
-from ....._ragged import span_array
 from .....annotator import Annotation
 from .....text import LINK_LABELS, Document, normalized_words, offsets_of, token_ranges, validate
+from .....text._ragged import span_array
 
 Annotated = TypeVar("Annotated", bound=Document | Annotation)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....._ragged import ragged_arange
 from .....text import offsets_of
+from .....text._ragged import ragged_arange
 from ..config import Architecture
 from .arrays import DocumentArrays
 

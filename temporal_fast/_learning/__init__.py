@@ -1,1 +1,0 @@
-"""What the models share in building, training and running their networks."""

@@ -1,1 +1,0 @@
-"""Finding and masking the lines that say when a text was written."""

@@ -1,0 +1,49 @@
+"""AT-GCN as one op, where Triton runs and the layer is narrow enough to be bound by launches."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from ..._kernel_support.checks import floats
+from .choice import choose, kernels
+from .first_use import vetted
+from .trials import TRIALS
+
+WIDEST = 128  # a program holds whole rows in registers
+_NAMES = ("x", "weight", "bias", "self_weight", "self_bias", "attn_weight", "attn_vector")
+
+
+def fused_attention_conv(
+    x: Tensor, graph: Sequence[Tensor], parameters: Sequence[Tensor], relu: bool
+) -> Tensor | None:
+    """The layer's result, or `None` where `source_attention` and `graph_conv` must give it.
+
+    Args:
+        x: `[N, I]`, already checked against the graph.
+        graph: The four tensors of a `ConvGraph`.
+        parameters: weight, bias, self_weight, self_bias, attn_weight and attn_vector.
+        relu: Apply ReLU to the sum.
+    """
+    if choose("graph_conv", x.device) != "triton" or not _fits(x, graph[3], parameters):
+        return None
+    x, *parameters = floats("triton", dict(zip(_NAMES, (x, *parameters), strict=True)))
+    sizes = {"weight": parameters[0], "attn_weight": parameters[4], "relu": relu}
+    if vetted("triton", TRIALS["attention_conv"], x, *parameters, **sizes) != "triton":
+        return None
+    return kernels("triton").attention_conv(x, *parameters, *graph, relu)[0]
+
+
+def _fits(x: Tensor, type_offsets: Tensor, parameters: Sequence[Tensor]) -> bool:
+    """Parameters of the wrong shapes are left to the two ops, whose errors name them."""
+    labels, width = type_offsets.shape[0] - 2, x.shape[1]
+    out, keys = parameters[0].shape[-1], parameters[-1].shape[-1]
+    shapes = [
+        (labels, width, out),
+        (labels, out),
+        (width, out),
+        (out,),
+        (2, width, keys),
+        (2, keys),
+    ]
+    narrow = min(width, out, keys) > 0 and max(width, out, keys) <= WIDEST
+    return narrow and [parameter.shape for parameter in parameters] == shapes
