@@ -10,7 +10,7 @@ import pytest
 from temporal_fast.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 CARDS = sorted(ROOT.glob("temporal_fast/pretrained/*/README.md"))
 BLOCK = re.compile(r"(<!-- not run -->\s*)?^```(\w+)\n(.*?)^```", re.M | re.S)
 
@@ -60,7 +60,7 @@ def test_links_lead_to_files(page):
 
 def test_the_api_reference_is_current():
     script = runpy.run_path(str(ROOT / "scripts/api_reference.py"))
-    assert (ROOT / "docs/api.md").read_text("utf-8") == script["page"]()
+    assert (ROOT / "docs/reference/api.md").read_text("utf-8") == script["page"]()
 
 
 def test_the_readme_shows_real_output(scratch_folder, capsys):

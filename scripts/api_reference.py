@@ -1,6 +1,6 @@
-"""Prints docs/api.md from the public names and their docstrings.
+"""Prints docs/reference/api.md from the public names and their docstrings.
 
-Usage: python scripts/api_reference.py > docs/api.md
+Usage: python scripts/api_reference.py > docs/reference/api.md
 """
 
 import importlib
@@ -14,7 +14,7 @@ import temporal_fast
 INTRODUCTION = """# API reference
 
 Every public name, with its arguments. `help(NAME)` explains them, and the
-[manual](../README.md#manual) has examples. `scripts/api_reference.py` writes this page.
+[manual](../../README.md#manual) has examples. `scripts/api_reference.py` writes this page.
 """
 LONGEST_DEFAULT = 24
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds, tests and benchmarks the kernels on a machine with an NVIDIA GPU, in ten minutes and
-# without a network. docs/gpu.md lists what must be installed; the environment is left as it is.
+# without a network. docs/reference/platforms.md lists what must be installed; the environment is left as it is.
 #
 #   scripts/gpu_check.sh [--brief] [FOLDER [STAGE...]]
 #
