@@ -248,3 +248,26 @@ def test_half_precision_as_on_a_gpu_gives_the_same_layers(annotator, monkeypatch
     ((document, halved),) = annotator.stream_encoded([STORY])
     assert document == expected and halved.states.dtype == torch.float32
     assert 0 < (halved.states - encoding.states).abs().max() < 0.1
+
+
+def test_the_verbs_of_the_other_models_work(annotator):
+    text = "The council closed the bridge on Monday."
+    assert annotator.predict(text) == annotator(text) == next(annotator.predict_stream([text]))
+    assert annotator.evaluate([annotator.predict(text)])["events"]["f1"] == 1
+
+
+def test_added_events_are_linked_as_if_they_had_been_given(annotator):
+    text = "The council closed the bridge on Monday. Its mayor resigned."
+
+    def nouns(annotation):
+        assert annotation.links is None
+        return [token for token, tag in enumerate(annotation.tags) if tag.startswith("NN")]
+
+    (added,) = annotator.stream_arrays([text], scores=True, more_events=nouns)
+    events = added.to_document().events
+    words = [text[event.start : event.end] for event in events]
+    assert words == ["council", "closed", "bridge", "mayor", "resigned"]
+    (given,) = annotator.stream_arrays([Document(text, events=events)], scores=True)
+    assert added.links.tolist() == given.links.tolist()
+    assert added.happened == pytest.approx(given.happened, abs=1e-5)
+    assert added.states_of(range(len(added.words))).shape == (12, annotator.state_size)

@@ -16,8 +16,7 @@ TEXTS = [
     "“We accept the verdict,” the First Minister said. Talks on new powers are continuing, "
     "and a draft law will be published in January.",
 ]
-# The annotator and the status model that every released model was trained with.
-ANNOTATOR, STATUS = "annotator", "status"
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def annotations(annotator):
@@ -45,12 +44,17 @@ def answers(name, **options):
 
 
 MODELS = {
-    "annotator": (Annotator, ANNOTATOR, annotations),
+    "annotator": (Annotator, "annotator", annotations),
     "wiki-events": (AD3, "wiki-events", years),
     "sotu": (AD3, "sotu", years),
-    "status": (EventStatus, STATUS, statuses),
+    "status": (EventStatus, "status", statuses),
     "stored annotator": (Annotator, TESTS / "annotator/fixtures/v1", annotations),
     "stored dater": (AD3, TESTS / "dating/fixtures/dater-v1", years),
     "stored enriched model": (EventStatus, TESTS / "status/fixtures/enriched-1", statuses),
     "stored joint model": (EventStatus, TESTS / "status/fixtures/joint-1", statuses),
+    "annotator-2": (Annotator, "annotator-2", annotations),
+    "status-2": (EventStatus, "status-2", statuses),
+    "stored annotator of 51bcd5b": (Annotator, FIXTURES / "joint-51bcd5b/annotator", annotations),
+    "stored joint model of 51bcd5b": (EventStatus, FIXTURES / "joint-51bcd5b", statuses),
+    "stored enriched model of 51bcd5b": (EventStatus, FIXTURES / "enriched-51bcd5b", statuses),
 }

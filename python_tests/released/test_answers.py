@@ -1,9 +1,11 @@
-"""The models of the first release give its answers. `answers.json` was recorded from it."""
+"""Each model gives the answers in `answers.json`, which the release that wrote it recorded."""
 
 import json
 from pathlib import Path
 
 import pytest
+
+from temporal_fast import AD3
 
 from .answers import MODELS, answers
 
@@ -33,3 +35,25 @@ def test_a_released_model_gives_its_released_answers(name):
     # A stored model stays in float32 unasked.
     options = {} if name.startswith("stored") else {"precision": "float32"}
     assert_same(json.loads(json.dumps(answers(name, **options))), RECORDED[name], name)
+
+
+@pytest.mark.filterwarnings("ignore:.*trained on the output")
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if name.startswith("stored") and MODELS[name][0] is not AD3]
+)
+def test_a_migrated_model_is_saved_with_its_fingerprint_and_answers(name, tmp_path):
+    kind, folder, ask = MODELS[name]
+    kind.from_pretrained(folder, device="cpu").save_pretrained(tmp_path / "new")
+    old, new = (json.loads((one / "config.json").read_text()) for one in (folder, tmp_path / "new"))
+    assert (old["format_version"], new["format_version"]) == (1, 2)
+    model = kind.from_pretrained(tmp_path / "new", device="cpu")
+    assert model.fingerprint == new["fingerprint"] == old["fingerprint"]
+    assert_same(json.loads(json.dumps(ask(model))), RECORDED[name], name)
+
+
+def test_changed_weights_lose_the_stored_fingerprint():
+    kind, folder, _ = MODELS["stored joint model"]
+    model = kind.from_pretrained(folder, device="cpu")
+    stored = model.fingerprint
+    next(model.parameters()).data.add_(1)
+    assert model.fingerprint != stored

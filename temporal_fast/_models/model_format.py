@@ -89,6 +89,7 @@ class ModelFormat:
         half: bool = False,
         overwrite: bool = False,
         lowered_on: Sequence[str] = (),
+        fingerprint: str | None = None,
     ) -> str:
         """Writes the folder whole or not at all, and returns the model's fingerprint.
 
@@ -101,9 +102,10 @@ class ModelFormat:
             half: Whether to store float32 tensors in float16. They load as float32.
             overwrite: Whether to replace a saved model. Other files in its folder are kept.
             lowered_on: As in `SavedModel`. It is no part of the fingerprint.
+            fingerprint: The one that these contents were loaded under, which a migration keeps.
         """
         folder, extras, parts = Path(folder), extras or {}, parts or {}
-        fingerprint = self.fingerprint(config, tensors, extras)
+        fingerprint = fingerprint or self.fingerprint(config, tensors, extras)
         if is_launched_worker():
             return fingerprint
         names = [*extras, *parts]
@@ -153,7 +155,10 @@ class ModelFormat:
             raise InputError(f"{source}: a model of kind {kind!r}, where {self.kind!r} is needed")
         version = self._record.version_of(manifest, source)
         with reporting_damage(folder):
-            return self._record.migrate(_read_contents(folder, manifest), version)
+            saved = self._record.migrate(_read_contents(folder, manifest), version)
+        if folder.parent == SHIPPED:
+            saved.lowered_on = ("cpu", "cuda")  # Their scores have been measured in int8.
+        return saved
 
 
 def _read_contents(folder: Path, manifest: dict[str, Any]) -> SavedModel:
@@ -177,8 +182,7 @@ def _read_contents(folder: Path, manifest: dict[str, Any]) -> SavedModel:
     for name, part in parts.items():
         if not _EXTRA_NAME.fullmatch(name) or not part.is_dir():
             raise ValueError(f"{name} is missing")
-    # The shipped models' scores have been measured in int8.
-    lowered_on = ("cpu", "cuda") if folder.parent == SHIPPED else manifest.get("lowered_on", ())
+    lowered_on = manifest.get("lowered_on", ())
     config, fingerprint = manifest["config"], manifest["fingerprint"]
     return SavedModel(folder, config, tensors, extras, fingerprint, parts, tuple(lowered_on))
 

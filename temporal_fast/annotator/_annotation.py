@@ -1,6 +1,6 @@
 """A document's layers as flat arrays."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -99,6 +99,10 @@ class Annotation:
             labels = _LINK_NAMES[self.links[:, 2]].tolist()
             document.links = list(map(Link, *self.links[:, :2].T.tolist(), labels))
         return document
+
+
+EventFinder = Callable[[Annotation], Sequence[int] | np.ndarray]
+"""Gives the tokens of further events, from an annotation that has no links yet."""
 
 
 def chosen_layers(layers: Collection[str]) -> frozenset[str]:

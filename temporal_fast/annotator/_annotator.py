@@ -1,42 +1,36 @@
 """The public annotator."""
 
 import os
-import warnings
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, cast, overload
 
 import numpy as np
 import torch
 
-from .._errors import InputError, TemporalFastWarning
-from .._models.encoder import WordEncoder
+from .._errors import InputError
 from .._models.precision import Precision
-from .._models.seeding import seeded
 from .._models.settings import standard_settings
 from ..formats._inputs.documents import Parser, Text, documents_of, is_single
-from ..text import Document, Vocabulary, validate
+from ..text import Document, validate
 from ..text._ragged import batched
-from ..training import ModelFormat, choose_device
+from ..training import choose_device
 from ._annotation import (
     LAYERS,
     Annotation,
     Encoding,
+    EventFinder,
     chosen_layers,
     missing_layers,
 )
 from ._forward_pass import ForwardPass, Keep, Predictor
-from ._network.network import Sizes
-from ._network.recurrent import RecurrentNetwork
 from ._network.relations import RELATIONS
 from ._network.segments import SegmentedText, segment_text
-from ._network.with_encoder import EncoderNetwork
 from ._stanza import StanzaParser
+from ._storage import FORMAT, contents, restore
 
-FORMAT = ModelFormat("annotator", version=1)
 DEFAULT_MODEL = "annotator-2"
 BUILTIN, STANZA = "builtin", "stanza"
-_LATER_HEADS = ("relation", "factuality")
 _CPU_BATCH_TOKENS = 4096
 _GPU_BATCH_TOKENS = 65_536
 _BATCH_DOCUMENTS = 1024
@@ -62,11 +56,11 @@ class Annotator:
         device: str | torch.device | None = None,
         fingerprint: str | None = None,
     ) -> None:
-        """Use `from_pretrained` or `train_annotator`."""
+        """Use `from_pretrained` or `train_on`."""
         self._predictor = predictor
         self.device = choose_device(device)
         predictor.precision.check(self.device)
-        self.fingerprint = fingerprint or FORMAT.fingerprint(*self._contents())
+        self.fingerprint = fingerprint or FORMAT.fingerprint(*contents(predictor))
         self.state_size = predictor.network.state_size
         self.batch_tokens = _CPU_BATCH_TOKENS if self.device.type == "cpu" else _GPU_BATCH_TOKENS
         if isinstance(parser, str) and parser not in (BUILTIN, STANZA):
@@ -97,16 +91,7 @@ class Annotator:
             precision: "auto", "float32", "bfloat16", "int8" on a CPU, or "float16" on a GPU.
         """
         saved = FORMAT.load(source or DEFAULT_MODEL)
-        with saved.reading(), seeded():
-            vocabulary, tags = Vocabulary(saved.extras["vocabulary"]), saved.config["tags"]
-            sizes = Sizes(**dict.fromkeys(_LATER_HEADS, 0) | saved.config["sizes"])
-            if "encoder" in saved.extras:
-                encoder = WordEncoder.from_description(saved.extras["encoder"])
-                network: RecurrentNetwork = EncoderNetwork(sizes, vocabulary, len(tags), encoder)
-            else:
-                network = RecurrentNetwork(sizes, vocabulary, len(tags))
-            network.load_state_dict(saved.tensors)
-            predictor = Predictor(network, tags, saved.config["styles"])
+        predictor = restore(saved)
         predictor.precision = Precision(precision, saved.lowered_on)
         return cls(predictor, parser, device, saved.fingerprint)
 
@@ -117,37 +102,50 @@ class Annotator:
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the model as JSON and safetensors, whole or not at all."""
-        lowered_on = self._predictor.precision.lowered_on
         FORMAT.save(
-            folder, *self._contents(), half=True, overwrite=overwrite, lowered_on=lowered_on
+            folder,
+            *contents(self._predictor),
+            half=True,
+            overwrite=overwrite,
+            lowered_on=self._predictor.precision.lowered_on,
+            fingerprint=self.fingerprint,
         )
 
-    def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        predictor = self._predictor
-        sizes = asdict(predictor.network.sizes)
-        # Version 1 had neither head, and its models keep their fingerprints when saved again.
-        sizes = {name: size for name, size in sizes.items() if size or name not in _LATER_HEADS}
-        config = {"sizes": sizes, "tags": predictor.tags, "styles": predictor.styles}
-        return config, predictor.network.state_dict(), predictor.network.extras()
+    @classmethod
+    def train_on(
+        cls, train: Iterable[Document], valid: Iterable[Document] = (), **options: Any
+    ) -> "Annotator":
+        """Trains an annotator on labelled documents; `train_annotator` lists the options."""
+        from ._training.train import train_annotator
+
+        return train_annotator(train, valid=valid, **options)
+
+    def evaluate(self, documents: Iterable[Document]) -> dict[str, dict[str, float]]:
+        """Annotates each document's bare text, and scores the layers that the document has."""
+        from ._evaluate import evaluate_annotator
+
+        return evaluate_annotator(self, documents)
 
     @overload
-    def __call__(self, text: Text) -> Document: ...  # type: ignore[overload-overlap]
+    def predict(self, text: Text) -> Document: ...  # type: ignore[overload-overlap]
 
     @overload
-    def __call__(self, text: Iterable[object]) -> list[Document]: ...
+    def predict(self, text: Iterable[object]) -> list[Document]: ...
 
-    def __call__(self, text: "Text | Iterable[object]") -> Document | list[Document]:
+    def predict(self, text: "Text | Iterable[object]") -> Document | list[Document]:
         """Annotates a text, or a document of ours, stanza's or spaCy's; many give a list.
 
         A data frame is read by rows, and a missing cell gives an empty document.
         """
         return (
-            next(self.stream([text]))
+            next(self.predict_stream([text]))
             if is_single(text)
-            else list(self.stream(cast(Iterable, text)))
+            else list(self.predict_stream(cast(Iterable, text)))
         )
 
-    def stream(
+    __call__ = predict
+
+    def predict_stream(
         self, texts: Iterable[object], *, layers: Collection[str] = LAYERS
     ) -> Iterator[Document]:
         """Annotates texts as they come, in order, holding one batch at a time.
@@ -157,6 +155,8 @@ class Annotator:
         for result in self._results(texts, chosen_layers(layers), Keep.MENTIONS):
             yield result if isinstance(result, Document) else result.to_document()
 
+    stream = predict_stream
+
     def stream_arrays(
         self,
         texts: Iterable[object],
@@ -164,22 +164,23 @@ class Annotator:
         layers: Collection[str] = LAYERS,
         states: bool = False,
         scores: bool = False,
+        more_events: EventFinder | None = None,
     ) -> Iterator[Annotation]:
-        """As `stream`, with each document's layers as arrays.
+        """As `predict_stream`, with each document's layers as arrays.
 
         `states` sets their `states_of`. Where links are predicted, `scores` sets their
-        `link_scores` and `happened`.
+        `link_scores` and `happened`. `more_events` adds to the events that the network finds,
+        before links are scored; the states of all tokens are then kept.
         """
         chosen = chosen_layers(layers)
-        if states:
+        keep = Keep.ALL if more_events else Keep.ANCESTORS if states else Keep.MENTIONS
+        if keep != Keep.MENTIONS:
             chosen |= {"heads", "events"}
-        for result in self._results(
-            texts, chosen, Keep.ANCESTORS if states else Keep.MENTIONS, scores
-        ):
+        for result in self._results(texts, chosen, keep, scores, more_events):
             yield Annotation.of(result, chosen) if isinstance(result, Document) else result
 
     def stream_encoded(self, texts: Iterable[object]) -> Iterator[tuple[Document, Encoding]]:
-        """As `stream`, with what the frozen network made of each document in the same pass."""
+        """As `predict_stream`, with each document's `Encoding` from the same pass."""
         pairs = ((document, segment_text(document)) for document in _valid_documents(texts))
         for batch in batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS):
             forward = self._forward(batch, frozenset(LAYERS), Keep.ALL)
@@ -195,7 +196,12 @@ class Annotator:
         return [encoding for _, encoding in self.stream_encoded(documents)]
 
     def _results(
-        self, texts: Iterable[object], layers: frozenset[str], keep: Keep, scores: bool = False
+        self,
+        texts: Iterable[object],
+        layers: frozenset[str],
+        keep: Keep,
+        scores: bool = False,
+        more_events: EventFinder | None = None,
     ) -> Iterator[Annotation | Document]:
         """A document that has `layers` is passed on as it is, unless its states are needed."""
 
@@ -207,7 +213,9 @@ class Annotator:
         for batch in batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS):
             unread = [(document, text) for document, text in batch if text is not None]
             results = iter(
-                self._forward(unread, layers, keep).annotations(scores=scores) if unread else ()
+                self._forward(unread, layers, keep).annotations(None, scores, more_events)
+                if unread
+                else ()
             )
             yield from (document if text is None else next(results) for document, text in batch)
 
@@ -243,25 +251,6 @@ class Annotator:
         layers = chosen_layers(["links"])
         forward = self._forward([(unlinked, segment_text(unlinked))], layers, Keep.MENTIONS)
         return {(a, b): RELATIONS[label] for a, b, label in forward.relations()[0].tolist()}
-
-
-def warn_if_different(
-    model_name: str, parser: str | None, fingerprint: str | None, documents: Iterable[Document]
-) -> None:
-    """Warns if documents come from another parser or annotator than a model's training text did."""
-    sources = {(document.parser, document.annotator) for document in documents}
-    for kind, trained, used in (
-        ("parser", parser, {source[0] for source in sources}),
-        ("annotator", fingerprint, {source[1] for source in sources}),
-    ):
-        others = sorted(name for name in used if name and name != trained)
-        if trained and others:
-            message = (
-                f"{model_name} was trained on the output of the {kind} {trained}, and is given "
-                f"that of {', '.join(others)}; its accuracy may be lower"
-            )
-            warnings.warn(message, TemporalFastWarning, stacklevel=2)
-            return
 
 
 def _count_tokens(pair: tuple[Document, SegmentedText | None]) -> int:

@@ -12,12 +12,12 @@ import torch
 from .._errors import InputError, TemporalFastWarning
 from .._models.folder import read_manifest
 from .._models.location import SHIPPED, resolve_model, shipped_names
+from .._models.model_format import SavedModel
 from ..formats._inputs.documents import Parser
 from ..text import Document
 from ._annotator import DEFAULT_MODEL, Annotator
 
 AnnotatorSource: TypeAlias = Annotator | str | os.PathLike[str] | None
-FIRST_ANNOTATOR = SHIPPED / "annotator"
 
 
 @dataclass(frozen=True)
@@ -25,21 +25,21 @@ class AnnotatorChoice:
     """A model's annotator, checked at once and loaded only on demand.
 
     It is the caller's, else the copy saved with the model, else the shipped one that the model was
-    trained with, else the default of the release that saved the model.
+    trained with, else the shipped one that the model names as its fallback.
 
     Attributes:
         annotator: The caller's `annotator=`: an `Annotator`, or a source for `from_pretrained`.
         parser: The caller's `parser=`.
         trained_with: The fingerprint of the annotator that made the model's training input.
         saved: The folder of the copy that is saved with the model.
-        is_first_release: Whether the model was saved by the first release.
+        fallback: The name of a shipped annotator.
     """
 
     annotator: AnnotatorSource = None
     parser: Parser = None
     trained_with: str | None = None
     saved: Path | None = None
-    is_first_release: bool = False
+    fallback: str = DEFAULT_MODEL
 
     def __post_init__(self) -> None:
         if isinstance(self.annotator, Annotator) and self.parser is not None:
@@ -64,8 +64,16 @@ class AnnotatorChoice:
         return str(read_manifest(resolve_model(source)).get("fingerprint"))
 
     def _source(self) -> Annotator | str | os.PathLike[str]:
-        default = FIRST_ANNOTATOR if self.is_first_release else DEFAULT_MODEL
-        return self.annotator or self.saved or _shipped_with(self.trained_with) or default
+        fallback = SHIPPED / Path(self.fallback).name
+        return self.annotator or self.saved or _shipped_with(self.trained_with) or fallback
+
+
+def version_1_fallback(saved: SavedModel) -> str:
+    """For migrations: the default annotator of the release that wrote a version 1 model.
+
+    Two releases wrote that version, and only the second wrote `lowered_on`.
+    """
+    return "annotator-2" if saved.lowered_on else "annotator"
 
 
 def _shipped_with(fingerprint: str | None) -> Path | None:

@@ -38,7 +38,7 @@ def evaluate_annotator(
     """
     totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(3, np.int64))
     golds, copies = tee(documents)
-    predictions = annotator.stream(Document(gold.text, id=gold.id) for gold in copies)
+    predictions = annotator.predict_stream(Document(gold.text, id=gold.id) for gold in copies)
     for gold, predicted in zip(golds, predictions, strict=True):
         validate(gold)
         for name, *counts in (*_syntax(gold, predicted), *_temporal(gold, predicted, annotator)):

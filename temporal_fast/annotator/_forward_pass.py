@@ -15,7 +15,7 @@ from .._models.precision import Precision
 from ..text import LINK_LABELS, Document, offsets_of, token_batches, token_ranges
 from ..text._ragged import span_array
 from ..training import to_device
-from ._annotation import Annotation, missing_layers, take_given_layers
+from ._annotation import Annotation, EventFinder, missing_layers, take_given_layers
 from ._decoding.links import (
     EARLIER_EVENTS,
     Candidates,
@@ -281,12 +281,39 @@ class ForwardPass:
         return is_past
 
     def annotations(
-        self, links: Sequence[np.ndarray] | None = None, scores: bool = False
+        self,
+        links: Sequence[np.ndarray] | None = None,
+        scores: bool = False,
+        more_events: EventFinder | None = None,
     ) -> list[Annotation]:
         """The layers that were asked for. `links` are those of `link`, if it was called already."""
-        layers, tag_names = self._layers, np.array(self._predictor.tags, object)
+        annotations = self._unlinked_annotations()
+        if more_events:
+            self._add_events(annotations, more_events)
         if links is None and "links" in self._missing:
             links = self.link()[0]
+        if links is not None:
+            for annotation, own in zip(annotations, links, strict=True):
+                if annotation.links is None:
+                    annotation.links = own
+            if scores:
+                self._add_scores(annotations)
+        if self._keep != Keep.MENTIONS:
+            self.states.move_to_cpu()
+        return annotations
+
+    def _add_events(self, annotations: list[Annotation], find: EventFinder) -> None:
+        for index, (annotation, text) in enumerate(zip(annotations, self._texts, strict=True)):
+            if annotation.source.events is None:
+                taken = np.concatenate([self.events[index], self.times[index]])
+                tokens = np.asarray(find(annotation), np.int64)
+                tokens = tokens[~covered(taken, len(text))[tokens]]
+                tokens = np.union1d(tokens, self.events[index][:, 0])
+                self.events[index] = np.column_stack([tokens, tokens + 1])
+                annotation.events = text.spans[tokens]
+
+    def _unlinked_annotations(self) -> list[Annotation]:
+        layers, tag_names = self._layers, np.array(self._predictor.tags, object)
         heads = one_root_each(self._heads, self._sentences)
         sentences = self._by_document(self._sentences)
         annotations = []
@@ -302,15 +329,9 @@ class ForwardPass:
                 annotation.events = _character_spans(text, self.events[index])
             if "times" in missing:
                 annotation.times = _character_spans(text, self.times[index])
-            if "links" in missing and links is not None:
-                annotation.links = links[index]
             if self._keep != Keep.MENTIONS:
                 annotation.states_of = _DocumentStates(self.states, start, end)
             annotations.append(take_given_layers(annotation, layers))
-        if scores and links is not None:
-            self._add_scores(annotations)
-        if self._keep != Keep.MENTIONS:
-            self.states.move_to_cpu()
         return annotations
 
 

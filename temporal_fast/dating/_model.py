@@ -16,7 +16,13 @@ from .._io.progress import progress_bar
 from .._models.precision import Precision
 from .._models.settings import standard_settings
 from ..annotator import Annotator
-from ..annotator._choice import AnnotatorChoice, AnnotatorSource, Parser, Provenance
+from ..annotator._choice import (
+    AnnotatorChoice,
+    AnnotatorSource,
+    Parser,
+    Provenance,
+    version_1_fallback,
+)
 from ..formats import mask_dateline, read_documents
 from ..formats._inputs.documents import Text, documents_of, is_single
 from ..text import Document, validate
@@ -103,7 +109,7 @@ class AD3(torch.nn.Module):
             members = Members.restore(saved.config, saved.tensors)
             mixtures = {name: restore_mixture(config) for name, config in saved.extras["mixtures"]}
             dater = cls(Trained(members, mixtures, saved.config["record"]), annotator, parser)
-        dater._choice = replace(dater._choice, is_first_release=not saved.lowered_on)
+        dater._choice = replace(dater._choice, fallback=version_1_fallback(saved))
         dater._precision = Precision(precision, saved.lowered_on)
         dater._precision.check(choose_device(device))
         for member in members.neural:

@@ -9,17 +9,19 @@ from typing import Any, cast, overload
 import torch
 
 from .._errors import InputError
+from .._models.model_format import ModelFormat, SavedModel
 from .._models.precision import Precision
 from .._models.seeding import seeded
 from .._models.settings import standard_settings
 from .._models.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
+from ..annotator import DEFAULT_MODEL as DEFAULT_ANNOTATOR
 from ..annotator import LAYERS, Annotation, Annotator
-from ..annotator._choice import FIRST_ANNOTATOR, AnnotatorChoice, AnnotatorSource, Provenance
+from ..annotator._choice import AnnotatorChoice, AnnotatorSource, Provenance, version_1_fallback
 from ..formats._inputs.documents import Parser, Text, documents_of, is_single
 from ..formats._inputs.events import Spans, with_events
 from ..text import STATUSES, Document, Event
 from ..text._ragged import batched
-from ..training import ModelFormat, TrainingOptions, choose_device
+from ..training import TrainingOptions, choose_device
 from ._classifiers.base import Classifier, Corpora, WordVectors
 from ._classifiers.encoder import EncoderClassifier
 from ._classifiers.joint import JointClassifier
@@ -44,7 +46,15 @@ from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
 from ._teaching import model_labelled
 
-FORMAT = ModelFormat("status", version=1)
+
+def _name_fallback_and_encoder(saved: SavedModel) -> SavedModel:
+    """Version 1 named no fallback annotator, and left out an encoder that the model lacks."""
+    saved.config["fallback_annotator"] = version_1_fallback(saved)
+    saved.config["model"].setdefault("encoder", None)
+    return saved
+
+
+FORMAT = ModelFormat("status", version=2, migrations={1: _name_fallback_and_encoder})
 CLASSIFIERS: dict[str, type[Classifier]] = {
     JOINT: JointClassifier,
     NORMAL: AttentiveClassifier,
@@ -52,6 +62,7 @@ CLASSIFIERS: dict[str, type[Classifier]] = {
     CNN: ConvolutionalClassifier,
     LINEAR: LinearClassifier,
 }
+_DEFAULT_MODEL = "status-2"
 _TOKENS_PER_EVENT = 7
 _DOCUMENTS_PER_BATCH = 1024
 
@@ -71,7 +82,9 @@ class EventStatus(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.classifier, self.trained_with = classifier, trained_with
-        self._annotator = annotator
+        self._annotator, self._fallback = annotator, DEFAULT_ANNOTATOR
+        # A migrated model keeps its stored fingerprint for as long as its contents do not change.
+        self._stored_fingerprints: dict[str, str] = {}
         self._provenance = Provenance(
             "the status model", trained_with["parser"], trained_with["fingerprint"]
         )
@@ -112,7 +125,7 @@ class EventStatus(torch.nn.Module):
         `parser` and `precision` are as for `Annotator.from_pretrained`.
         """
         choice = AnnotatorChoice(annotator, parser)
-        saved = FORMAT.load(_default_model(choice) if source is None else source)
+        saved = FORMAT.load(_DEFAULT_MODEL if source is None else source)
         with saved.reading(), seeded():
             config = StatusConfig(**saved.config["model"])
             classifier = _kind(config)(config, saved.extras["tables"])
@@ -120,13 +133,14 @@ class EventStatus(torch.nn.Module):
             trained_with = {
                 key: saved.config["annotator"][key] for key in ("fingerprint", "parser")
             }
+            fallback = saved.config["fallback_annotator"]
         classifier.precision = Precision(precision, saved.lowered_on)
         classifier.precision.check(choose_device(device))
         choice = replace(
             choice,
             trained_with=trained_with["fingerprint"],
             saved=saved.parts.get("annotator"),
-            is_first_release=not saved.lowered_on,
+            fallback=fallback,
         )
         annotator = choice.load(device, classifier.precision.for_annotator)
         if config.reads_encoder and annotator.fingerprint != trained_with["fingerprint"]:
@@ -135,7 +149,10 @@ class EventStatus(torch.nn.Module):
                 f"{trained_with['fingerprint']}, and this is {annotator.fingerprint}; "
                 "name no other annotator, or train the model again with this one"
             )
-        return cls(classifier.to(choose_device(device)), annotator, trained_with)
+        model = cls(classifier.to(choose_device(device)), annotator, trained_with)
+        model._fallback = fallback
+        model._stored_fingerprints[model.fingerprint] = saved.fingerprint
+        return model
 
     def save_pretrained(
         self,
@@ -160,20 +177,24 @@ class EventStatus(torch.nn.Module):
             half=half,
             overwrite=overwrite,
             lowered_on=self.classifier.precision.lowered_on,
+            fingerprint=self.fingerprint,
         )
 
     @property
     def fingerprint(self) -> str:
         """A short name for the settings and weights."""
-        return FORMAT.fingerprint(*self._contents())
+        computed = FORMAT.fingerprint(*self._contents())
+        return self._stored_fingerprints.get(computed, computed)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        vectors = Path(self.config.vectors).name if self.config.vectors else None
-        model = asdict(replace(self.config, vectors=vectors))
-        # A model without an encoder has the fingerprint that it had before there was this setting.
-        if encoder := model.pop("encoder"):
-            model["encoder"] = Path(encoder).name
-        config = {"model": model, "annotator": self.trained_with}
+        model = asdict(self.config)
+        for source in ("vectors", "encoder"):
+            model[source] = Path(model[source]).name if model[source] else None
+        config = {
+            "model": model,
+            "annotator": self.trained_with,
+            "fallback_annotator": self._fallback,
+        }
         return config, self.classifier.state_dict(), {"tables": self.classifier.tables}
 
     @classmethod
@@ -376,12 +397,6 @@ class EventStatus(torch.nn.Module):
             document.domain = document.source.domain or fallback or document.domain
         self._provenance.check(document.source for document in documents)
         return self.classifier.logits(documents)
-
-
-def _default_model(choice: AnnotatorChoice) -> str:
-    """A shipped model reads the states of one annotator, so the first brings its own."""
-    first = AnnotatorChoice(FIRST_ANNOTATOR).fingerprint
-    return "status" if choice.annotator and choice.fingerprint == first else "status-2"
 
 
 def _kind(config: StatusConfig) -> type[Classifier]:
