@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from typing import ClassVar, NamedTuple
 
 import pyarrow.parquet
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from temporal_fast import InputError
 from temporal_fast._io.terminal import Table, format_table, terminal_safe
 from temporal_fast.formats import ResultWriter
+from temporal_fast.formats._result_list import ResultList
 
 from .helpers import read, texts
 
@@ -100,3 +102,27 @@ def test_parquet_takes_other_types_from_the_first_rows_and_never_rounds():
         parquet([*rows, {"n": 1.5}])
     with pytest.raises(InputError, match='"wb"'):
         ResultWriter(io.StringIO(), "parquet")
+
+
+class Source(NamedTuple):
+    document: str | None
+    start: int
+
+
+class Finding(dict):
+    to_row = dict.copy
+
+
+class Findings(ResultList):
+    columns: ClassVar = {"id": str, "p": float, "ok": bool, "sources": list[Source]}
+
+
+def test_arrow_and_parquet_have_one_schema_whatever_the_batch():
+    sources = [Source("a\udc80", 1), {"document": None, "start": 2}]
+    findings = [Finding(), Finding(id=7, p=1, ok=False, sources=sources), Finding(sources=[])]
+    whole = Findings(findings).to_arrow()
+    stored = [{"document": "a\\udc80", "start": 1}, {"document": None, "start": 2}]
+    assert whole.to_pylist()[1] == {"id": "7", "p": 1.0, "ok": False, "sources": stored}
+    batches = [Findings(findings[n : n + 1]).to_arrow() for n in range(4)]
+    assert pyarrow.concat_tables(batches).equals(whole)
+    assert parquet(findings, Findings.columns).equals(whole)

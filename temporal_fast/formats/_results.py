@@ -4,11 +4,15 @@ import csv
 import io
 import re
 from collections.abc import Mapping, Sequence
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from .._errors import InputError
 from .._io.json import json_line
 from .._io.terminal import NUMBER, UNSAFE, Table, terminal_safe
+from ._result_list import Columns
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetWriter
 
 RESULT_FORMATS = ("table", "jsonl", "csv", "tsv", "parquet")
 
@@ -27,12 +31,6 @@ def _csv_cell(value: Any) -> Any:
     text = UNSAFE.sub(lambda m: m[0] if m[0] in "\t\r\n" else terminal_safe(m[0]), value)
     is_formula = _FORMULA.match(text) and not NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text
-
-
-def _parquet_cell(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    return json_line(value) if isinstance(value, list | tuple | Mapping) else value
 
 
 class _FormatWriter:
@@ -105,20 +103,18 @@ class _Aligned(_FormatWriter):
 
 
 class _Parquet(_FormatWriter):
-    def __init__(
-        self, stream: IO[bytes], columns: Sequence[str] | None, types: Mapping[str, type]
-    ) -> None:
-        from ._parquet_results import ParquetRows
+    """A column whose type is not given takes it from the first row group."""
 
+    def __init__(self, stream: IO[bytes], columns: Sequence[str] | None, types: Columns) -> None:
         super().__init__(stream, columns, header=True)
-        self._file = ParquetRows(stream, types)
-        self._waiting: list[list[Any]] = []
+        self._types = types
+        self._file: ParquetWriter | None = None
+        self._waiting: list[Mapping[str, Any]] = []
         self._characters = 0
 
     def write(self, row: Mapping[str, Any]) -> None:
-        cells = list(map(_parquet_cell, self.values(row)))
-        self._waiting.append(cells)
-        self._characters += sum(len(cell) for cell in cells if isinstance(cell, str))
+        self._waiting.append(dict(row))
+        self._characters += sum(len(str(cell)) for cell in self.values(row))
         if len(self._waiting) >= _GROUP_ROWS or self._characters >= _GROUP_CHARACTERS:
             self.flush()
 
@@ -127,14 +123,26 @@ class _Parquet(_FormatWriter):
             self._write_group()
 
     def _write_group(self) -> None:
+        from pyarrow.parquet import ParquetWriter
+
+        from ._arrow import arrow_schema, arrow_table, inferred_type
+
         rows, self._waiting, self._characters = self._waiting, [], 0
-        self._file.write_group(self.columns or (), rows)
+        if self._file is None:
+            types = {
+                name: self._types.get(name) or inferred_type([row.get(name) for row in rows])
+                for name in self.columns or ()
+            }
+            self._file = ParquetWriter(self.stream, arrow_schema(types))
+        if rows:
+            self._file.write_table(arrow_table(rows, self._file.schema))
 
     def finish(self) -> None:
         try:
             self._write_group()
         finally:
-            self._file.close()
+            if self._file is not None:
+                self._file.close()
 
 
 class ResultWriter:
@@ -156,7 +164,7 @@ class ResultWriter:
         self,
         stream: IO[str] | IO[bytes],
         format: str = "table",
-        columns: Sequence[str] | Mapping[str, type] | None = None,
+        columns: Sequence[str] | Columns | None = None,
         *,
         header: bool = True,
     ) -> None:
