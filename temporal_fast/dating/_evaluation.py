@@ -1,18 +1,66 @@
 """Scores predictions against the known years."""
 
+import os
+import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import InputError
+from .._errors import InputError, TemporalFastWarning
+from .._io.progress import progress_bar
 from .._io.terminal import format_table
+from ..formats import mask_dateline, read_documents
+from ..formats._inputs.documents import documents_of
+from ..text import Document
 from ..training import metrics
-from ._prediction import Prediction, format_range
+from ._clues.stage import read_prose
+from ._inference import predictions, score_batch
+from ._mixture.ablation import FULL
+from ._mixture.mixtures import probabilities
+from ._prediction import Bounds, Prediction, format_range
+from ._training.loader import DatedSource
 from ._year_classes import YearClasses
 
+if TYPE_CHECKING:
+    from ._model import AD3
+
 _CONFIDENCE_BANDS = 5
+
+
+def evaluate(
+    dater: "AD3", documents: DatedSource, mask_datelines: bool, ablation: bool, progress: bool
+) -> dict[str, Any]:
+    """The work of `AD3.evaluate`."""
+    if isinstance(documents, str | os.PathLike):
+        documents = read_documents(documents, dates="required")
+    members, mixtures = dater.members, dater._mixtures
+    classes, counts = members.classes, {"undated": 0, "datelines_masked": 0}
+    if ablation and len(mixtures) == 1:
+        message = "this model has one mixture, so there is no ablation (fine-tuning drops it)"
+        warnings.warn(message, TemporalFastWarning, stacklevel=3)
+
+    def dated() -> Iterator[Document]:
+        stream = documents_of(documents, dates="required")
+        for document in progress_bar(stream, "scoring", enabled=progress):
+            if document.year is None:
+                counts["undated"] += 1
+                continue
+            masked = mask_dateline(document) if mask_datelines else document
+            counts["datelines_masked"] += masked is not document
+            yield masked
+
+    tally, bounds = Tally(classes), Bounds(classes)
+    for batch in dater._batches(dated()):
+        scored = score_batch(members, dater._member_input(batch))
+        modelled = predictions(members, mixtures[FULL], scored, batch, [bounds] * len(batch))
+        for document, answer in zip(batch, modelled, strict=True):
+            tally.add(document.year or 0, read_prose(document, answer, bounds).prose)
+        for name, mixture in mixtures.items() if ablation else ():
+            chances = probabilities(mixture, scored.scores, scored.measures, classes)
+            tally.add_variant(name, classes.years[chances.argmax(1)].tolist())
+    return {**tally.scores(), **counts}
 
 
 class Tally:

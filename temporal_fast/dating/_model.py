@@ -1,18 +1,15 @@
 """The public dater."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from operator import itemgetter
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, TypeVar, overload
 
-import numpy as np
 import torch
 
-from .._errors import InputError, TemporalFastWarning
-from .._io.progress import progress_bar
+from .._errors import InputError
 from .._models.precision import Precision
 from .._models.settings import standard_settings
 from ..annotator import Annotator
@@ -23,19 +20,18 @@ from ..annotator._choice import (
     Provenance,
     version_1_fallback,
 )
-from ..formats import mask_dateline, read_documents
 from ..formats._inputs.documents import Text, documents_of, is_single
 from ..text import Document, validate
 from ..text._ragged import batched
 from ..times._written import Written
 from ..training import ModelFormat, choose_device
 from ._check import Check, claims_of, judge
-from ._clues.disagreement import members_disagree
-from ._clues.find import part_stated, prose_clues
 from ._clues.reading import Reading
-from ._evaluation import Tally
+from ._clues.stage import prose_of, read_with_clues
+from ._evaluation import evaluate
 from ._evidence import NewTerm
 from ._explanation import Explanation, explain
+from ._inference import differentiable_chances, predictions, score_batch
 from ._members.ensemble import Members
 from ._members.excerpts import Excerpt, read_excerpts
 from ._members.hashed_text import HashedText
@@ -43,10 +39,11 @@ from ._members.lexical.member import LexicalMember
 from ._members.networks.batches.arrays import LAYERS
 from ._members.protocol import MemberInput
 from ._mixture.ablation import FULL
-from ._mixture.mixtures import probabilities, restore_mixture
+from ._mixture.mixtures import restore_mixture
 from ._prediction import Bounds, Prediction
 from ._results import Results
 from ._row_bounds import Bound, with_bounds
+from ._training import continuing as _continuing
 from ._training import train as _training
 from ._training.loader import DatedSource
 from ._training.recipe import Recipe
@@ -57,7 +54,6 @@ FORMAT = ModelFormat("ad3", version=1)
 DEFAULT_MODEL = "general"
 _BATCH_CHARACTERS = {"cpu": 1 << 17, "cuda": 1 << 21}
 _BATCH_DOCUMENTS = 1024
-_SHAPE_OPTIONS = ("preset", "members", "bin_years", "yearly_from", "network", "vectors")
 
 
 class AD3(torch.nn.Module):
@@ -128,25 +124,9 @@ class AD3(torch.nn.Module):
         tune: DatedSource | None = None,
         annotator: AnnotatorSource = None,
         parser: Parser = None,
-        preset: str = "default",
-        members: Sequence[str] | None = None,
-        bin_years: int | None = None,
-        network: dict[str, Any] | None = None,
-        vectors: str | os.PathLike[str] | None = None,
-        epochs: int | None = None,
-        patience: int | None = 3,
-        mask_datelines: bool = True,
-        seed: int = 0,
-        device: str | torch.device | None = None,
-        checkpoints: str | os.PathLike[str] | None = None,
-        resume: bool = False,
-        progress: bool = True,
-        cuda_graphs: bool = False,
-        workers: int | Literal["auto"] = "auto",
-        source_column: str | None = None,
-        yearly_from: int | None = None,
+        **options: Any,
     ) -> "AD3":
-        """Trains a new dater. `Recipe` explains the keywords from `preset` on.
+        """Trains a new dater.
 
         Args:
             train: A file or folder, documents with a `year`, or rows with a text and a date.
@@ -155,93 +135,37 @@ class AD3(torch.nn.Module):
                 No member trains on them: they only show how far to trust each on such text.
             annotator: As for `from_pretrained`.
             parser: As for `from_pretrained`.
+            **options: The fields of `Recipe`.
         """
-        recipe = Recipe(
-            preset=preset,
-            members=members,
-            bin_years=bin_years,
-            network=network,
-            vectors=vectors,
-            epochs=epochs,
-            patience=patience,
-            mask_datelines=mask_datelines,
-            seed=seed,
-            device=device,
-            checkpoints=checkpoints,
-            resume=resume,
-            progress=progress,
-            cuda_graphs=cuda_graphs,
-            workers=workers,
-            source_column=source_column,
-            yearly_from=yearly_from,
-        )
-        choice, place = AnnotatorChoice(annotator, parser), choose_device(device)
+        recipe = Recipe(**options)
+        choice, place = AnnotatorChoice(annotator, parser), choose_device(recipe.device)
         trained = _training.train(train, valid, tune, recipe, cache(lambda: choice.load(place)))
         return cls(trained, annotator, parser).to(place)
 
     @standard_settings()
     def fine_tune(
-        self,
-        train: DatedSource,
-        valid: DatedSource | None = None,
-        *,
-        epochs: int | None = None,
-        patience: int | None = 3,
-        mask_datelines: bool = True,
-        seed: int = 0,
-        device: str | torch.device | None = None,
-        checkpoints: str | os.PathLike[str] | None = None,
-        resume: bool = False,
-        progress: bool = True,
-        cuda_graphs: bool = False,
-        workers: int | Literal["auto"] = "auto",
-        **shape: None,
+        self, train: DatedSource, valid: DatedSource | None = None, **options: Any
     ) -> "AD3":
-        """A new dater that has also learned from `train`, which may add years; this one is kept.
+        """Trains a copy of this dater further on `train`, which may add years.
 
-        The arguments are those of `train_on`, and `device` is by default this dater's. Those that
-        would change the model's shape, such as `members`, may only be `None`.
+        The arguments are those of `train_on`, without the options that set a model's shape, such
+        as `members`. `device` is by default this dater's.
         """
-        start, recipe = self._starting_point(
-            epochs=epochs,
-            patience=patience,
-            mask_datelines=mask_datelines,
-            seed=seed,
-            device=device,
-            checkpoints=checkpoints,
-            resume=resume,
-            progress=progress,
-            cuda_graphs=cuda_graphs,
-            workers=workers,
-            **shape,
-        )
+        start, recipe = self._starting_point(options, (*_continuing.SHAPE, "source_column"))
         trained = _training.fine_tune(start, train, valid, recipe, lambda: self.annotator)
         added = trained.record["fine_tuned"][-1]
         self._provenance.check_source(added["parser"], added["annotator"])
         return self._successor(trained, recipe)
 
     @standard_settings()
-    def refit(
-        self,
-        documents: DatedSource,
-        *,
-        mask_datelines: bool = True,
-        device: str | torch.device | None = None,
-        progress: bool = True,
-        source_column: str | None = None,
-        **unused: object,
-    ) -> "AD3":
-        """A new dater whose lexical, passages and calendar members have learned `documents` afresh.
+    def refit(self, documents: DatedSource, **options: Any) -> "AD3":
+        """Makes a copy whose members that read raw text have learned `documents` afresh.
 
         The networks and the mixture are kept. Give the training and validation documents together,
-        once the mixture has been fitted, so that no document goes to waste. The other keywords of
-        `fine_tune` are accepted, and concern nothing that is trained here. A dater of a mixed
-        archive needs its documents' sources again.
+        once the mixture has been fitted, so that no document goes to waste. The options are
+        `mask_datelines`, `device`, `progress` and, for a mixed archive, `source_column`.
         """
-        start, recipe = self._starting_point(
-            mask_datelines=mask_datelines, device=device, progress=progress, **unused
-        )
-        recipe = replace(recipe, source_column=source_column)
+        start, recipe = self._starting_point(options, _continuing.SHAPE)
         return self._successor(_training.refit(start, documents, recipe), recipe)
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -339,8 +263,8 @@ class AD3(torch.nn.Module):
         """
         texts = [_one(text)] if is_single(text) else text
         readings = self._readings(documents_of(texts), not_before, not_after, ignore_stated)
-        predictions = Results(reading.answer for reading in readings)
-        return predictions[0] if is_single(text) else predictions
+        answers = Results(reading.answer for reading in readings)
+        return answers[0] if is_single(text) else answers
 
     def predict_stream(
         self,
@@ -410,10 +334,7 @@ class AD3(torch.nn.Module):
             rows = [torch.zeros(0, len(classes))]
             for documents in self._batches(documents_of(texts)):
                 batch = self._member_input(documents)
-                measures = self.members.measures(batch.texts)
-                chances = self._mixtures[FULL].mix(self.members(batch), measures, classes)
-                is_empty = torch.tensor([not len(text.words) for text in batch.texts])
-                rows.append(torch.where(is_empty[:, None], 1 / len(classes), chances).float())
+                rows.append(differentiable_chances(self.members, self._mixtures[FULL], batch))
             return torch.cat(rows).to(self._anchor.device)
 
     def explain(
@@ -429,12 +350,12 @@ class AD3(torch.nn.Module):
         A stated date is a clue that no member reads, so its words are not among the tokens.
         """
         bounds, item = Bounds(self.members.classes, not_before, not_after), _one(text)
-        stated, prose = part_stated(item)
-        document = self.annotator(prose)
-        (reading,) = self._read([document], [bounds])[0]
-        reading = replace(reading, stated=None if ignore_stated else stated)
+        document = self.annotator(prose_of(item))
         batch = self._member_input([document])
         batch.documents = [document]
+        (reading,) = read_with_clues(
+            [item], [bounds], ignore_stated, lambda _: self._answer(batch, [document], [bounds])
+        )
         explanation = explain(self.members, self._mixtures[FULL], batch, reading)
         return replace(explanation, document=replace(document, text=item.text))
 
@@ -462,46 +383,16 @@ class AD3(torch.nn.Module):
                 Each member still reads each document only once.
             progress: Whether to show a bar.
         """
-        if isinstance(documents, str | os.PathLike):
-            documents = read_documents(documents, dates="required")
-        classes, counts = self.members.classes, {"undated": 0, "datelines_masked": 0}
-        if ablation and len(self._mixtures) == 1:
-            message = "this model has one mixture, so there is no ablation (fine-tuning drops it)"
-            warnings.warn(message, TemporalFastWarning, stacklevel=2)
-
-        def dated() -> Iterator[Document]:
-            stream = documents_of(documents, dates="required")
-            for document in progress_bar(stream, "scoring", enabled=progress):
-                if document.year is None:
-                    counts["undated"] += 1
-                    continue
-                masked = mask_dateline(document) if mask_datelines else document
-                counts["datelines_masked"] += masked is not document
-                yield masked
-
-        tally, bounds = Tally(classes), Bounds(classes)
-        variants = self._mixtures if ablation else {}
-        for batch in self._batches(dated()):
-            readings, scores, measures = self._read(batch, [bounds] * len(batch))
-            for document, reading in zip(batch, readings, strict=True):
-                tally.add(document.year or 0, reading.prose)
-            for name, mixture in variants.items():
-                chances = probabilities(mixture, scores, measures, classes)
-                tally.add_variant(name, classes.years[chances.argmax(1)].tolist())
-        return {**tally.scores(), **counts}
+        return evaluate(self, documents, mask_datelines, ablation, progress)
 
     def extra_repr(self) -> str:
         return "years={}-{}, members={}".format(*self.year_range, self.members.names)
 
-    def _starting_point(self, **options: Any) -> tuple[Trained, Recipe]:
-        """A copy to train further, so that the two daters share no network, and its recipe."""
-        for name in (*_SHAPE_OPTIONS, "source_column"):
-            if options.pop(name, None) is not None:
-                raise InputError(f"a trained model keeps its {name}; leave that option out")
-        config, arrays = self.members.export()
-        members = Members.restore(config, {key: torch.as_tensor(a) for key, a in arrays.items()})
-        recipe = Recipe(**{**options, "device": options["device"] or self._anchor.device})
-        return Trained(members, self._mixtures, self.record), recipe
+    def _starting_point(
+        self, options: dict[str, Any], fixed: Collection[str]
+    ) -> tuple[Trained, Recipe]:
+        trained = Trained(self.members, self._mixtures, self.record)
+        return _continuing.starting_point(trained, options, fixed, self._anchor.device)
 
     def _successor(self, trained: Trained, recipe: Recipe) -> "AD3":
         dater = type(self)(trained, self._choice.annotator, self._choice.parser)
@@ -540,35 +431,24 @@ class AD3(torch.nn.Module):
         not_after: Bound,
         ignore_stated: bool,
     ) -> Iterator[Reading]:
-        def read(batch: list[tuple[Document, Bounds]]) -> Iterator[Reading]:
-            stated, prose = zip(*(part_stated(document) for document, _ in batch), strict=True)
-            readings = self._read(list(prose), [bounds for _, bounds in batch])[0]
-            for reading, own in zip(readings, stated, strict=True):
-                yield replace(reading, stated=own) if own and not ignore_stated else reading
-
         bounded = with_bounds(documents, self.members.classes, not_before, not_after)
+
+        def read(batch: list[tuple[Document, Bounds]]) -> list[Reading]:
+            items, bounds = [item for item, _ in batch], [own for _, own in batch]
+            return read_with_clues(
+                items,
+                bounds,
+                ignore_stated,
+                lambda prose: self._answer(self._member_input(prose), prose, bounds),
+            )
+
         return (one for batch in self._batches(bounded, itemgetter(0)) for one in read(batch))
 
-    def _read(
-        self, documents: list[Document], bounds: list[Bounds]
-    ) -> tuple[list[Reading], np.ndarray, np.ndarray]:
-        """What the members and the clues in the prose say; stated dates are not looked for."""
-        members, batch, mixture = self.members, self._member_input(documents), self._mixtures[FULL]
-        scores, measures = members.scores(batch), members.measures(batch.texts)
-        chances = probabilities(mixture, scores, measures, members.classes)
-        chances[[not len(text.words) for text in batch.texts]] = 1
-        columns = [members.columns(name) for name in members.by_name]
-        disagree = members_disagree(mixture, scores, measures, members.classes, columns)
-        readings = []
-        for row, (document, own) in enumerate(zip(documents, bounds, strict=True)):
-            flags = members.style.flags(
-                batch.texts[row], measures[row], members.classes, chances[row]
-            )
-            if disagree[row]:
-                flags.append("members_disagree")
-            modelled = own.prediction(chances[row], flags, document)
-            readings.append(Reading(modelled, own, prose_clues(document.text)))
-        return readings, scores, measures
+    def _answer(
+        self, batch: MemberInput, documents: list[Document], bounds: list[Bounds]
+    ) -> list[Prediction]:
+        scored = score_batch(self.members, batch)
+        return predictions(self.members, self._mixtures[FULL], scored, documents, bounds)
 
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         config, arrays = self.members.export()
