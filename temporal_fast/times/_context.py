@@ -10,7 +10,7 @@ from ._periods import Period
 PAST, FUTURE = "BEFORE", "AFTER"
 FROM_FOCUS = {"the following": "next", "the previous": "last"}
 _COST_OF_FUTURE = {PAST: 4.0, None: 1.25, FUTURE: 0.5}
-"""How many days back count as far as one day ahead, where the side is in doubt."""
+"""How many days back count as far as one day ahead, where the tense is in doubt."""
 _LONG_AGO = datetime.timedelta(2 * 365)
 _FUTURE_IN_PAST = re.compile(r"\b(?:would|was|were|had|\w+ed to)\b")
 _NEARBY_YEARS = (-1, 0, 1)
@@ -24,21 +24,23 @@ class Context:
 
     Attributes:
         today: The day of writing.
-        side: `PAST` or `FUTURE`, if tense or status tells.
-        is_side_sure: False if the tense may be that of another clause.
+        tense: `PAST` or `FUTURE`, if a verb or a status tells.
+        is_tense_sure: False if the tense may be that of another clause.
         within: The period that it is a part of, as "last year" is for "May last year".
         focus: The last period that the text named, which "the next day" counts from.
         quarter: The last quarter that the text named, which "a year earlier" compares with.
+        frame: The year that its sentence opens with, as in "In 2016, from April to June, ...".
         is_narrative: Whether the text tells of the past by its own dates, as a history does.
         lead: The words of its sentence before it, in lower case.
     """
 
     today: datetime.date
-    side: str | None = None
-    is_side_sure: bool = True
+    tense: str | None = None
+    is_tense_sure: bool = True
     within: Period | None = None
     focus: Period | None = None
     quarter: Period | None = None
+    frame: Period | None = None
     is_narrative: bool = False
     lead: str = ""
 
@@ -48,7 +50,7 @@ class Context:
     @property
     def narrated(self) -> Period | None:
         """The period that a narrative has reached, if that is long before the day of writing."""
-        is_to_come = self.side == FUTURE and not _FUTURE_IN_PAST.search(self.lead)
+        is_to_come = self.tense == FUTURE and not _FUTURE_IN_PAST.search(self.lead)
         if not self.is_narrative or is_to_come or not self.focus:
             return None
         is_long_ago = self.focus.last < self.today - _LONG_AGO
@@ -68,32 +70,34 @@ class Context:
         if direction in FROM_FOCUS:
             moved = self.at_focus(direction)
             return moved.yearly(in_year, FROM_FOCUS[direction]) if moved else None
+        if not direction and self.frame:
+            return in_year(self.frame.first.year)
         if not direction and (narrated := self.narrated):
             if narrated.unit == "year":
                 return in_year(narrated.first.year)
             later = around(in_year, narrated.first.year)
             return next((p for p in later if p.last >= narrated.first - _LOOKING_BACK), None)
         periods = around(in_year, self.today.year)
-        if direction in ("last", "next") or (self.side and self.is_side_sure):
+        if direction in ("last", "next") or (self.tense and self.is_tense_sure):
             return self.choose(periods, direction)
         return self._nearest(periods)
 
     def choose(self, periods: Iterable[Period], direction: str | None) -> Period | None:
-        """One of some periods in order: by "last" or "next", else by side, else the nearest."""
+        """One of some periods in order: by "last" or "next", else by tense, else the nearest."""
         periods, today = list(periods), self.today
         if direction == "last":
             return next((p for p in reversed(periods) if p.last < today), None)
         if direction == "next":
             return next((p for p in periods if p.first > today), None)
-        if self.side == PAST:
+        if self.tense == PAST:
             return next((p for p in reversed(periods) if p.first <= today), None)
-        if self.side == FUTURE:
+        if self.tense == FUTURE:
             return next((p for p in periods if p.last >= today), None)
         return self._nearest(periods)
 
     def _nearest(self, periods: list[Period]) -> Period | None:
         def distance(period: Period) -> datetime.timedelta:
-            ahead = (period.first - self.today) * _COST_OF_FUTURE[self.side]
+            ahead = (period.first - self.today) * _COST_OF_FUTURE[self.tense]
             return max(ahead, self.today - period.last)
 
         return min(periods, key=distance, default=None)

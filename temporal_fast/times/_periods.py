@@ -16,6 +16,12 @@ MONTHS_IN = {
 SEASONS = ("WI", "SP", "SU", "FA")
 """They begin in December, March, June and September. A winter has the year of its January."""
 _DAYS_IN = {"week": 7, "weekend": 2, "day": 1}
+_HOURS_OF_PART = {
+    "MO": ("00:00", "11:59"),
+    "AF": ("12:00", "17:59"),
+    "EV": ("17:00", "23:59"),
+    "NI": ("18:00", "24:00"),
+}
 _SATURDAY = 5
 _EARLIEST, _LATEST = 100, 8999
 _VALUE = re.compile(
@@ -106,6 +112,13 @@ class Period:
             return self.first + datetime.timedelta(_DAYS_IN[self.unit] - 1)
         following = _first_of_month(_month_index(self.first) + MONTHS_IN[self.unit])
         return following - datetime.timedelta(1)
+
+    def precedes(self, other: "Period") -> bool:
+        """Whether it is over before another begins."""
+        if self.last != other.first or not (self.clock and other.clock):
+            return self.last < other.first
+        end = _HOURS_OF_PART.get(self.clock, (self.clock,))[-1]
+        return end < _HOURS_OF_PART.get(other.clock, (other.clock,))[0]
 
     @property
     def days(self) -> int:

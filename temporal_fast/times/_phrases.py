@@ -3,12 +3,13 @@
 import datetime
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ._context import Context
+from ._matching import RuleMatch
 from ._periods import Period
 from ._rules.clock import PART_AFTER_DAY
-from ._rules.rule import Reading
-from ._scan import Piece
+from ._rules.rule import Value
 
 _PART_THEN_WHOLE = re.compile(r"\s*,?\s*(?:(?:of|on|in)\s+)?")
 _WHOLE_THEN_PART = re.compile(r"\s*,?\s*(?:at\s+(?:about\s+|around\s+)?)?|\s?'s\s+")
@@ -29,40 +30,47 @@ class Phrase:
 
     start: int
     end: int
-    pieces: tuple[Piece, ...]
+    pieces: tuple[RuleMatch, ...]
 
-    def read(self, context: Context) -> Reading:
+    def read(self, context: Context) -> Value:
         """Reads each piece within the one before it."""
-        reading: Reading = None
+        value: Value = None
         for number, piece in enumerate(self.pieces):
             if number:
-                if not isinstance(reading, Period):
+                if not isinstance(value, Period):
                     return None
-                context = replace(context, within=reading)
+                context = replace(context, within=value)
             try:
-                reading = piece.rule.read(piece.match, context)
+                value = piece.rule.read(piece.match, context)
             except (ValueError, OverflowError):
                 return None  # 30 February, or a million years ago
-        return reading
+        return value
 
-    @property
+    @cached_property
     def unit(self) -> str | None:
         """The kind of period that it names, whenever it is written."""
         if self.pieces[-1].match.groupdict().get("day"):
             return "day"  # Most years have no "Friday, 15 March", and none has a "30 February".
-        reading = self.read(_ANY_CONTEXT)
-        return reading.unit if isinstance(reading, Period) else None
+        value = self.read(_ANY_CONTEXT)
+        return value.unit if isinstance(value, Period) else None
 
     @property
     def names_year(self) -> bool:
         return bool(self.pieces[0].match.groupdict().get("year"))
+
+    @property
+    def cycle(self) -> str | None:
+        """The unit in which it recurs, as "May" does every year; `None` for "last May"."""
+        rule, groups = self.pieces[0].rule, self.pieces[0].match.groupdict()
+        is_fixed = self.names_year or groups.get("direction") or not rule.part_of
+        return None if is_fixed else rule.part_of[0]
 
     def can_be_part_of(self, whole: "Phrase") -> bool:
         units = self.pieces[0].rule.part_of
         return bool(units) and not self.names_year and whole.unit in units
 
 
-def join(text: str, pieces: list[Piece]) -> list[Phrase]:
+def join(text: str, pieces: list[RuleMatch]) -> list[Phrase]:
     """The expressions that pieces in text order make up."""
     phrases: list[Phrase] = []
     for number, piece in enumerate(pieces):
@@ -91,7 +99,7 @@ def _with_part_of_day(text: str, phrase: Phrase, limit: int) -> Phrase:
     part = PART_AFTER_DAY.regex.match(text, space.end(), limit) if space else None
     if not part or phrase.unit != "day":
         return phrase
-    piece = Piece(part.start(), part.end(), PART_AFTER_DAY, part)
+    piece = RuleMatch(part.start(), part.end(), PART_AFTER_DAY, part)
     return Phrase(phrase.start, piece.end, (*phrase.pieces, piece))
 
 

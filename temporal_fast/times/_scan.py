@@ -1,92 +1,158 @@
-"""Finding the stretches of text that the rules match."""
+"""A text's time expressions: found once, and resolved against any date of writing."""
 
+import datetime
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
 
-from ..text._typography import PLAIN_CHARACTERS
-from ._rules import RULES, TRIGGER_WORDS
-from ._rules.rule import Match, Rule
+from ._context import FUTURE, PAST, Context
+from ._expression import TimeExpression
+from ._matching import find_matches, plain_text
+from ._periods import Period
+from ._phrases import Phrase, join
+from ._ranges import connection, nearest_before, read_range
+from ._rules.rule import Value
+from ._tense import lead_of, tense_by_phrase, tense_by_verb
 
-_REACH = 60
-"""No rule reaches further than this many characters from its trigger."""
-_WORD = re.compile(r"[A-Za-z]+|[0-9]+")
-_NOT_PROSE = re.compile(r"(?:https?://|www\.)\S+")
-_BLANK_LINE = re.compile(r"\n\s*\n")
-_SPACES = "\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u3000"
-_SAME_LENGTH = str.maketrans(
-    {character: plain[:1] or " " for character, plain in PLAIN_CHARACTERS.items()}
-    | dict.fromkeys(_SPACES, " ")
-)
-_TRIGGERS_OF_WORD: dict[str, list[str]] = defaultdict(list)
-for _trigger, _words in TRIGGER_WORDS.items():
-    for _word in _words:
-        _TRIGGERS_OF_WORD[_word.lower()].append(_trigger)
+_UNKNOWN_DAYS = (datetime.date(2300, 1, 1), datetime.date(2450, 12, 31))
+"""With no date of writing, a value must come out the same on both of these days."""
+_FEWEST_YEARS_OF_NARRATIVE = 3
+_OPENS_SENTENCE = re.compile(r"\W*(?:(?:but|and|then|back)\W+)?(?:in|during|throughout)\s+")
+_LEAVES_FRAME = re.compile(r"\b(?:but|now|while|whereas|since|until|will|is|are|has|have)\b")
+_LONGEST_FRAME = 100
 
 
-class Piece(NamedTuple):
-    """One rule's match, at `start:end`."""
+class TimeScan:
+    """Where a text's time expressions are, which does not depend on when it was written.
 
-    start: int
-    end: int
-    rule: Rule
-    match: Match
+    Attributes:
+        text: The text as it was given.
+        spans: The start and end of each expression, in order.
+    """
 
+    def __init__(self, text: str) -> None:
+        self.text, self._plain = text, plain_text(text)
+        self._phrases = join(self._plain, find_matches(self._plain))
+        self.spans = [(phrase.start, phrase.end) for phrase in self._phrases]
 
-def plain_text(text: str) -> str:
-    """The text with plain punctuation and no web addresses, every character in its place."""
-    if not text.isascii():
-        text = text.translate(_SAME_LENGTH)
-    return _NOT_PROSE.sub(lambda address: "_" * len(address[0]), text)
+    @property
+    def ranges(self) -> list[tuple[int, int]]:
+        """The indices of the two ends of each range, as in "between 3 and 5 May"."""
+        return [(n, n + 1) for n, kind in enumerate(self._connections) if kind == "range"]
 
+    def resolve(
+        self,
+        written: Period | None,
+        *,
+        status_at: Callable[[int, int], str | None] | None = None,
+        written_at: Callable[[int, int], Period | None] | None = None,
+        is_aside: Callable[[int, int], bool] | None = None,
+    ) -> list[TimeExpression]:
+        """One expression for each span. Each callback is given an expression's start and end.
 
-def scan(text: str) -> list[Piece]:
-    """The matches in a plain text, in order and without overlaps."""
-    windows = _windows(text)
-    found = [piece for rule in RULES for piece in _matches(rule, text, windows[rule.trigger])]
-    taken = bytearray(len(text))
-    kept = []
-    for piece in sorted(found, key=_precedence):
-        if not any(taken[piece.start : piece.end]):
-            taken[piece.start : piece.end] = b"\1" * (piece.end - piece.start)
-            kept.append(piece)
-    return sorted(kept, key=lambda piece: piece.start)
+        Args:
+            written: When the text was written. What depends on more than this has no value.
+            status_at: The status of the expression's event, if known.
+            written_at: For an expression in a quotation, when that was said; else `None`.
+            is_aside: Whether the story does not go on from this expression.
+        """
+        early, late, threads = [], [], []
+        for number, span in enumerate(self.spans):
+            quoted = written_at(*span) if written_at else None
+            period = quoted or written
+            first, last = (period.first, period.last) if period else _UNKNOWN_DAYS
+            tense, is_sure = self._tense(number, status_at)
+            is_narrative = self._is_narrative and not quoted
+            early.append(
+                Context(first, tense, is_sure, is_narrative=is_narrative, lead=self._leads[number])
+            )
+            late.append(early[-1] if first == last else replace(early[-1], today=last))
+            threads.append(quoted or ("aside" if is_aside and is_aside(*span) else None))
+        # Values move with the day of writing, so one that is equal at both ends holds throughout.
+        values = self._read_all(early, threads)
+        others = values if early == late else self._read_all(late, threads)
+        return [
+            self._expression(phrase, value, value == other)
+            for phrase, value, other in zip(self._phrases, values, others, strict=True)
+        ]
 
+    @cached_property
+    def _leads(self) -> list[str]:
+        return [lead_of(self._plain, start) for start, _ in self.spans]
 
-def _precedence(piece: Piece) -> tuple[int, int]:
-    """The longest first; of equals, the one that matched more context."""
-    return piece.start - piece.end, -len(piece.match[0])
+    @cached_property
+    def _connections(self) -> list[str | None]:
+        """How each expression is joined to the next."""
+        pairs = zip(pairwise(self._phrases), self._leads, strict=False)
+        return [*(connection(self._plain, *pair, lead) for pair, lead in pairs), None]
 
+    @cached_property
+    def _is_narrative(self) -> bool:
+        """Whether the text goes by its own dates, more than by "last week" and "Monday"."""
+        deictic = sum(phrase.pieces[0].rule.is_deictic for phrase in self._phrases)
+        dated = [phrase.unit for phrase in self._phrases if phrase.names_year]
+        exact = sum(unit in ("day", "month") for unit in dated)
+        return exact > 2 * deictic or len(dated) >= _FEWEST_YEARS_OF_NARRATIVE * (deictic + 1)
 
-def _windows(text: str) -> dict[str, list[list[int]]]:
-    """For each trigger, the ranges of the text that are near one of its words."""
-    windows: dict[str, list[list[int]]] = defaultdict(list)
-    for word in _WORD.finditer(text):
-        triggers = ["digit"] if word[0].isdigit() else _TRIGGERS_OF_WORD.get(word[0].lower(), [])
-        for trigger in triggers:
-            start, end = max(0, word.start() - _REACH), word.end() + _REACH
-            ranges = windows[trigger]
-            if ranges and start <= ranges[-1][1]:
-                ranges[-1][1] = end
-            else:
-                ranges.append([start, end])
-    return windows
+    def _tense(
+        self, number: int, status_at: Callable[[int, int], str | None] | None
+    ) -> tuple[str | None, bool]:
+        """Whether an expression is past or future, and whether that is sure."""
+        (start, end), lead = self.spans[number], self._leads[number]
+        tense = tense_by_phrase(lead)
+        if tense is None and status_at:
+            tense = status_at(start, end)
+        return (tense, True) if tense in (PAST, FUTURE) else tense_by_verb(lead, self._plain, end)
 
+    def _read_all(self, contexts: list[Context], threads: list[Period | str | None]) -> list[Value]:
+        """Reads in order. A quotation or an aside is a thread with its own last date named."""
+        values: list[Value] = []
+        story = focus = quarter = None
+        for number, (phrase, thread) in enumerate(zip(self._phrases, threads, strict=True)):
+            if number and thread != threads[number - 1]:
+                focus = None if isinstance(thread, Period) else story
+            if number == len(values):
+                frame = self._frame(number, values)
+                context = replace(contexts[number], focus=focus, quarter=quarter, frame=frame)
+                values += self._read(number, context)
+            value = values[number]
+            if isinstance(value, Period) and not phrase.pieces[0].rule.is_comparison:
+                focus, story = value, story if thread else value
+                if value.unit == "quarter" and value.first.year >= contexts[number].today.year - 1:
+                    quarter = value
+        return values
 
-def _matches(rule: Rule, text: str, windows: list[list[int]]) -> Iterator[Piece]:
-    for position, limit in windows:
-        while match := rule.regex.search(text, position, limit):
-            start, end = match.span("time" if "time" in rule.regex.groupindex else 0)
-            is_whole = not _BLANK_LINE.search(match[0]) and not _is_inside_word(text, match)
-            if is_whole and (rule.accepts is None or rule.accepts(match)):
-                yield Piece(start, end, rule, match)
-                position = match.end()
-            else:
-                position = match.start() + 1
+    def _read(self, number: int, context: Context) -> tuple[Value, ...]:
+        """The value of an expression, and of the next one too if that ends its range."""
+        phrase = self._phrases[number]
+        if self._connections[number] == "range":
+            return read_range(phrase, self._phrases[number + 1], context)
+        value = phrase.read(context)
+        if self._connections[number] and phrase.cycle == "year":
+            # In "May and July 1944" the year is that of both.
+            end = self._phrases[number + 1]
+            if end.names_year:
+                return (nearest_before(phrase, end.read(context), context, value),)
+        return (value,)
 
+    def _frame(self, number: int, values: list[Value]) -> Period | None:
+        """The year with which an expression's sentence opens, if that still holds."""
+        start, lead = self.spans[number][0], self._leads[number]
+        opening = _OPENS_SENTENCE.match(lead)
+        if not opening or len(lead) > _LONGEST_FRAME or _LEAVES_FRAME.search(lead, opening.end()):
+            return None
+        for earlier in reversed(range(number)):
+            offset = self.spans[earlier][0] - (start - len(lead))
+            if offset <= opening.end():
+                value = values[earlier] if offset == opening.end() else None
+                return value if isinstance(value, Period) and value.unit == "year" else None
+        return None
 
-def _is_inside_word(text: str, match: Match) -> bool:
-    """The patterns know only ASCII letters, and cannot see past their window."""
-    start, end = match.span()
-    return text[max(0, start - 1) : start].isalpha() or text[end : end + 1].isalpha()
+    def _expression(self, phrase: Phrase, value: Value, is_known: bool) -> TimeExpression:
+        kind = phrase.pieces[-1].rule.type
+        if isinstance(value, Period):
+            kind, value = "TIME" if value.clock else "DATE", value.value
+        words = self.text[phrase.start : phrase.end]
+        return TimeExpression(phrase.start, phrase.end, words, kind, value if is_known else None)

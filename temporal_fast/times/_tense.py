@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ._context import FUTURE, PAST
 
-_SIDES = {"future": FUTURE, "past": PAST, "present": None}
+_TENSES = {"future": FUTURE, "past": PAST, "present": None}
 _REACH = 250
 _NEAR = 4
 """A verb at most this many words from an expression is taken to be its own."""
@@ -59,14 +59,14 @@ def _sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
             yield mark.end()
 
 
-def side_by_phrase(lead: str) -> str | None:
+def tense_by_phrase(lead: str) -> str | None:
     """What "since" or "scheduled for" says, whatever the tense."""
     if _LOOKS_AHEAD.search(lead):
         return FUTURE
     return PAST if _LOOKS_BACK.search(lead) else None
 
 
-def side_by_tense(lead: str, text: str, end: int) -> tuple[str | None, bool]:
+def tense_by_verb(lead: str, text: str, end: int) -> tuple[str | None, bool]:
     """The tense of the last verb before an expression, else of the first one after it.
 
     Also tells whether that verb is surely the expression's own.
@@ -80,5 +80,5 @@ def side_by_tense(lead: str, text: str, end: int) -> tuple[str | None, bool]:
         if not following:
             return None, False
         verb, is_sure = following, True
-    side = _SIDES[str(verb.lastgroup)]
-    return side, is_sure and not _MODIFIES_NOUN.search(lead)
+    tense = _TENSES[str(verb.lastgroup)]
+    return tense, is_sure and not _MODIFIES_NOUN.search(lead)

@@ -25,6 +25,10 @@ class Reading:
     clues: list[Clue]
     stated: Clue | None = None
 
+    def with_stated(self, stated: Clue | None) -> "Reading":
+        """The same with what `part_stated` found."""
+        return replace(self, stated=stated)
+
     @cached_property
     def prose(self) -> Prediction:
         """The answer without any stated date."""

@@ -1,6 +1,7 @@
 """The date of creation among a file's properties."""
 
 import datetime
+import re
 
 from ...text import StatedDate
 from .._catalogues.dates import stated_date
@@ -24,3 +25,17 @@ def creation_date(moment: datetime.datetime | None, written: str) -> StatedDate 
         return None
     stated = stated_date(moment.date().isoformat(), "file properties")
     return stated._replace(text=written) if stated else None
+
+
+def file_date(*written: str | None) -> StatedDate | None:
+    """The first of a file's dates of creation, as it writes them, that is no program's default."""
+    for text in filter(None, written):
+        digits = re.sub(r"\D", "", text)[:12]
+        stamp = re.match(r"D:(\d{4})(\d\d)?(\d\d)?", text)
+        stated = stated_date(
+            "-".join(filter(None, stamp.groups())) if stamp else text, "file properties"
+        )
+        is_default = any(f"{moment:%Y%m%d%H%M}" == digits for moment in _DEFAULT_MOMENTS)
+        if stated and int(stated.value[:4]) >= _FIRST_YEAR and not is_default:
+            return stated._replace(text=text)
+    return None

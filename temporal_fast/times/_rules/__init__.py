@@ -34,4 +34,4 @@ TRIGGER_WORDS = {
     "reference": _REFERENCES,
     "frequency": tuple(durations.FREQUENCIES),
 }
-"""The words of each `Rule.trigger`; any figures are the trigger "digit"."""
+"""The words of each `TimeRule.trigger`; any figures are the trigger "digit"."""

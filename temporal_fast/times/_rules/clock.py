@@ -5,7 +5,7 @@ import re
 from .._context import FUTURE, PAST, Context
 from .._numbers import parse_number
 from .._periods import Period
-from .rule import Match, Reading, Rule, after, preceded_by, word
+from .rule import Match, TimeRule, Value, after, preceded_by, word
 
 PARTS_OF_DAY = {"morning": "MO", "afternoon": "AF", "evening": "EV", "night": "NI"}
 PART = rf"(?P<part>{'|'.join(PARTS_OF_DAY)})"
@@ -39,15 +39,15 @@ def _day_meant(context: Context) -> Period | None:
 def _is_against_tense(day: Period, context: Context) -> bool:
     """As Monday is in "left on Monday and will return at 9 a.m."."""
     if day.last < context.today:
-        return context.side == FUTURE and _WILL.search(context.lead) is not None
-    return day.first > context.today and context.side == PAST and context.is_side_sure
+        return context.tense == FUTURE and _WILL.search(context.lead) is not None
+    return day.first > context.today and context.tense == PAST and context.is_tense_sure
 
 
-def _at(day: Period | None, clock: str) -> Reading:
+def _at(day: Period | None, clock: str) -> Value:
     return Period("day", day.first, clock) if day and day.unit == "day" else None
 
 
-def _read_clock(match: Match, context: Context) -> Reading:
+def _read_clock(match: Match, context: Context) -> Value:
     day = _day_meant(context)
     hour, minute = parse_number(match["hour"]) or 0, int(word(match, "minute") or 0)
     half, fraction = word(match, "half")[:1], word(match, "fraction")
@@ -72,28 +72,28 @@ def _is_clock(match: Match) -> bool:
     return bool(match["zone"] or has_day or _follows_preposition(match))
 
 
-def _read_named_time(match: Match, context: Context) -> Reading:
+def _read_named_time(match: Match, context: Context) -> Value:
     return _at(_day_meant(context), _NAMED_TIMES[word(match, "name")])
 
 
-def _read_part_of_today(match: Match, context: Context) -> Reading:
+def _read_part_of_today(match: Match, context: Context) -> Value:
     day = context.current("day").shifted(-1 if word(match, "last") else 0)
     return _at(day, PARTS_OF_DAY[word(match, "part")])
 
 
-def _read_part_of_day(match: Match, context: Context) -> Reading:
+def _read_part_of_day(match: Match, context: Context) -> Value:
     which, clock = word(match, "which"), PARTS_OF_DAY[word(match, "part")]
     if context.within:
         return _at(context.within, clock)
     if not context.focus or context.focus.unit != "day":
-        is_tomorrow = which == "the" and clock == "MO" and context.side == FUTURE
+        is_tomorrow = which == "the" and clock == "MO" and context.tense == FUTURE
         return _at(context.current("day").shifted(1), clock) if is_tomorrow else None
     days = {"the next": 1, "the following": 1, "the previous": -1}.get(which, 0)
     return _at(context.focus.shifted(days), clock)
 
 
-def _time_rule(trigger: str, pattern: str) -> Rule:
-    return Rule(trigger, pattern, _read_clock, "TIME", part_of=("day",))
+def _time_rule(trigger: str, pattern: str) -> TimeRule:
+    return TimeRule(trigger, pattern, _read_clock, "TIME", part_of=("day",))
 
 
 _IN_PART = rf"(?:in the|at) {PART}"
@@ -105,7 +105,7 @@ RULES = (
     _time_rule(
         "digit", rf"(?:at |(?=0))(?P<time>(?P<hour>[01]\d|2[0-3]){_MINUTES} (?P<zone>hrs|hours))"
     ),
-    Rule(
+    TimeRule(
         "digit",
         rf"(?P<hour>[01]?\d|2[0-3]):{_MINUTES}(?![.:]\d)(?: {_ZONE})?",
         _read_clock,
@@ -113,7 +113,7 @@ RULES = (
         accepts=_is_clock,
         part_of=("day",),
     ),
-    Rule(
+    TimeRule(
         "day",
         rf"(?:12 )?(?P<name>{'|'.join(_NAMED_TIMES)})(?: {_ZONE})?",
         _read_named_time,
@@ -121,7 +121,7 @@ RULES = (
         accepts=lambda match: not preceded_by("high")(match),
         part_of=("day",),
     ),
-    Rule(
+    TimeRule(
         "day",
         rf"(?:this |(?P<last>last )(?=night)|to(?=night)){PART}",
         _read_part_of_today,
@@ -129,7 +129,7 @@ RULES = (
         accepts=lambda match: not preceded_by("the|his|her|their|our")(match),
         is_deictic=True,
     ),
-    Rule(
+    TimeRule(
         "day",
         rf"(?P<which>that|the(?: same| next| following| previous)?) {PART}(?![- ](?:shift|sky))",
         _read_part_of_day,
@@ -137,5 +137,5 @@ RULES = (
         part_of=("day",),
     ),
 )
-PART_AFTER_DAY = Rule("day", PART, _read_part_of_day, "TIME", part_of=("day",))
+PART_AFTER_DAY = TimeRule("day", PART, _read_part_of_day, "TIME", part_of=("day",))
 """The "night" of "Friday night", which is no expression on its own."""

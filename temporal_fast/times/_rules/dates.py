@@ -24,8 +24,8 @@ from .rule import (
     DIRECTION,
     UNIT,
     Match,
-    Reading,
-    Rule,
+    TimeRule,
+    Value,
     after,
     before,
     direction_of,
@@ -90,7 +90,7 @@ def _day_of(match: Match) -> int:
     return parse_number(day) or parse_number(day.removesuffix("d")) or 0
 
 
-def _read_day_and_month(match: Match, context: Context) -> Reading:
+def _read_day_and_month(match: Match, context: Context) -> Value:
     month, day = month_number(match["month"]), _day_of(match)
 
     def in_year(year: int) -> Period:
@@ -108,7 +108,7 @@ def _read_day_and_month(match: Match, context: Context) -> Reading:
     return None if is_far and fitting[0] != by_tense else fitting[0]
 
 
-def _read_month(match: Match, context: Context) -> Reading:
+def _read_month(match: Match, context: Context) -> Value:
     month = month_number(match["month"])
     return place(match, context, lambda year: Period.in_year("month", year, month))
 
@@ -151,12 +151,12 @@ def _is_month(match: Match) -> bool:
     return name not in AMBIGUOUS_MONTHS and not re.search(r"\b[A-Z][a-z]+\.? $", before(match))
 
 
-def _read_year_first(match: Match, context: Context) -> Reading:
+def _read_year_first(match: Match, context: Context) -> Value:
     day = _day(int(match["year"]), int(match["month"]), int(match["day"]))
     return Period("day", day.first, word(match, "clock"))
 
 
-def _read_year_last(match: Match, context: Context) -> Reading:
+def _read_year_last(match: Match, context: Context) -> Value:
     year = full_year(match["year"], context)
     return Period.parse(value_of_figures(int(match["first"]), int(match["second"]), year))
 
@@ -170,7 +170,7 @@ def _is_date_in_figures(match: Match) -> bool:
     return value_of_figures(int(match["first"]), int(match["second"]), 2000) is not None
 
 
-def _read_weekday(match: Match, context: Context) -> Reading:
+def _read_weekday(match: Match, context: Context) -> Value:
     weekday = weekday_number(match["weekday"])
     if context.within:
         return _weekday_of_week(context.within.first, weekday)
@@ -186,9 +186,9 @@ def _read_weekday(match: Match, context: Context) -> Reading:
     return context.choose([this_week.shifted(days) for days in (-7, 0, 7)], direction)
 
 
-def _read_weeks_after_day(match: Match, context: Context) -> Reading:
+def _read_weeks_after_day(match: Match, context: Context) -> Value:
     """Counts "a week on Friday" from the Friday to come."""
-    if context.side == PAST or context.narrated:
+    if context.tense == PAST or context.narrated:
         return None
     if match["weekday"]:
         start = _on_or_after(context.today, weekday_number(match["weekday"]))
@@ -205,7 +205,7 @@ def _on_or_after(day: datetime.date, weekday: int) -> Period:
     return Period("day", day).shifted((weekday - day.weekday()) % 7)
 
 
-def _read_nth_weekday(match: Match, context: Context) -> Reading:
+def _read_nth_weekday(match: Match, context: Context) -> Value:
     month, weekday = month_number(match["month"]), weekday_number(match["weekday"])
     number = parse_number(match["nth"])
 
@@ -218,7 +218,7 @@ def _read_nth_weekday(match: Match, context: Context) -> Reading:
     return place(match, context, in_year)
 
 
-def _read_day_alone(match: Match, context: Context) -> Reading:
+def _read_day_alone(match: Match, context: Context) -> Value:
     month = context.within or context.narrated
     if month:
         is_month_known = month.unit in ("day", "month")
@@ -239,7 +239,7 @@ def _is_day_alone(match: Match) -> bool:
     return stands_alone and bool(match["weekday"] or _ends_phrase(match))
 
 
-def _read_holiday(match: Match, context: Context) -> Reading:
+def _read_holiday(match: Match, context: Context) -> Value:
     name = word(match, "holiday")
 
     def in_year(year: int) -> Period:
@@ -258,8 +258,8 @@ def _is_holiday(match: Match) -> bool:
     return not match["holiday"].islower() and not is_thing
 
 
-def _day_rule(pattern: str) -> Rule:
-    return Rule(
+def _day_rule(pattern: str) -> TimeRule:
+    return TimeRule(
         "month", pattern, _read_day_and_month, accepts=_is_month_beside_number, part_of=("year",)
     )
 
@@ -271,26 +271,26 @@ RULES = (
     _day_rule(rf"(?P<time>(?P<day>{_FIGURES}))(?={_TO}{_FIGURES} {_MONTH}{AND_YEAR})"),
     _day_rule(rf"(?P<time>{_MONTH}{_STOP} (?P<day>{_FIGURES})){_TO}{_FIGURES}{AND_YEAR}"),
     _day_rule(rf"{_MONTH}{_STOP} {_FIGURES}{_TO}(?P<time>{_DAY}(?! {MONTH}){AND_YEAR})(?! \w+s\b)"),
-    Rule(
+    TimeRule(
         "month",
         rf"{DIRECTION}{_MONTH}(?:\.(?= {YEAR}))?{AND_YEAR}",
         _read_month,
         accepts=_is_month,
         part_of=("year",),
     ),
-    Rule(
+    TimeRule(
         "digit",
         rf"(?<!\d[-/.])(?P<year>{YEAR})(?P<mark>[-/.])(?P<month>1[0-2]|0?[1-9])(?P=mark)"
         r"(?P<day>[0-3]?\d)(?:T(?P<clock>\d\d:\d\d(?::\d\d)?)(?:Z|[-+]\d\d:?\d\d)?)?(?![-/.]\d)",
         _read_year_first,
     ),
-    Rule(
+    TimeRule(
         "digit",
         rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<year>{YEAR}|\d\d)",
         _read_year_last,
         accepts=_is_date_in_figures,
     ),
-    Rule(
+    TimeRule(
         "weekday",
         rf"{DIRECTION}(?P<weekday>{WEEKDAY})",
         _read_weekday,
@@ -298,7 +298,7 @@ RULES = (
         part_of=("week",),
         is_deictic=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"(?P<weeks>{'|'.join(_WEEKS)}) (?:(?:on|from) (?P<weekday>{WEEKDAY})"
         r"|from (?P<named>today|tomorrow))",
@@ -306,21 +306,21 @@ RULES = (
         accepts=lambda match: not _follows_length_word(match),
         is_deictic=True,
     ),
-    Rule(
+    TimeRule(
         "weekday",
         rf"the (?P<nth>first|second|third|fourth|last) (?P<weekday>{WEEKDAY}) (?:of|in) {_MONTH}"
         + AND_YEAR,
         _read_nth_weekday,
         part_of=("year",),
     ),
-    Rule(
+    TimeRule(
         "digit",
         rf"{_WEEKDAY}the (?P<day>[0-3]?\d(?:st|nd|rd|th))",
         _read_day_alone,
         accepts=_is_day_alone,
         part_of=("month",),
     ),
-    Rule(
+    TimeRule(
         "holiday",
         rf"{DIRECTION}(?P<holiday>{_HOLIDAY}){AND_YEAR}",
         _read_holiday,

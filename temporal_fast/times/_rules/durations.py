@@ -14,8 +14,8 @@ from .rule import (
     SOME,
     UNITS,
     Match,
-    Reading,
-    Rule,
+    TimeRule,
+    Value,
     after,
     before,
     count_of,
@@ -79,13 +79,13 @@ def _duration(unit: str, count: float) -> str:
     return f"{head}{int(fraction * parts)}{letter}"
 
 
-def _read_length(match: Match, context: Context) -> Reading:
+def _read_length(match: Match, context: Context) -> Value:
     return _duration(unit_of(match), count_of(match) + (0.5 if word(match, "and_half") else 0))
 
 
-def _read_counted(match: Match, context: Context) -> Reading:
+def _read_counted(match: Match, context: Context) -> Value:
     """A length, but "will open in two weeks" names a date."""
-    is_ahead = context.side == FUTURE and re.search(r"\bin\s+$", context.lead)
+    is_ahead = context.tense == FUTURE and re.search(r"\bin\s+$", context.lead)
     is_date = is_ahead and not match["which"] and not _RECORD.search(context.lead)
     date = step(context.current("day"), unit_of(match), count_of(match)) if is_date else None
     return date or _read_length(match, context)
@@ -107,11 +107,11 @@ def _is_length(match: Match) -> bool:
     return unit.endswith("s") or not _SECURITY.match(rest)
 
 
-def _read_fraction(match: Match, context: Context) -> Reading:
+def _read_fraction(match: Match, context: Context) -> Value:
     return _duration(unit_of(match), 0.5 if word(match, "fraction") == "half" else 0.25)
 
 
-def _read_vague(match: Match, context: Context) -> Reading:
+def _read_vague(match: Match, context: Context) -> Value:
     return _FORMS[unit_of(match)][0].format("X")
 
 
@@ -127,11 +127,11 @@ def _is_vague_length(match: Match) -> bool:
     return _follows_duration_word(match) or (not is_common_word and preceded_by("of|over")(match))
 
 
-def _read_every(match: Match, context: Context) -> Reading:
+def _read_every(match: Match, context: Context) -> Value:
     return _duration(unit_of(match), 2 if word(match, "other") else count_of(match))
 
 
-def _read_every_named(match: Match, context: Context) -> Reading:
+def _read_every_named(match: Match, context: Context) -> Value:
     if season := word(match, "season"):
         return f"XXXX-{SEASONS[SEASON_NUMBERS[season] - 1]}"
     if month := word(match, "month"):
@@ -143,7 +143,7 @@ def _read_every_named(match: Match, context: Context) -> Reading:
     return f"{day}T{PARTS_OF_DAY[part]}" if part else day
 
 
-def _read_frequency(match: Match, context: Context) -> Reading:
+def _read_frequency(match: Match, context: Context) -> Value:
     return FREQUENCIES[match[0].lower()]
 
 
@@ -158,14 +158,14 @@ def _is_frequency(match: Match) -> bool:
 
 _EVERY = "(?:every|each)"
 RULES = (
-    Rule(
+    TimeRule(
         "unit",
         rf"(?:a|an|per) {UNITS}",
         _read_length,
         "SET",
         accepts=lambda match: bool(_RATE.search(before(match))) and _is_length(match),
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"{_ABOUT}(?P<which>{_WHICH} |the )?{COUNT}[- ]{_KIND}{UNITS}"
         r"(?P<and_half> and a half)?(?:-long)?",
@@ -173,41 +173,49 @@ RULES = (
         "DURATION",
         accepts=_is_length,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"{_ABOUT}(?:the )?(?:(?:past|last|next) )?(?:a )?(?P<fraction>half|quarter)"
         r"(?: of)?[- ](?:an? )?(?P<unit>hour|day|year|decade|century)",
         _read_fraction,
         "DURATION",
     ),
-    Rule(
+    TimeRule(
         "unit",
         r"the (?:past|last|next) (?P<unit>hour|week|month|year|decade|century)(?! of\b)",
         _read_length,
         "DURATION",
         accepts=_is_length,
     ),
-    Rule("unit", r"(?P<unit>hour|day|week|month|year|decade)-?long", _read_length, "DURATION"),
-    Rule("unit", rf"{CARDINAL}(?: to | or |-){CARDINAL} {UNITS}(?<=s)", _read_vague, "DURATION"),
-    Rule(
+    TimeRule("unit", r"(?P<unit>hour|day|week|month|year|decade)-?long", _read_length, "DURATION"),
+    TimeRule(
+        "unit", rf"{CARDINAL}(?: to | or |-){CARDINAL} {UNITS}(?<=s)", _read_vague, "DURATION"
+    ),
+    TimeRule(
         "unit",
         rf"(?P<which>{_WHICH} )?(?P<some>{SOME} (?:more )?)?{UNITS}",
         _read_vague,
         "DURATION",
         accepts=_is_vague_length,
     ),
-    Rule("unit", rf"{_EVERY} (?:(?P<other>other )|{COUNT} )?{UNITS}(?<!night)", _read_every, "SET"),
-    Rule("unit", rf"(?:once|twice|{CARDINAL} times) (?:an?|per|each) {UNITS}", _read_length, "SET"),
-    Rule("frequency", "|".join(FREQUENCIES), _read_frequency, "SET", accepts=_is_frequency),
-    Rule(
+    TimeRule(
+        "unit", rf"{_EVERY} (?:(?P<other>other )|{COUNT} )?{UNITS}(?<!night)", _read_every, "SET"
+    ),
+    TimeRule(
+        "unit", rf"(?:once|twice|{CARDINAL} times) (?:an?|per|each) {UNITS}", _read_length, "SET"
+    ),
+    TimeRule("frequency", "|".join(FREQUENCIES), _read_frequency, "SET", accepts=_is_frequency),
+    TimeRule(
         "weekday",
         rf"{_EVERY} (?:other )?(?P<weekday>{WEEKDAY})(?: {PART})?",
         _read_every_named,
         "SET",
     ),
-    Rule("weekday", rf"(?P<weekday>{WEEKDAY})(?: {PART})?s", _read_every_named, "SET"),
-    Rule("day", rf"{_EVERY} {PART}", _read_every_named, "SET"),
-    Rule("unit", rf"{_EVERY} (?P<weekend>weekend)", _read_every_named, "SET"),
-    Rule("month", rf"{_EVERY} (?P<month>(?-i:{MONTH}))", _read_every_named, "SET"),
-    Rule("season", rf"{_EVERY} (?P<season>{'|'.join(SEASON_NUMBERS)})", _read_every_named, "SET"),
+    TimeRule("weekday", rf"(?P<weekday>{WEEKDAY})(?: {PART})?s", _read_every_named, "SET"),
+    TimeRule("day", rf"{_EVERY} {PART}", _read_every_named, "SET"),
+    TimeRule("unit", rf"{_EVERY} (?P<weekend>weekend)", _read_every_named, "SET"),
+    TimeRule("month", rf"{_EVERY} (?P<month>(?-i:{MONTH}))", _read_every_named, "SET"),
+    TimeRule(
+        "season", rf"{_EVERY} (?P<season>{'|'.join(SEASON_NUMBERS)})", _read_every_named, "SET"
+    ),
 )

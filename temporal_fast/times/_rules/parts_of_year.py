@@ -10,8 +10,8 @@ from .rule import (
     AND_YEAR,
     DIRECTION,
     Match,
-    Reading,
-    Rule,
+    TimeRule,
+    Value,
     after,
     before,
     constant,
@@ -32,7 +32,7 @@ _follows_time_word = preceded_by(
 )
 
 
-def _read_numbered(match: Match, context: Context) -> Reading:
+def _read_numbered(match: Match, context: Context) -> Value:
     unit = "half" if word(match, "unit") in ("half", "h") else "quarter"
     per_year = 2 if unit == "half" else 4
     number = parse_number(match["nth"]) or per_year
@@ -40,8 +40,8 @@ def _read_numbered(match: Match, context: Context) -> Reading:
         return None
     if word(match, "year") or context.within or context.narrated or unit == "half":
         return place(match, context, lambda year: Period.in_year(unit, year, number))
-    side = context.side if context.is_side_sure or context.side == FUTURE else None
-    earliest = context.current(unit).shifted(_EARLIEST_QUARTER[side])
+    tense = context.tense if context.is_tense_sure or context.tense == FUTURE else None
+    earliest = context.current(unit).shifted(_EARLIEST_QUARTER[tense])
     return earliest.shifted((number - earliest.last.month // 3) % per_year)
 
 
@@ -53,17 +53,17 @@ def _is_part_of_year(match: Match) -> bool:
     return not is_sport and not re.match(r"\s+of\b|-final", after(match))
 
 
-def _read_reported_quarter(match: Match, context: Context) -> Reading:
+def _read_reported_quarter(match: Match, context: Context) -> Value:
     if context.quarter:
         return context.quarter
-    return context.current("quarter").shifted(0 if context.side == FUTURE else -1)
+    return context.current("quarter").shifted(0 if context.tense == FUTURE else -1)
 
 
-def _read_reported_period(match: Match, context: Context) -> Reading:
+def _read_reported_period(match: Match, context: Context) -> Value:
     return context.quarter
 
 
-def _read_season(match: Match, context: Context) -> Reading:
+def _read_season(match: Match, context: Context) -> Value:
     number = SEASON_NUMBERS[word(match, "season")]
     if word(match, "direction") == "this" and word(match, "season") != "winter":
         return Period.in_year("season", context.today.year, number)
@@ -84,7 +84,7 @@ def _is_season(match: Match) -> bool:
     return is_plain or _follows_time_word(match)
 
 
-def _read_week_of_month(match: Match, context: Context) -> Reading:
+def _read_week_of_month(match: Match, context: Context) -> Value:
     month, number = month_number(match["month"]), parse_number(match["nth"])
 
     def in_year(year: int) -> Period:
@@ -97,12 +97,12 @@ def _read_week_of_month(match: Match, context: Context) -> Reading:
     return place(match, context, in_year)
 
 
-def _read_week_of_day(match: Match, context: Context) -> Reading:
+def _read_week_of_day(match: Match, context: Context) -> Value:
     return Period.containing("week", context.within.first) if context.within else None
 
 
-def _numbered_rule(trigger: str, pattern: str) -> Rule:
-    return Rule(trigger, pattern, _read_numbered, accepts=_is_part_of_year, part_of=("year",))
+def _numbered_rule(trigger: str, pattern: str) -> TimeRule:
+    return TimeRule(trigger, pattern, _read_numbered, accepts=_is_part_of_year, part_of=("year",))
 
 
 RULES = (
@@ -113,30 +113,30 @@ RULES = (
     _numbered_rule("digit", rf"(?P<year>{YEAR})[- ](?P<unit>(?-i:[QH]))(?P<nth>[1-4])"),
     _numbered_rule("digit", rf"(?P<unit>(?-i:H))(?P<nth>[12]) (?P<year>{YEAR})"),
     # Only the company knows when its fiscal year begins.
-    Rule(
+    TimeRule(
         "unit",
         rf"(?:the )?(?:fiscal[- ]{_NTH}|(?:first|second|third|fourth) fiscal)[- ](?:quarter|half)",
         constant(None),
     ),
-    Rule(
+    TimeRule(
         "unit",
         r"the (?:last |latest |recent |most recent )?quarter(?![- ](?:of|century|final|mile))",
         _read_reported_quarter,
     ),
-    Rule("unit", r"the latest period", _read_reported_period),
-    Rule(
+    TimeRule("unit", r"the latest period", _read_reported_period),
+    TimeRule(
         "season",
         rf"(?:the )?{DIRECTION}(?P<season>{'|'.join(SEASON_NUMBERS)}){AND_YEAR}",
         _read_season,
         accepts=_is_season,
         part_of=("year",),
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the (?P<nth>first|second|third|fourth|last|final) week (?:of|in) (?P<month>{MONTH})"
         + AND_YEAR,
         _read_week_of_month,
         part_of=("year",),
     ),
-    Rule("unit", rf"the week(?= of (?:\d|{MONTH}))", _read_week_of_day, part_of=("day",)),
+    TimeRule("unit", rf"the week(?= of (?:\d|{MONTH}))", _read_week_of_day, part_of=("day",)),
 )

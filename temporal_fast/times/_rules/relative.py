@@ -10,8 +10,8 @@ from .rule import (
     SOME,
     UNITS,
     Match,
-    Reading,
-    Rule,
+    TimeRule,
+    Value,
     after,
     constant,
     count_of,
@@ -65,11 +65,11 @@ def _signed_count(match: Match) -> float:
     return -count_of(match) if word(match, "way") in _BACKWARDS else count_of(match)
 
 
-def _read_named_day(match: Match, context: Context) -> Reading:
+def _read_named_day(match: Match, context: Context) -> Value:
     return context.current("day").shifted(_NAMED_DAYS[word(match, "name")])
 
 
-def _read_adjacent(match: Match, context: Context) -> Reading:
+def _read_adjacent(match: Match, context: Context) -> Value:
     unit, direction = unit_of(match), direction_of(match) or "this"
     if unit == "weekend":
         weekends = [context.current(unit).shifted(count) for count in (-1, 0, 1)]
@@ -77,11 +77,11 @@ def _read_adjacent(match: Match, context: Context) -> Reading:
     return context.current(unit).shifted(_STEPS[direction])
 
 
-def _read_after_next(match: Match, context: Context) -> Reading:
+def _read_after_next(match: Match, context: Context) -> Value:
     return context.current(unit_of(match)).shifted(2 if match["ahead"] else -2)
 
 
-def _read_the_period(match: Match, context: Context) -> Reading:
+def _read_the_period(match: Match, context: Context) -> Value:
     """A bare "the year" is the year that the text is about."""
     unit = unit_of(match)
     if context.narrated:
@@ -89,28 +89,28 @@ def _read_the_period(match: Match, context: Context) -> Reading:
     if unit == "day" and context.focus and context.focus.unit == "day":
         return Period("day", context.focus.first)
     is_end = "end" in match[0].lower().split(unit)[-1] or preceded_by("end of")(match)
-    is_over = context.side == PAST and context.is_side_sure and not context.lead.endswith("by ")
+    is_over = context.tense == PAST and context.is_tense_sure and not context.lead.endswith("by ")
     if unit == "year" and is_end and is_over and context.today.month < 12:
         return context.current(unit).shifted(-1)
     return _read_adjacent(match, context)
 
 
-def _read_part_of_century_ago(match: Match, context: Context) -> Reading:
+def _read_part_of_century_ago(match: Match, context: Context) -> Value:
     return context.current("year").shifted(-50 if word(match, "fraction") == "half" else -25)
 
 
-def _read_from_today(match: Match, context: Context) -> Reading:
+def _read_from_today(match: Match, context: Context) -> Value:
     is_one_year = unit_of(match) == "year" and _signed_count(match) == -1
     if is_one_year and context.quarter and _COMPARISON.search(context.lead):
         return _a_year_before(context.quarter)
     return step(context.current("day"), unit_of(match), _signed_count(match))
 
 
-def _read_in_count(match: Match, context: Context) -> Reading:
+def _read_in_count(match: Match, context: Context) -> Value:
     return step(context.current("day"), unit_of(match), count_of(match))
 
 
-def _read_from_focus(match: Match, context: Context) -> Reading:
+def _read_from_focus(match: Match, context: Context) -> Value:
     unit, count = unit_of(match), _signed_count(match)
     if unit == "year" and count == -1 and not context.narrated:
         return _read_year_earlier(match, context)
@@ -121,7 +121,7 @@ def _read_from_focus(match: Match, context: Context) -> Reading:
     return step(context.focus, unit, count)
 
 
-def _read_year_earlier(match: Match, context: Context) -> Reading:
+def _read_year_earlier(match: Match, context: Context) -> Value:
     """A report compares a quarter or a month with the same one of the year before."""
     unit, focus = unit_of(match), context.focus
     if context.quarter and unit != "month":
@@ -139,27 +139,27 @@ def _a_year_before(period: Period) -> Period:
     return period.shifted(-12 // MONTHS_IN[period.unit])
 
 
-def _read_same(match: Match, context: Context) -> Reading:
+def _read_same(match: Match, context: Context) -> Value:
     return step(context.focus, unit_of(match), 0) if context.focus else None
 
 
-def _read_following(match: Match, context: Context) -> Reading:
+def _read_following(match: Match, context: Context) -> Value:
     """Counts "the next day" from the story, but "will ... in the next year" from today."""
-    if context.side == FUTURE and word(match, "way") == "next" and unit_of(match) != "day":
+    if context.tense == FUTURE and word(match, "way") == "next" and unit_of(match) != "day":
         return context.current(unit_of(match)).shifted(1)
     if unit_of(match) == "quarter" and word(match, "way") in _BACKWARDS:
         return context.quarter.shifted(-1) if context.quarter else None
     return _read_from_focus(match, context)
 
 
-def _read_like_period(match: Match, context: Context) -> Reading:
+def _read_like_period(match: Match, context: Context) -> Value:
     year, quarter = int(match["year"]), context.quarter
     if not quarter:
         return Period.in_year("year", year)
     return Period.in_year("quarter", year, quarter.last.month // 3)
 
 
-def _read_vague(match: Match, context: Context) -> Reading:
+def _read_vague(match: Match, context: Context) -> Value:
     if word(match, "way") == "ago":
         return "PAST_REF"
     return "FUTURE_REF" if word(match, "way") in ("from now", "hence") else None
@@ -190,136 +190,136 @@ _WHICH_QUARTER = r"(?:(?:first|second|third|fourth) )?"
 _REPORTED = r"(?P<unit>quarter|period|month)"
 _ON_ITS_OWN = r"(?= ?[,.;:)]|$)"
 RULES = (
-    Rule(
+    TimeRule(
         "day",
         rf"(?P<name>{'|'.join(_NAMED_DAYS)})",
         _read_named_day,
         accepts=is_not_in_name,
         is_deictic=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"(?P<direction>this past|this coming|last|next|this) (?!day){_PERIOD}",
         _read_adjacent,
         accepts=lambda match: not preceded_by("the|his|her|its|their|my|our")(match),
         is_deictic=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the (?P<direction>current|coming) {_PERIOD}",
         _read_adjacent,
         is_deictic=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the {_PERIOD} (?:before last|(?P<ahead>after next))(?! [A-Z]\w+day)",
         _read_after_next,
     ),
-    Rule(
+    TimeRule(
         "unit",
         r"the (?:full |whole |entire )?(?P<unit>day|week|weekend|month|year|decade|century)",
         _read_the_period,
         accepts=_stands_alone,
     ),
-    Rule("unit", r"(?:the )?(?P<unit>year|month)(?:[- ]|'s )end", _read_the_period),
-    Rule("unit", r"mid-?(?P<unit>year|week|month)", _read_the_period),
-    Rule(
+    TimeRule("unit", r"(?:the )?(?P<unit>year|month)(?:[- ]|'s )end", _read_the_period),
+    TimeRule("unit", r"mid-?(?P<unit>year|week|month)", _read_the_period),
+    TimeRule(
         "unit",
         r"(?:this|last|next|the(?: current| last| next| previous)?) (?:fiscal|financial) year",
         constant(None),
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"{_ABOUT}(?:a )?(?P<fraction>half|quarter)(?: of)?[- ](?:a )?century ago",
         _read_part_of_century_ago,
         is_deictic=True,
         is_comparison=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"{_ABOUT}{COUNT} {UNITS} (?P<way>ago|from (?:now|today)|hence)",
         _read_from_today,
         is_deictic=True,
         is_comparison=True,
     ),
-    Rule("unit", rf"in (?P<time>{COUNT} {UNITS} ?'?s? time)", _read_in_count, is_deictic=True),
-    Rule(
+    TimeRule("unit", rf"in (?P<time>{COUNT} {UNITS} ?'?s? time)", _read_in_count, is_deictic=True),
+    TimeRule(
         "unit",
         rf"(?:{SOME} )?(?P<unit>\w+s) (?P<way>ago|from now|hence)",
         _read_vague,
         accepts=lambda match: re.fullmatch(UNITS, match["unit"], re.IGNORECASE) is not None,
     ),
-    Rule("unit", rf"(?:{SOME} )?{UNITS}(?<=s) (?:later|earlier)", constant(None)),
-    Rule(
+    TimeRule("unit", rf"(?:{SOME} )?{UNITS}(?<=s) (?:later|earlier)", constant(None)),
+    TimeRule(
         "unit",
         rf"{_ABOUT}{COUNT} {UNITS} (?P<way>later|afterwards?|after{_ON_ITS_OWN})(?! than)",
         _read_from_focus,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"{_ABOUT}{COUNT} {UNITS} (?P<way>earlier|previously|before{_ON_ITS_OWN})(?! than)",
         _read_from_focus,
         is_comparison=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the (?P<way>next|following) {_PERIOD}{_NOT_ITS_PART}",
         _read_following,
         accepts=lambda match: word(match, "way") != "next" or not spans_time(match),
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the (?P<way>previous|preceding|prior) {_PERIOD}",
         _read_following,
         is_comparison=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the {_PERIOD} (?P<way>before|after|earlier){_ON_ITS_OWN}",
         _read_from_focus,
         is_comparison=True,
     ),
-    Rule("unit", rf"(?:that(?: same| very)?|the same) {_PERIOD}", _read_same),
-    Rule(
+    TimeRule("unit", rf"(?:that(?: same| very)?|the same) {_PERIOD}", _read_same),
+    TimeRule(
         "unit",
         rf"(?:the )?(?:{_SAME} )?{_YEAR_EARLIER}(?: {_WHICH_QUARTER}{_REPORTED})?",
         _read_year_earlier,
         is_comparison=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the {_SAME} {_REPORTED} (?:of |in )?(?:last year|a year (?:ago|earlier))",
         _read_year_earlier,
         is_comparison=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the (?:{_SAME} )?(?P<year>{YEAR}) (?:quarter|period)",
         _read_like_period,
         is_comparison=True,
     ),
-    Rule(
+    TimeRule(
         "unit",
         rf"the {_SAME} (?:quarter|period) (?:of|in) (?P<year>{YEAR})",
         _read_like_period,
         is_comparison=True,
     ),
-    Rule(
+    TimeRule(
         "reference",
         r"(?:right )?now|currently|presently|nowadays|at present",
         constant("PRESENT_REF"),
         accepts=_is_present,
     ),
-    Rule("unit", r"these days", constant("PRESENT_REF")),
-    Rule(
+    TimeRule("unit", r"these days", constant("PRESENT_REF")),
+    TimeRule(
         "reference",
         r"(?:at|for) (?P<time>the (?:moment|present(?: time)?|time being))",
         constant("PRESENT_REF"),
         accepts=_is_noun,
     ),
-    Rule("reference", r"recently|lately|long ago", constant("PAST_REF")),
-    Rule("reference", r"the (?:recent |distant )?past", constant("PAST_REF"), accepts=_is_noun),
-    Rule(
+    TimeRule("reference", r"recently|lately|long ago", constant("PAST_REF")),
+    TimeRule("reference", r"the (?:recent |distant )?past", constant("PAST_REF"), accepts=_is_noun),
+    TimeRule(
         "reference",
         r"the (?:(?:near|foreseeable|immediate|distant) )?future",
         constant("FUTURE_REF"),

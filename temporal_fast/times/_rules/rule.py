@@ -11,9 +11,9 @@ from .._numbers import CARDINAL, parse_number
 from .._periods import Period
 
 Match = re.Match[str]
-Reading = Period | str | None
+Value = Period | str | None
 """A place on the calendar, any other TIMEX3 value, or nothing that can be known."""
-Reader = Callable[[Match, Context], Reading]
+Reader = Callable[[Match, Context], Value]
 
 UNIT = r"(?:second|sec|minute|min|hour|hr|day|night|week|fortnight|month|quarter|year|decade)"
 UNITS = rf"(?P<unit>{UNIT}s?|century|centuries)\b"
@@ -33,7 +33,7 @@ _YEARS_AHEAD = 10
 
 
 @dataclass(frozen=True)
-class Rule:
+class TimeRule:
     """One form of time expression.
 
     Attributes:

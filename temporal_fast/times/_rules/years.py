@@ -7,7 +7,7 @@ from ...text._calendar import LIKELY_YEAR, YEAR
 from .._context import Context
 from .._numbers import ORDINAL, parse_number
 from .._periods import Period
-from .rule import Match, Reading, Rule, after, before, full_year, preceded_by, word
+from .rule import Match, TimeRule, Value, after, before, full_year, preceded_by, word
 
 DECADES = (
     *("twenties", "thirties", "forties", "fifties"),
@@ -69,7 +69,7 @@ _APPROXIMATELY = re.compile(
 )
 
 
-def _read_year(match: Match, context: Context) -> Reading:
+def _read_year(match: Match, context: Context) -> Value:
     return Period.in_year("year", full_year(match["year"], context))
 
 
@@ -99,7 +99,7 @@ def _is_year(match: Match) -> bool:
     return not is_quantity or (_follows_determiner(match) and not is_round)
 
 
-def _read_end_of_range(match: Match, context: Context) -> Reading:
+def _read_end_of_range(match: Match, context: Context) -> Value:
     start = int(match["start"])
     return Period.in_year("year", start + (int(match["time"]) - start) % 100)
 
@@ -112,16 +112,16 @@ def _is_range(match: Match) -> bool:
     return 0 < length <= 50 and not is_month and not is_number
 
 
-def _read_iso_month(match: Match, context: Context) -> Reading:
+def _read_iso_month(match: Match, context: Context) -> Value:
     return Period.parse(match[0])
 
 
-def _read_era(match: Match, context: Context) -> Reading:
+def _read_era(match: Match, context: Context) -> Value:
     year = int(match["year"])
     return f"BC{year:04d}" if word(match, "era").startswith("b") else f"{year:04d}"
 
 
-def _read_decade(match: Match, context: Context) -> Reading:
+def _read_decade(match: Match, context: Context) -> Value:
     name = word(match, "name")
     digits = f"{DECADES.index(name) + 2}0" if name else match["year"]
     year = full_year(digits, context)
@@ -136,32 +136,40 @@ def _is_decade(match: Match) -> bool:
     return not _follows_age_word(match) and not is_weather
 
 
-def _read_century(match: Match, context: Context) -> Reading:
+def _read_century(match: Match, context: Context) -> Value:
     number = parse_number(match["nth"]) or 1
     return f"BC{number - 1:02d}" if match["era"] else f"{number - 1:02d}"
 
 
 _PART = r"(?:(?:early|mid|late)[- ])?"
 RULES = (
-    Rule("digit", rf"(?P<year>{YEAR})", _read_year, accepts=_is_year),
-    Rule("digit", rf"(?:(?:the )?fiscal(?: year)? |fy ?|the year )(?P<year>{YEAR})", _read_year),
-    Rule("digit", r"(?P<year>'\d\d)(?!')", _read_year, accepts=_follows_time_word),
-    Rule(
+    TimeRule("digit", rf"(?P<year>{YEAR})", _read_year, accepts=_is_year),
+    TimeRule(
+        "digit", rf"(?:(?:the )?fiscal(?: year)? |fy ?|the year )(?P<year>{YEAR})", _read_year
+    ),
+    TimeRule("digit", r"(?P<year>'\d\d)(?!')", _read_year, accepts=_follows_time_word),
+    TimeRule(
         "digit",
         rf"(?P<start>{YEAR})[-/](?P<time>\d\d)(?![-/]\d)",
         _read_end_of_range,
         accepts=_is_range,
     ),
-    Rule(
+    TimeRule(
         "digit",
         r"(?:19\d\d|20(?:1[2-9]|[2-9]\d))-(?:0[1-9]|1[0-2])(?![-/]\d)",
         _read_iso_month,
         accepts=_follows_time_word,
     ),
-    Rule("digit", r"(?P<year>[1-9]\d{0,3}) ?(?P<era>(?-i:BCE?|B\.C\.|AD|A\.D\.|CE))", _read_era),
-    Rule("digit", r"(?-i:AD|A\.D\.) (?P<year>[1-9]\d{0,3})", _read_era),
-    Rule("digit", rf"(?:the )?{_PART}(?P<year>(?:1\d|20)\d0) ?'?s", _read_decade),
-    Rule("digit", rf"(?:the {_PART}'?|')(?P<year>[2-9]0)'?s", _read_decade, accepts=_is_decade),
-    Rule("decade", rf"the {_PART}(?P<name>{'|'.join(DECADES)})", _read_decade, accepts=_is_decade),
-    Rule("unit", rf"(?:the )?{_PART}(?P<nth>{ORDINAL})[- ]century(?P<era> BCE?)?", _read_century),
+    TimeRule(
+        "digit", r"(?P<year>[1-9]\d{0,3}) ?(?P<era>(?-i:BCE?|B\.C\.|AD|A\.D\.|CE))", _read_era
+    ),
+    TimeRule("digit", r"(?-i:AD|A\.D\.) (?P<year>[1-9]\d{0,3})", _read_era),
+    TimeRule("digit", rf"(?:the )?{_PART}(?P<year>(?:1\d|20)\d0) ?'?s", _read_decade),
+    TimeRule("digit", rf"(?:the {_PART}'?|')(?P<year>[2-9]0)'?s", _read_decade, accepts=_is_decade),
+    TimeRule(
+        "decade", rf"the {_PART}(?P<name>{'|'.join(DECADES)})", _read_decade, accepts=_is_decade
+    ),
+    TimeRule(
+        "unit", rf"(?:the )?{_PART}(?P<nth>{ORDINAL})[- ]century(?P<era> BCE?)?", _read_century
+    ),
 )
