@@ -9,8 +9,8 @@ import pytest
 from temporal_fast import Annotator, Document, InputError
 from temporal_fast.annotator import evaluate_annotator, train_annotator
 from temporal_fast.annotator._network.relations import RELATIONS
+from temporal_fast.annotator._scheduled_nouns import is_scheduled_noun
 from temporal_fast.annotator._training.closure import link_table, relation_table
-from temporal_fast.annotator._training.scheduled_nouns import is_scheduled_noun
 from temporal_fast.formats import write_corpus
 from temporal_fast.text import DCT, LINK_LABELS, Event, Link
 

@@ -16,8 +16,8 @@ from .._decoding.trees import SentenceGroups, group_sentences
 from .._network.features import spaced_words
 from .._network.network import ALL_EVENTS, BEGINS, INSIDE, OUTSIDE, TaskNetwork
 from .._network.segments import covered, cut_segments, likely_sentence_starts, segment_text
+from .._scheduled_nouns import is_listed
 from .closure import link_table, relation_table
-from .scheduled_nouns import is_listed
 
 UNLABELLED = -100
 BREAK, TAG, HEAD, EVENT, TIME, HAPPENED, STYLE = range(7)

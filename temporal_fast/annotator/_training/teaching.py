@@ -17,8 +17,8 @@ from .._forward_pass import Predictor
 from .._network.features import spaced_words
 from .._network.network import STYLES
 from .._network.segments import covered, segment_text
+from .._scheduled_nouns import is_scheduled_noun
 from .examples import Example, Taught, blank_labels
-from .scheduled_nouns import is_scheduled_noun
 
 
 def taught_examples(teacher: Annotator, texts: Iterable[str]) -> Iterator[Example]:
