@@ -1,9 +1,10 @@
 """Whether a date that is claimed for an item is plausible."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from ..formats._inputs.dates import known_date, with_dates
+from ..formats._result_list import Columns
 from ..text import Document
 from ..times._periods import Period
 from ._clues.objections import TIME_ZONES, USUAL_LIMITS, objections, still_to_come
@@ -29,6 +30,20 @@ class Check:
     plausible: bool | None
     reasons: list[str]
     prediction: Prediction = field(repr=False)
+
+    COLUMNS: ClassVar[Columns] = {
+        "id": str,
+        "claimed": str,
+        "plausible": bool,
+        "reasons": str,
+        "year": int,
+        "date": str,
+        "text_year": int,
+        "interval_first": int,
+        "interval_last": int,
+        "flags": str,
+    }
+    """The name and type of each value of `to_row`."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""

@@ -3,13 +3,14 @@
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._errors import InputError
 from .._io.json import json_line
 from .._io.templates import render_template
+from ..formats._result_list import Columns
 from ..text import Document
 from ._clues.clue import Clue
 from ._flags import FLAGS
@@ -47,6 +48,22 @@ class Prediction:
     date: str | None = None
     text_year: int | None = None
     clues: list[Clue] = field(default_factory=list)
+
+    COLUMNS: ClassVar[Columns] = {
+        "id": str,
+        "year": int,
+        "confidence": float,
+        "interval_first": int,
+        "interval_last": int,
+        "flags": str,
+        "model_range_first": int,
+        "model_range_last": int,
+        "probabilities": str,
+        "date": str,
+        "text_year": int,
+        "clues": str,
+    }
+    """The name and type of each value of `to_row`."""
 
     @property
     def confidence(self) -> float:

@@ -1,21 +1,23 @@
 """Many predictions or checks."""
 
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable
+from typing import TypeVar
 
+from ..formats._result_list import ResultList
 from ._check import Check
 from ._prediction import Prediction
-
-if TYPE_CHECKING:
-    import pandas
 
 Result = TypeVar("Result", Prediction, Check)
 
 
-class Results(list[Result]):
-    """A list of predictions or of checks."""
+class Results(ResultList[Result]):
+    """A list of predictions or of checks, which `to_arrow` and `to_frame` make into a table.
 
-    def to_frame(self) -> "pandas.DataFrame":
-        """One flat row each, which saves to CSV or Parquet. Needs pandas."""
-        import pandas
+    Args:
+        results: The predictions or checks.
+        kind: `Prediction` or `Check`, which gives an empty list its columns.
+    """
 
-        return pandas.DataFrame([result.to_row() for result in self])
+    def __init__(self, results: Iterable[Result] = (), kind: type[Result] | None = None) -> None:
+        super().__init__(results)
+        self.columns = (kind or (type(self[0]) if self else Prediction)).COLUMNS
