@@ -13,13 +13,22 @@ from pathlib import Path
 SOURCES = {
     "wiki-events": ["wiki-events/train", "wiki-events/valid", "public/wiki-events-extra"],
     "pm-australia": ["pm-australia/train", "pm-australia/valid", "public/pm-australia-early"],
-    "sotu": ["sotu/train", "sotu/valid"],
+    "presidents": ["sotu/train", "sotu/valid", "archive/presidents"],
     "us-congress": ["public/us-congress-press", "public/us-senate-press"],
     "us-state-dept": ["public/us-state-dept"],
     "white-house": ["public/white-house"],
     "un-debate": ["public/un-debate"],
     "beige-book": ["public/beige-book"],
     "wikinews": ["public/wikinews-2019-2020"],
+    "books": ["archive/books"],
+    "newspapers": ["archive/old-newspapers", "archive/australasian-newspapers"],
+    "pamphlets": ["archive/evans-imprints", "archive/ecco-1790s"],
+    "royal-society": ["archive/royal-society"],
+    "cables": ["archive/frus", "archive/dfat-documents"],
+    "fed-speeches": ["archive/fed-speeches"],
+    "agency-blogs": ["archive/us-agency-blogs"],
+    "python-peps": ["archive/python-peps"],
+    "acl-abstracts": ["archive/acl-abstracts"],
 }
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._errors import InputError
 
-MAX_DOCUMENTS = 110_000
-MAX_SOURCES = 16
+MAX_DOCUMENTS = 144_000
+MAX_SOURCES = 24
 
 
 def number_sources(names: Sequence[str | None], known: Sequence[str | None]) -> np.ndarray:
