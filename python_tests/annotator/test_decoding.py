@@ -6,28 +6,53 @@ from hypothesis import strategies as st
 from temporal_fast.annotator._decoding.links import EARLIER_EVENTS, choose_pairs, find_candidates
 from temporal_fast.annotator._decoding.mentions import find_times
 from temporal_fast.annotator._decoding.time_patterns import match_times
-from temporal_fast.annotator._decoding.trees import decode_trees
+from temporal_fast.annotator._decoding.trees import best_heads
 from temporal_fast.annotator._network.segments import segment_text
 from temporal_fast.text import Document
-from temporal_fast.text._ragged import span_array
+from temporal_fast.text._ragged import offsets_of, span_array
 
+from ..text.compiled import assert_matches_reference
 from .checks import assert_tree
 
 
-@given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.integers(0, 99), st.booleans())
-def test_any_scores_give_trees(lengths, seed, paired):
-    size = max(lengths)
-    scores = np.random.default_rng(seed).normal(size=(len(lengths), size, size))
-    if paired:  # symmetric scores make many cycles of two
-        scores = scores + scores.transpose(0, 2, 1)
-    heads = decode_trees(scores, np.arange(size) < np.array(lengths)[:, None])
-    for row, length in zip(heads, lengths, strict=True):
-        assert_tree([-1 if head == token else head for token, head in enumerate(row[:length])])
+@pytest.mark.cpp
+@given(
+    st.lists(st.integers(0, 70), max_size=6),
+    st.integers(0, 99),
+    st.sampled_from([0, 1, 4, 16, 64]),
+    st.sampled_from(["any", "symmetric", "not finite"]),
+)
+def test_any_scores_give_the_references_trees(lengths, seed, width, kind):
+    # Small integers and a width that is a square make every score exact, and many of them equal.
+    rng, offsets = np.random.default_rng(seed), offsets_of(lengths)
+    queries = rng.integers(-3, 4, (offsets[-1], width + 7)).astype(np.float32)
+    keys = rng.integers(-3, 4, (offsets[-1], width)).astype(np.float32)
+    if kind == "symmetric":  # many cycles of two
+        keys = queries[:, :width].copy()
+    if kind == "not finite":
+        queries[:, width:] *= rng.choice([1, 1e12, np.nan], (offsets[-1], 7))
+    heads = assert_matches_reference(best_heads, queries, keys, offsets)
+    for start, own in zip(offsets, np.split(heads, offsets[1:-1]), strict=False):
+        if len(own):
+            assert_tree([-1 if head == token else head for token, head in enumerate(own - start)])
 
 
+@pytest.mark.cpp
 def test_a_cycle_is_broken_where_it_costs_least():
-    chances = [[0.97, 0.01, 0.02], [0.1, 0.01, 0.89], [0.4, 0.59, 0.01]]
-    assert decode_trees(np.log([chances]), np.ones((1, 3), bool)).tolist() == [[0, 2, 0]]
+    scores = np.log([[0.97, 0.01, 0.02], [0.1, 0.01, 0.89], [0.4, 0.59, 0.01]])
+    queries, keys = np.column_stack([scores, np.zeros(3)]).astype("f"), np.eye(3, dtype="f")
+    assert assert_matches_reference(best_heads, queries, keys, np.array([0, 3])).tolist() == [
+        0,
+        2,
+        0,
+    ]
+
+
+@pytest.mark.cpp
+@pytest.mark.parametrize(("columns", "end"), [(4, 3), (2, 3), (6, 3), (5, 4)])
+def test_arguments_that_do_not_fit_are_refused(columns, end):
+    with pytest.raises((ValueError, RuntimeError), match=r"queries|offsets"):
+        best_heads(np.zeros((3, columns), "f"), np.zeros((3, 4), "f"), np.array([0, end]))
 
 
 def test_a_long_paragraph_is_cut_at_a_full_stop_if_it_has_one():

@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 import textwrap
@@ -71,6 +72,15 @@ def test_only_a_blank_line_starts_a_paragraph(gap):
 def test_long_chunks_never_reach_the_quadratic_rules(piece, monkeypatch):
     monkeypatch.setattr(_tokenize._Chunks, "_apply_rules", None)
     assert "".join(tokenize(piece * 20_000).words) == piece * 20_000
+
+
+def test_common_chunks_are_split_as_the_rules_split_them():
+    chunks = _tokenize._Chunks()
+    words = ["bridge", "McCoy", "USAid", "www", "well-known", "anti-Gov", *chunks.special_words]
+    endings = ["", "'s", *',.?;:")', ',"', '."', '?"', "),", ")."]
+    for opening, word, ending in itertools.product(["", '"', "("], words, endings):
+        chunk = opening + word + ending
+        assert chunks._split(chunk) == chunks._split_by_rules(chunk), chunk
 
 
 def test_stacked_marks_are_one_word_and_are_sorted_in_short_runs():

@@ -27,7 +27,7 @@ from ._decoding.links import (
 )
 from ._decoding.mentions import find_times, mention_flags
 from ._decoding.time_patterns import match_times
-from ._decoding.trees import decode_trees, group_sentences, one_root_each
+from ._decoding.trees import best_heads, one_root_each
 from ._network.features import spaced_words
 from ._network.network import TaskNetwork
 from ._network.segments import SegmentedText, covered
@@ -169,13 +169,10 @@ class ForwardPass:
         self.states.add(start + kept, states.index_select(0, torch.from_numpy(kept).to(device)))
 
     def _parse(self, states: Tensor, offsets: np.ndarray, start: int) -> None:
-        unparsed = ~self._has_heads[start + offsets[:-1]]
-        groups = group_sentences(offsets[:-1][unparsed], np.diff(offsets)[unparsed])
-        scores = self._network.score_arcs(states, to_device(groups, self._network.device))
-        for score, indices, padding in zip(scores, groups.split(), groups.masks, strict=True):
-            tokens, mask = start + indices.numpy(), padding.numpy()
-            heads = decode_trees(_array(score.log_softmax(dim=2)), mask)
-            self._heads[tokens[mask]] = (tokens[:, :1] + heads)[mask]
+        queries, keys = map(_array, self._network.queries_and_keys(states))
+        here = slice(start, start + len(keys))
+        found = start + best_heads(queries, keys, offsets)
+        self._heads[here] = np.where(self._has_heads[here], self._heads[here], found)
 
     def _tokens_to_keep(self, start: int, end: int) -> np.ndarray:
         places = np.arange(end - start)

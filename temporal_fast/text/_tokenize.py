@@ -1,9 +1,10 @@
 """Tokens with exact offsets, by spaCy's English rules applied once per distinct chunk."""
 
 import re
-from array import array
-from itertools import chain, islice
-from typing import Any, NamedTuple
+import struct
+from functools import cached_property
+from itertools import chain, islice, starmap
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from .._errors import InputError
 from ._calendar import LIKELY_YEAR
 from ._typography import PLAIN_CHARACTERS, combining_marks
 from ._words import normalize
+
+if TYPE_CHECKING:
+    from spacy.tokenizer import Tokenizer
 
 MAX_TOKENS = 1_000_000
 MAX_CHARACTERS = 50_000_000
@@ -21,12 +25,18 @@ _MAX_CHUNK = 64
 _ADDRESS = r"(?:https?://|www\.)[^\"<>()\[\]]{0,2000}[\w/]"
 _CACHED_CHUNKS = 50_000
 _BLOCK = 20_000
+_SPAN = struct.Struct("qq")
 # Whole tokens in the treebanks, which spaCy would break up or leave inside a word: bracket escapes,
 # dashes, runs of marks, telephone numbers, and brackets or quotes with no space on either side.
 _SET_APART = re.compile(
     r"""-[LR][RSC]B-|--+|[!?][!?.]+|\.[!?][!?.]*|([*=$<>+~#])\1+|(?<![^\W_])__+(?![^\W_])"""
     r"""|(?<![\d-])(?:\d{3}-){1,2}\d{4}(?![\d-])|(?<=[\w.,)])["()](?=[\w<(])"""
 )
+# A word, perhaps hyphenated, with the usual marks around it: nearly every chunk of prose.
+_COMMON_CHUNK = re.compile(
+    r"""["(]?[A-Za-z]+[a-z]{2}(?:-[A-Za-z]+[a-z]{2})?(?:'s|[,.?]"?|[;:"]|\)[,.]?)?"""
+)
+_COMMON_TOKEN = re.compile(r"[A-Za-z]+|'s|.")
 _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 # Special cases of spaCy's that the treebanks do not share, such as "id" for "I'd".
 _NOT_SPECIAL = {"id", "wed", "and/or", "):"}
@@ -39,7 +49,7 @@ class Tokens(NamedTuple):
     words: list[str]
 
 
-def _english_rules() -> Any:
+def _english_rules() -> "Tokenizer":
     from spacy.lang.en import English
     from spacy.tokenizer import Tokenizer
     from spacy.util import compile_infix_regex, compile_prefix_regex, compile_suffix_regex
@@ -71,17 +81,28 @@ def _english_rules() -> Any:
 class _Chunks(dict[str, tuple[tuple[str, ...], bytes]]):
     """Maps a chunk without spaces to its words and their packed int64 offsets within it."""
 
-    rules: Any = None
+    @cached_property
+    def rules(self) -> "Tokenizer":
+        return _english_rules()
+
+    @cached_property
+    def special_words(self) -> frozenset[str]:
+        """The runs of letters in spaCy's special cases, such as "Gov" of "Gov."."""
+        return frozenset(re.findall("[A-Za-z]{3,}", " ".join(self.rules.rules)))
 
     def __missing__(self, chunk: str) -> tuple[tuple[str, ...], bytes]:
         if len(self) >= _CACHED_CHUNKS:
             # spaCy keeps every string it has seen, so its tokenizer goes with the cache.
             self.clear()
-            self.rules = None
-        is_plain = chunk.isascii() and chunk.isprintable()
-        spans = self._split(chunk) if is_plain else self._split_typeset(chunk)
-        words = tuple([normalize(chunk[start:end]) for start, end in spans])
-        entry = words, array("q", chain.from_iterable(spans)).tobytes()
+            vars(self).pop("rules", None)
+        is_ascii = chunk.isascii()
+        if is_ascii and chunk.isalpha() and chunk not in self.rules.rules:
+            entry: tuple[tuple[str, ...], bytes] = (chunk,), _SPAN.pack(0, len(chunk))
+        else:
+            is_plain = is_ascii and chunk.isprintable()
+            spans = self._split(chunk) if is_plain else self._split_typeset(chunk)
+            words = tuple([normalize(chunk[start:end]) for start, end in spans])
+            entry = words, b"".join(starmap(_SPAN.pack, spans))
         if len(chunk) <= _MAX_CHUNK:
             self[chunk] = entry
         return entry
@@ -89,9 +110,15 @@ class _Chunks(dict[str, tuple[tuple[str, ...], bytes]]):
     def _split(self, chunk: str) -> list[tuple[int, int]]:
         if len(chunk) > _MAX_CHUNK:
             marks = "" if chunk.isascii() else combining_marks()
-            tokens = re.finditer(rf"{_ADDRESS}|[\w{marks}]+|(\W)\1*", chunk)
-            matches = islice(tokens, MAX_TOKENS + 1)
-            return [match.span() for match in matches]
+            matches = re.finditer(rf"{_ADDRESS}|[\w{marks}]+|(\W)\1*", chunk)
+            return [match.span() for match in islice(matches, MAX_TOKENS + 1)]
+        if _COMMON_CHUNK.fullmatch(chunk):
+            tokens = list(_COMMON_TOKEN.finditer(chunk))
+            if self.special_words.isdisjoint(map(re.Match.group, tokens)):
+                return list(map(re.Match.span, tokens))
+        return self._split_by_rules(chunk)
+
+    def _split_by_rules(self, chunk: str) -> list[tuple[int, int]]:
         spans, position = [], 0
         for match in _SET_APART.finditer(chunk):
             spans += [*self._apply_rules(chunk[position : match.start()], position), match.span()]
@@ -101,7 +128,7 @@ class _Chunks(dict[str, tuple[tuple[str, ...], bytes]]):
     def _apply_rules(self, piece: str, offset: int) -> list[tuple[int, int]]:
         if not piece:
             return []
-        rules = self.rules = self.rules or _english_rules()
+        rules = self.rules
         if piece.isalpha() and piece not in rules.rules:
             return [(offset, offset + len(piece))]
         return [(offset + token.idx, offset + token.idx + len(token)) for token in rules(piece)]

@@ -1,7 +1,7 @@
 """What the network sees of a word: its form's id, and hashes of its affixes and shape."""
 
 import re
-from array import array
+import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import compress, count
@@ -15,9 +15,11 @@ from ...text import Vocabulary
 from .segments import SegmentedText
 
 AFFIXES = 8
+_HASHES = struct.Struct(f"{AFFIXES}q")
+_SLOTS = [crc32(str(slot).encode()) for slot in range(AFFIXES)]
 _SHAPE_LENGTH = 24
 _DIGITS = str.maketrans("123456789", "000000000")
-_LONG_RUN = re.compile(r"(.)\1{4,}")
+_LONG_RUN = re.compile(r"(.)\1*(?=\1{4})")  # what a run has beyond four characters
 # Spacing tells an opening quote from a closing one and a hyphen from a dash. Only the space before
 # a mark counts, since a wrapped line may end in a hyphen.
 _SPACED_MARKS = frozenset("\"'-")
@@ -46,15 +48,19 @@ def _letter_class(letter: str) -> str:
     return "0" if letter.isdigit() else letter
 
 
+_CLASSES = str.maketrans({chr(code): _letter_class(chr(code)) for code in range(128)})
+
+
 @lru_cache(maxsize=1 << 15)
 def _affix_hashes(word: str) -> bytes:
     form = form_of(word)
-    shape = _LONG_RUN.sub(r"\1\1\1\1", "".join(map(_letter_class, word[:_SHAPE_LENGTH])))
+    start = word[:_SHAPE_LENGTH]
+    classes = start.translate(_CLASSES) if start.isascii() else "".join(map(_letter_class, start))
+    shape = _LONG_RUN.sub("", classes)
     # The first two characters keep their digits, which tell a year from other numbers.
-    parts = (shape, word[:1], word[:2].lower(), form[:3], *(form[-n:] for n in (1, 2, 3, 4)))
-    return array(
-        "q", [crc32(f"{slot}{part}".encode()) for slot, part in enumerate(parts)]
-    ).tobytes()
+    prefixes = (word[:1], word[:2].lower(), form[:3])
+    parts = (shape, *prefixes, form[-1:], form[-2:], form[-3:], form[-4:])
+    return _HASHES.pack(*map(crc32, map(str.encode, parts), _SLOTS))
 
 
 def spaced_words(text: SegmentedText) -> list[str]:

@@ -13,8 +13,8 @@ from ..._errors import InputError
 from ..._models.dropout import dropout
 from ...text import LINK_LABELS
 from .._decoding.links import PAIR_FEATURES, Candidates
-from .._decoding.trees import SentenceGroups
 from .relations import Relations
+from .sentence_groups import SentenceGroups
 
 PENN_TAGS = (
     *("$", "''", ",", "-LRB-", "-RRB-", ".", ":", "ADD", "AFX", "CC", "CD", "DT", "EX", "FW"),
@@ -127,13 +127,19 @@ class TaskNetwork(torch.nn.Module):
     def score_tags(self, states: Tensor) -> Tensor:
         return self.tags(self._syntax_part(states))
 
-    def score_arcs(self, states: Tensor, groups: SentenceGroups) -> list[Tensor]:
-        """For each group, logits `[sentences, dependent, head]`; the diagonal is for the root."""
+    def queries_and_keys(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """Each token as a dependent, with a score for each distance, and as a head."""
         ends = self.arc_ends(self._syntax_part(states))
         dependents, heads = self._drop(F.leaky_relu(ends, 0.1)).chunk(2, dim=1)
+        return self.arc_query(dependents), heads
+
+    def score_arcs(self, states: Tensor, groups: SentenceGroups) -> list[Tensor]:
+        """For each group, logits `[sentences, dependent, head]`; the diagonal is for the root."""
         sizes = [mask.numel() for mask in groups.masks]
-        queries = self.arc_query(dependents).index_select(0, groups.tokens).split(sizes)
-        keys = heads.index_select(0, groups.tokens).split(sizes)
+        queries, keys = (
+            rows.index_select(0, groups.tokens).split(sizes)
+            for rows in self.queries_and_keys(states)
+        )
         scores = []
         for query, key, mask in zip(queries, keys, groups.masks, strict=True):
             query, by_distance = query.unflatten(0, mask.shape).split(

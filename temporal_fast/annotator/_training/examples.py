@@ -12,10 +12,10 @@ from torch import Tensor
 from ...text import DCT, Document, offsets_of, token_ranges, tokenize
 from ...text._ragged import span_array
 from .._decoding.links import Candidates, find_candidates
-from .._decoding.trees import SentenceGroups, group_sentences
 from .._network.features import spaced_words
 from .._network.network import ALL_EVENTS, BEGINS, INSIDE, OUTSIDE, TaskNetwork
 from .._network.segments import covered, cut_segments, likely_sentence_starts, segment_text
+from .._network.sentence_groups import SentenceGroups, group_sentences
 from .._scheduled_nouns import is_listed
 from .closure import link_table, relation_table
 
