@@ -35,8 +35,14 @@ constexpr ScalarType kDtype = std::is_same_v<T, float>          ? ScalarType::Fl
                               : std::is_same_v<T, double>       ? ScalarType::Double
                                                                 : ScalarType::Long;
 
+// Python recognises these errors by how they start; see torch_compat.py.
+struct InvalidArgument : std::invalid_argument {
+  explicit InvalidArgument(const std::string& fault)
+      : std::invalid_argument("invalid argument: " + fault) {}
+};
+
 inline void require(bool condition, const char* name, const char* problem) {
-  if (!condition) throw std::invalid_argument(std::string(name) + " " + problem);
+  if (!condition) throw InvalidArgument(std::string(name) + " " + problem);
 }
 
 // Runs body.operator()<T>() with T as the tensor's floating-point type.
@@ -124,9 +130,9 @@ inline void check_range(const char* name, const int64_t* index, int64_t count, i
   }
   for (; i < count; ++i) {
     if (uint64_t(index[i]) - uint64_t(start) >= uint64_t(stop - start)) {
-      throw std::invalid_argument(std::string(name) + " holds " + std::to_string(index[i]) +
-                                  ", out of range [" + std::to_string(start) + ", " +
-                                  std::to_string(stop) + ")");
+      throw InvalidArgument(std::string(name) + " holds " + std::to_string(index[i]) +
+                            ", out of range [" + std::to_string(start) + ", " +
+                            std::to_string(stop) + ")");
     }
   }
 }

@@ -1,5 +1,7 @@
 """The fused ops: argument checks, autograd and the choice of backend."""
 
+from .._kernel_support.torch_compat import restore_value_errors as _restore_value_errors
+from ._backends import packed as _packed  # noqa: F401 (it declares the int8 kernels)
 from ._backends.choice import backend_report, use_backend
 from ._conv_graph import ConvGraph
 from ._edge_aggregate import edge_aggregate, edge_dropout, edge_softmax_aggregate
@@ -8,6 +10,8 @@ from ._edge_softmax import additive_attention, edge_softmax, softmax
 from ._graph_conv import graph_conv, source_attention
 from ._lstm import bilstm, lstm
 from ._pooling import attention_pool, position_attention_logits
+
+_restore_value_errors()
 
 __all__ = [
     "ConvGraph",

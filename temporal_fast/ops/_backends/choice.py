@@ -11,8 +11,7 @@ from typing import Any
 import torch
 
 from ..._errors import TemporalFastWarning
-from ..._kernel_support.checks import in_transform
-from .autograd import in_forward_mode
+from ..._kernel_support.torch_compat import in_forward_mode, in_transform
 from .history import Choice
 from .libraries import load_libraries
 from .registry import CUDA_OPS, OPS, TRANSFORMABLE

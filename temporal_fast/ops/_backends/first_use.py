@@ -13,6 +13,7 @@ from ..._errors import TemporalFastWarning
 from ..._kernel_support import verdicts
 from ..._kernel_support.checks import needs_gradient
 from ..._kernel_support.gpu import is_capturing
+from ..._kernel_support.torch_compat import assume_constant_result
 from .choice import current_backend
 from .trials import TOLERANCES, TRIALS, Draw, Trial, error_of, tolerance, uses_tf32
 
@@ -31,7 +32,7 @@ _warned: set[tuple[str, str]] = set()
 _lock = threading.Lock()
 
 
-def vetted(
+def verified(
     implementation: str, trial: Trial, like: Tensor, *others: Tensor | None, **sizes: Any
 ) -> str:
     """`implementation`, or "reference" if "auto" chose Triton and this variant fails its check.
@@ -52,6 +53,9 @@ def vetted(
     return implementation if passes else "reference"
 
 
+vetted = verified
+
+
 def any_failed() -> bool:
     """Whether some op has fallen back in this process."""
     return bool(_warned)
@@ -64,6 +68,7 @@ def _constant(size: Any) -> Any:
     return size if size is None or isinstance(size, bool) else index(size)
 
 
+@assume_constant_result
 def _passes(
     op: str, device: torch.device, dtype: torch.dtype, gradients: bool, sizes: tuple[Any, ...]
 ) -> bool:
@@ -76,10 +81,6 @@ def _passes(
                 _faults[variant] = _find_fault(variant)
                 _warn(variant)
     return _faults[variant] is None
-
-
-# What torch.compiler.assume_constant_result sets, without its slow import of the compiler.
-_passes._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _find_fault(variant: _Variant) -> str | None:

@@ -9,10 +9,17 @@ import threading
 
 import torch
 
+from ..._kernel_support.torch_compat import (
+    backward_pass,
+    has_saved_tensor_hooks,
+    next_node_number,
+    running_node_number,
+)
+
 _MOST_CHANGES = 4096
 
 
-class History:
+class BackendHistory:
     """One thread's changes of backend. Autograd numbers a thread's nodes in order."""
 
     def __init__(self, backend: str) -> None:
@@ -20,9 +27,9 @@ class History:
 
     def record(self, backend: str) -> None:
         # A choice made inside a checkpointed function is made again when that function reruns.
-        if in_backward() or torch._C._autograd._top_saved_tensors_default_hooks(False):
+        if in_backward() or has_saved_tensor_hooks():
             return
-        next_node = torch.autograd._get_sequence_nr()
+        next_node = next_node_number()
         if self._changes[-1][0] == next_node:
             self._changes.pop()
         self._changes.append((next_node, backend))
@@ -30,23 +37,18 @@ class History:
 
     def backend_of_running_node(self) -> str | None:
         """`None` if no node is running, or if it is older than what is remembered."""
-        node = torch._C._current_autograd_node()
+        node = running_node_number()
         if node is None:
             return None
-        count = bisect.bisect(self._changes, node._sequence_nr(), key=lambda change: change[0])
+        count = bisect.bisect(self._changes, node, key=lambda change: change[0])
         return self._changes[count - 1][1] if count else None
-
-
-def backward_pass() -> int:
-    """The number of the backward pass that this thread is in, or -1."""
-    return torch._C._current_graph_task_id()
 
 
 def in_backward() -> bool:
     return backward_pass() >= 0
 
 
-_MAIN_HISTORY = History("auto")
+_MAIN_HISTORY = BackendHistory("auto")
 
 
 class Choice(threading.local):
@@ -56,7 +58,9 @@ class Choice(threading.local):
         self.backend = "auto"
         self.made_in_pass = -1
         thread = threading.current_thread()
-        self._history = _MAIN_HISTORY if thread is threading.main_thread() else History("auto")
+        self._history = (
+            _MAIN_HISTORY if thread is threading.main_thread() else BackendHistory("auto")
+        )
         # A GPU's backward pass runs on a thread that autograd started, and that made no nodes.
         is_foreign = isinstance(thread, threading._DummyThread)
         self._replayed = _MAIN_HISTORY if is_foreign else self._history

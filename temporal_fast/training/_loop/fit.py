@@ -16,6 +16,7 @@ from torch import Tensor
 from ..._errors import InputError
 from ..._io.processes import from_main_process, join_processes, world
 from ..._io.progress import progress_bar, report
+from ..._kernel_support.torch_compat import foreach_lerp_
 from ..._models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from ...ops._backends.choice import choose
 from .._devices import choose_device, to_device
@@ -230,7 +231,7 @@ class _Run:
             # A short memory at first, so that the initial weights are soon forgotten.
             decay = min(self.options.average_decay, state.step / (state.step + 9))
             with torch.no_grad():
-                torch._foreach_lerp_(self.average, list(parameters), 1 - decay)
+                foreach_lerp_(self.average, list(parameters), 1 - decay)
 
     def _mean_loss(self) -> float:
         mean = self.loss_sum.item() / self.state.batch
