@@ -143,7 +143,7 @@ def test_impossible_bounds_are_refused(small, bounds, message):
 
 def test_a_bound_inside_a_bin_keeps_its_share():
     bounds = Bounds(YearClasses.from_years([1900, 1919], 10), not_before=1908)
-    prediction = bounds.prediction(np.array([0.9, 0.1]), [], Document(""))
+    prediction = bounds.predictions(np.array([0.9, 0.1])[None], [[]], [Document("")])[0]
     assert prediction.probabilities == pytest.approx({1908: 0.18 / 0.28, 1915: 0.1 / 0.28})
     assert prediction.interval == (1908, 1919)
 
@@ -151,7 +151,9 @@ def test_a_bound_inside_a_bin_keeps_its_share():
 @given(st.lists(st.floats(1e-6, 1), min_size=2, max_size=12))
 def test_the_interval_is_the_shortest_with_80_percent(weights):
     years, shares = range(len(weights)), np.array(weights) / sum(weights)
-    prediction = Bounds(YearClasses.from_years(years)).prediction(shares, [], Document(""))
+    prediction = Bounds(YearClasses.from_years(years)).predictions(
+        shares[None], [[]], [Document("")]
+    )[0]
     first, last = prediction.interval
     assert first <= prediction.year <= last and shares[first : last + 1].sum() > 0.8 - 1e-9
     for start in range(max(prediction.year - (last - first) + 1, 0), prediction.year + 1):

@@ -33,7 +33,9 @@ def page(
     **parts,
 ):
     document = document or words("Some text.")
-    prediction = Bounds(classes, *bounds).prediction(np.array(chances), list(flags), document)
+    prediction = Bounds(classes, *bounds).predictions(
+        np.array(chances)[None], [list(flags)], [document]
+    )[0]
     empty = {"word_attention": None, "link_attention": None, "evidence": [], "members": {}}
     explanation = Explanation(prediction, document, **(empty | parts))
     bins = list(zip(classes.firsts.tolist(), classes.lasts.tolist(), strict=True))

@@ -1,13 +1,13 @@
 """Whether a date that is claimed for an item is plausible."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from ..formats._inputs.dates import known_date, with_dates
 from ..formats._result_list import Columns
 from ..text import Document
 from ..times._periods import Period
-from ._clues.objections import TIME_ZONES, USUAL_LIMITS, objections, still_to_come
+from ._clues.objections import TIME_ZONES, USUAL_LIMITS, is_tested, objections, still_to_come
 from ._clues.reading import Reading
 from ._prediction import Prediction
 
@@ -21,15 +21,18 @@ class Check:
 
     Attributes:
         claimed: The date, as "2017-03-14", "2017-03" or "2017"; `None` for an undated row.
-        plausible: False if anything speaks against it, which proves no fault; `None` if undated.
+        plausible: False only if it is contradicted, which proves no fault; `None` if undated.
         reasons: What speaks against it, as sentences.
         prediction: The dater's own answer, which never sees the claim.
+        verdict: "contradicted" if there are reasons; "consistent" if the item's stated date or its
+            prose could have spoken against the claim, and did not; otherwise "untested".
     """
 
     claimed: str | None
     plausible: bool | None
     reasons: list[str]
     prediction: Prediction = field(repr=False)
+    verdict: Literal["consistent", "contradicted", "untested"] = "untested"
 
     COLUMNS: ClassVar[Columns] = {
         "id": str,
@@ -42,23 +45,22 @@ class Check:
         "interval_first": int,
         "interval_last": int,
         "flags": str,
+        "verdict": str,
     }
     """The name and type of each value of `to_row`."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
         answer = self.prediction.to_dict()
-        verdict = {"claimed": self.claimed, "plausible": self.plausible, "reasons": [*self.reasons]}
+        claim = {"claimed": self.claimed, "verdict": self.verdict, "plausible": self.plausible}
         shown = ("year", "date", "text_year", "interval", "flags", "clues")
-        return {"id": answer["id"], **verdict, **{name: answer[name] for name in shown}}
+        own = {"id": answer["id"], **claim, "reasons": [*self.reasons]}
+        return own | {name: answer[name] for name in shown}
 
     def to_row(self) -> dict[str, Any]:
         """Flat values, for a table."""
-        answer = self.prediction.to_row()
-        verdict = {"claimed": self.claimed, "plausible": self.plausible}
-        shown = ("year", "date", "text_year", "interval_first", "interval_last", "flags")
-        reasons = {"reasons": "; ".join(self.reasons)}
-        return {"id": answer["id"], **verdict, **reasons, **{name: answer[name] for name in shown}}
+        values = {**self.prediction.to_row(), **vars(self), "reasons": "; ".join(self.reasons)}
+        return {name: values[name] for name in self.COLUMNS}
 
 
 def claims_of(documents: list[Document], claimed: object) -> list[Period | None]:
@@ -76,4 +78,7 @@ def judge(reading: Reading, claim: Period | None) -> Check:
         else:
             reasons.append(str(reading.stated))
     reasons += objections(reading.prose, reading.bounds, year, limits)
-    return Check(claim.value, not reasons, reasons, reading.answer)
+    if reasons:
+        return Check(claim.value, False, reasons, reading.answer, "contradicted")
+    tested = reading.stated is not None or is_tested(reading.prose, reading.bounds, year)
+    return Check(claim.value, True, [], reading.answer, "consistent" if tested else "untested")

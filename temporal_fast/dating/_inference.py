@@ -1,6 +1,7 @@
 """Turns the members' scores into predictions."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +40,15 @@ def predictions(
     chances[[not len(text.words) for text in batch.texts]] = 1
     columns = [members.columns(name) for name in members.by_name]
     disagree = members_disagree(mixture, scores, measures, members.classes, columns)
-    answers = []
-    for row, (document, own) in enumerate(zip(documents, bounds, strict=True)):
-        flags = members.style.flags(batch.texts[row], measures[row], members.classes, chances[row])
-        if disagree[row]:
-            flags.append("members_disagree")
-        answers.append(own.prediction(chances[row], flags, document))
+    raised = [
+        members.style.flags(batch.texts[row], measures[row], members.classes, chances[row])
+        + ["members_disagree"] * bool(disagree[row])
+        for row in range(len(documents))
+    ]
+    answers: list[Prediction] = []
+    for own, run in groupby(bounds):
+        rows = slice(len(answers), len(answers) + len([*run]))
+        answers += own.predictions(chances[rows], raised[rows], documents[rows])
     return answers
 
 

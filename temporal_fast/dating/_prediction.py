@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,11 +13,12 @@ from .._io.json import json_line
 from .._io.templates import render_template
 from ..formats._result_list import Columns
 from ..text import Document
+from ..text._calendar import FIRST_YEAR, LAST_YEAR
+from ..text._ragged import ragged_arange
+from ._answers import best_by_density, format_interval, shortest_ranges
 from ._clues.clue import Clue
 from ._flags import FLAGS
 from ._year_classes import YearClasses
-
-INTERVAL_MASS = 0.8
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,18 @@ class Prediction:
     """When a document was probably written.
 
     Attributes:
-        year: The most probable year. Where classes are bins of years, a bin's middle stands for it.
+        year: The most probable year; a bin's middle stands for the bin. A model of both bins and
+            single years goes by the probability per year: its peak if clear, else its middle.
         probabilities: The probability of each class, and of any other year that a clue gives.
         interval: The first and last year of the shortest range around `year` that holds 80%.
+            If the text may be from outside the model's years, an end is open: 1000 or 2199.
         flags: Reasons for doubt, which `temporal_fast.dating.FLAGS` explains.
         model_range: The first and last year that the model knows; only a clue gives another.
         id: The document's own.
         metadata: The document's own.
         model_gaps: The stretches inside `model_range` that the model never answers with.
         date: "2017-03-14" or "2017-03" where the item states that much.
-        text_year: The most probable year without any stated date.
+        text_year: The year without any stated date.
         clues: The stated date first, if there is one, and then the clues in the prose.
     """
 
@@ -106,6 +110,7 @@ class Prediction:
     def _repr_html_(self) -> str:
         model_range = format_range(self.model_range, self.model_gaps, "–")
         values = {"prediction": self, "model_range": model_range, "flag_texts": FLAGS}
+        values["interval"] = format_interval(self.interval, "–")
         return str(render_template(__package__, "prediction.html.j2", **values))
 
 
@@ -123,6 +128,7 @@ class Bounds:
 
     Attributes:
         spans: The first and last year that is left of each class; the wrong way round if none is.
+        widest: The range that is open wherever the user has set no bound.
     """
 
     def __init__(
@@ -154,6 +160,17 @@ class Bounds:
         self.years = np.where(
             self._shares > 0, np.clip(classes.years, firsts, lasts), classes.years
         )
+        self.by_density, self._widths = bool(classes.by_density), np.maximum(lasts - firsts + 1, 1)
+        self.widest = (
+            FIRST_YEAR if not_before is None else int(not_before),
+            LAST_YEAR if not_after is None else int(not_after),
+        )
+
+    @cached_property
+    def each_year(self) -> tuple[np.ndarray, np.ndarray]:
+        """The model's years that are left, and the class of each."""
+        lengths = np.maximum(self._lasts - self._firsts + 1, 0)
+        return ragged_arange(self._firsts, lengths), np.repeat(np.arange(len(lengths)), lengths)
 
     def overlaps(self, first: int, last: int) -> bool:
         """Whether the user allows any of these years, be they the model's or not."""
@@ -164,37 +181,38 @@ class Bounds:
         """Whether the model tells this year from its neighbours only as part of a bin."""
         return bool(self._classes.widths[self._classes.index([year])[0]] > 1)
 
-    def prediction(self, chances: np.ndarray, flags: list[str], document: Document) -> Prediction:
-        """The answer for a document whose classes have these unbounded probabilities."""
+    def predictions(
+        self, chances: np.ndarray, flags: Sequence[list[str]], documents: Sequence[Document]
+    ) -> list[Prediction]:
+        """The answers for documents whose classes have these unbounded probabilities."""
         chances = (chances + 1e-300) * self._shares
-        chances /= chances.sum()
-        best = int(chances.argmax())
-        first, last = shortest_range(chances, best, self._firsts, self._lasts)
-        probabilities = dict(zip(self.years.tolist(), chances.tolist(), strict=True))
-        return Prediction(
-            int(self.years[best]),
-            probabilities,
-            (int(self._firsts[first]), int(self._lasts[last])),
-            flags,
-            self._range,
-            document.id,
-            document.metadata,
-            list(self._gaps),
-            text_year=int(self.years[best]),
-        )
+        chances /= chances.sum(axis=1, keepdims=True)
+        if self.by_density:
+            years, owners = self.each_year
+            density = (chances / self._widths)[:, owners]
+            best = best_by_density(density, years, np.flatnonzero(self.years[owners] == years))
+            answers, ranges = years[best], shortest_ranges(density, best, years, years)
+        else:
+            best = chances.argmax(axis=1)
+            answers = self.years[best]
+            ranges = shortest_ranges(chances, best, self._firsts, self._lasts)
+        keys = self.years.tolist()
+        rows = answers.tolist(), chances.tolist(), ranges.tolist(), flags, documents
+        return [
+            Prediction(
+                year,
+                dict(zip(keys, shares, strict=True)),
+                (first, last),
+                raised,
+                self._range,
+                document.id,
+                document.metadata,
+                list(self._gaps),
+                text_year=year,
+            )
+            for year, shares, (first, last), raised, document in zip(*rows, strict=True)
+        ]
 
 
 def _clip(year: int, low: int, high: int) -> int:
     return min(max(int(year), low), high)
-
-
-def shortest_range(
-    chances: np.ndarray, best: int, firsts: np.ndarray, lasts: np.ndarray
-) -> tuple[int, int]:
-    """The first and last class of the range with `best` in it; of equal ones, the likeliest."""
-    sums = np.concatenate([[0], np.cumsum(chances)])
-    starts = np.flatnonzero(chances[: best + 1])
-    ends = np.maximum(sums.searchsorted(sums[starts] + INTERVAL_MASS) - 1, best)
-    starts, ends = starts[ends < len(chances)], ends[ends < len(chances)]
-    choice = np.lexsort((sums[starts] - sums[ends + 1], lasts[ends] - firsts[starts]))[0]
-    return int(starts[choice]), int(ends[choice])

@@ -19,7 +19,8 @@ class YearClasses:
     """Bins of `width` years that begin at `starts`; years between two bins are a gap.
 
     From `yearly_from` on, if it is set, every bin is one year. The bins at the two ends are cut to
-    `first` and `last`, the years really seen.
+    `first` and `last`, the years really seen. With `by_density`, answers go by the probability per
+    year and not per class; models stored without it keep their answers.
     """
 
     starts: tuple[int, ...]
@@ -27,6 +28,7 @@ class YearClasses:
     first: int
     last: int
     yearly_from: int | None = None
+    by_density: bool | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "starts", tuple(int(start) for start in self.starts))
