@@ -257,17 +257,17 @@ def test_the_verbs_of_the_other_models_work(annotator):
 
 
 def test_added_events_are_linked_as_if_they_had_been_given(annotator):
-    text = "The council closed the bridge on Monday. Its mayor resigned."
+    text = "The ballot official has closed the bridge on Monday. Its mayor was angry."
 
-    def nouns(annotation):
+    def further(annotation):
         assert annotation.links is None
-        return [token for token, tag in enumerate(annotation.tags) if tag.startswith("NN")]
+        return [1, 3, 12]
 
-    (added,) = annotator.stream_arrays([text], scores=True, more_events=nouns)
+    (added,) = annotator.stream_arrays([text], scores=True, more_events=further)
     events = added.to_document().events
-    words = [text[event.start : event.end] for event in events]
-    assert words == ["council", "closed", "bridge", "mayor", "resigned"]
-    (given,) = annotator.stream_arrays([Document(text, events=events)], scores=True)
+    words = {text[event.start : event.end] for event in events}
+    assert words >= {"ballot", "has", "closed", "was"}
+    (given,) = annotator.stream_arrays([Document(text, events=events)], scores=True, states=True)
     assert added.links.tolist() == given.links.tolist()
     assert added.happened == pytest.approx(given.happened, abs=1e-5)
-    assert added.states_of(range(len(added.words))).shape == (12, annotator.state_size)
+    assert added.states_of([1, 2, 12]).equal(given.states_of([1, 2, 12]))

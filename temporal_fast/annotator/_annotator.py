@@ -169,13 +169,13 @@ class Annotator:
         """As `predict_stream`, with each document's layers as arrays.
 
         `states` sets their `states_of`. Where links are predicted, `scores` sets their
-        `link_scores` and `happened`. `more_events` adds to the events that the network finds,
-        before links are scored; the states of all tokens are then kept.
+        `link_scores` and `happened`. `more_events` adds verbs or nouns for scheduled things to the
+        events that the network finds, before links are scored.
         """
         chosen = chosen_layers(layers)
-        keep = Keep.ALL if more_events else Keep.ANCESTORS if states else Keep.MENTIONS
+        keep = Keep.POSSIBLE_EVENTS if more_events else Keep.ANCESTORS if states else Keep.MENTIONS
         if keep != Keep.MENTIONS:
-            chosen |= {"heads", "events"}
+            chosen |= {"tags", "heads", "events"} if more_events else {"heads", "events"}
         for result in self._results(texts, chosen, keep, scores, more_events):
             yield Annotation.of(result, chosen) if isinstance(result, Document) else result
 

@@ -32,6 +32,7 @@ from ._network.features import spaced_words
 from ._network.network import TaskNetwork
 from ._network.segments import SegmentedText, covered
 from ._network.token_states import TokenStates
+from ._scheduled_nouns import is_listed
 
 
 @dataclass
@@ -52,7 +53,8 @@ class Keep(IntEnum):
 
     MENTIONS = 0
     ANCESTORS = 1
-    ALL = 2
+    POSSIBLE_EVENTS = 2
+    ALL = 3
 
 
 class ForwardPass:
@@ -140,7 +142,11 @@ class ForwardPass:
         self._matches = self._joined(matches).reshape(-1, 2)
         self._wanted = self._covered(self._given_events) | self._covered(self._given_times)
         self._wanted |= covered(self._matches, self._size)
-        if self._keep == Keep.ANCESTORS:
+        if self._keep == Keep.POSSIBLE_EVENTS:
+            for document, start in zip(self._documents, self.offsets, strict=False):
+                if tags := document.tags:
+                    self._wanted[start : start + len(tags)] |= _is_verb(tags)
+        if self._keep >= Keep.ANCESTORS:
             # A supplied arc may lead into a piece that has already been read.
             segment = np.zeros(self._size, np.int64)
             segment[self._joined([text.starts for text in self._texts])] = 1
@@ -165,7 +171,7 @@ class ForwardPass:
             self._tags[here] = _array(network.score_tags(states)).argmax(axis=1)
         if "heads" in self._missing:
             self._parse(states, offsets, start)
-        kept = self._tokens_to_keep(start, end)
+        kept = self._tokens_to_keep(words, start, end)
         self.states.add(start + kept, states.index_select(0, torch.from_numpy(kept).to(device)))
 
     def _parse(self, states: Tensor, offsets: np.ndarray, start: int) -> None:
@@ -174,7 +180,7 @@ class ForwardPass:
         found = start + best_heads(queries, keys, offsets)
         self._heads[here] = np.where(self._has_heads[here], self._heads[here], found)
 
-    def _tokens_to_keep(self, start: int, end: int) -> np.ndarray:
+    def _tokens_to_keep(self, words: list[str], start: int, end: int) -> np.ndarray:
         places = np.arange(end - start)
         if self._keep == Keep.ALL:
             return places
@@ -182,7 +188,10 @@ class ForwardPass:
             return places[:0]
         is_event, in_time, _ = self._flags[start:end].T
         kept = self._wanted[start:end] | is_event | in_time
-        if self._keep == Keep.ANCESTORS:
+        if self._keep == Keep.POSSIBLE_EVENTS:
+            kept |= _is_verb(self._predictor.tags)[self._tags[start:end]]
+            kept |= is_listed(words[start:end])
+        if self._keep >= Keep.ANCESTORS:
             heads = self._heads[start:end] - start
             kept |= heads == places  # The roots of later segments may join one of these.
             heads = np.where((heads >= 0) & (heads < len(places)), heads, places)
@@ -343,6 +352,10 @@ class _DocumentStates:
         if ((tokens < self.start) | (tokens >= self.end)).any():
             raise IndexError(f"a token is outside the document's {self.end - self.start}")
         return self.states.of(tokens)
+
+
+def _is_verb(tags: Sequence[str]) -> np.ndarray:
+    return np.array([tag.startswith("VB") for tag in tags], bool)
 
 
 def _array(scores: Tensor) -> np.ndarray:

@@ -18,10 +18,10 @@ def mention_flags(events: Tensor, times: Tensor, styles: Sequence[int]) -> Tenso
 
     The styles vote: one marks more events than TimeML does, and the other fewer.
     """
-    is_event = events[:, styles].sigmoid().mean(dim=1) > _EVENT_THRESHOLD
-    chances = times[:, styles].softmax(dim=2)
-    in_time = 1 - chances[..., OUTSIDE].mean(dim=1) > _TIME_THRESHOLD
-    begins = chances[..., BEGINS].sum(dim=1) > chances[..., INSIDE].sum(dim=1)
+    # With the tokens last, torch's loops run along them and not along two or three numbers.
+    is_event = events.T.contiguous()[list(styles)].sigmoid().mean(dim=0) > _EVENT_THRESHOLD
+    chances = times.permute(1, 2, 0).contiguous()[list(styles)].softmax(dim=1).mean(dim=0)
+    in_time, begins = 1 - chances[OUTSIDE] > _TIME_THRESHOLD, chances[BEGINS] > chances[INSIDE]
     return torch.stack([is_event, in_time, begins], dim=1)
 
 

@@ -66,7 +66,7 @@ _EXPRESSION = re.compile(
 )
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 12)
 def _word_class(word: str) -> str:
     if letter := _CLASSES.get(word.removesuffix(".")):
         return letter
@@ -77,5 +77,7 @@ def _word_class(word: str) -> str:
 
 def match_times(words: list[str]) -> np.ndarray:
     """The token ranges `[n, 2]` of dates, durations and years in normalised words."""
-    classes = "".join(map(_word_class, words))
+    # Only a listed word, or one that is not all letters, can have a class.
+    plain = [_CLASSES.get(word, " ") if word.isalpha() else _word_class(word) for word in words]
+    classes = "".join(plain)
     return span_array(match.span() for match in _EXPRESSION.finditer(classes))

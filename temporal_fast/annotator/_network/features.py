@@ -2,8 +2,8 @@
 
 import re
 import struct
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import compress, count
 from typing import NamedTuple
 from zlib import crc32
@@ -15,7 +15,8 @@ from ...text import Vocabulary
 from .segments import SegmentedText
 
 AFFIXES = 8
-_HASHES = struct.Struct(f"{AFFIXES}q")
+_CACHED_WORDS = 1 << 16
+_ENTRY = struct.Struct(f"{1 + AFFIXES}q")
 _SLOTS = [crc32(str(slot).encode()) for slot in range(AFFIXES)]
 _SHAPE_LENGTH = 24
 _DIGITS = str.maketrans("123456789", "000000000")
@@ -34,7 +35,6 @@ class TokenBatch(NamedTuple):
     offsets: torch.Tensor
 
 
-@lru_cache(maxsize=1 << 15)
 def form_of(word: str) -> str:
     """The spelling under which a word is looked up: lower case, with every digit as 0."""
     return word.lower().translate(_DIGITS)
@@ -51,16 +51,23 @@ def _letter_class(letter: str) -> str:
 _CLASSES = str.maketrans({chr(code): _letter_class(chr(code)) for code in range(128)})
 
 
-@lru_cache(maxsize=1 << 15)
-def _affix_hashes(word: str) -> bytes:
-    form = form_of(word)
-    start = word[:_SHAPE_LENGTH]
-    classes = start.translate(_CLASSES) if start.isascii() else "".join(map(_letter_class, start))
-    shape = _LONG_RUN.sub("", classes)
-    # The first two characters keep their digits, which tell a year from other numbers.
-    prefixes = (word[:1], word[:2].lower(), form[:3])
-    parts = (shape, *prefixes, form[-1:], form[-2:], form[-3:], form[-4:])
-    return _HASHES.pack(*map(crc32, map(str.encode, parts), _SLOTS))
+class WordFeatures(dict[str, bytes]):
+    """Maps a word to its form's id and its hashes, as packed int64. It fills as it is asked."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+
+    def __missing__(self, word: str) -> bytes:
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        form, start = form_of(word), word[:_SHAPE_LENGTH]
+        shape = start.translate(_CLASSES) if start.isascii() else "".join(map(_letter_class, start))
+        # The first two characters keep their digits, which tell a year from other numbers.
+        prefixes = (word[:1], word[:2].lower(), form[:3])
+        parts = (_LONG_RUN.sub("", shape), *prefixes, form[-1:], form[-2:], form[-3:], form[-4:])
+        hashes = map(crc32, map(str.encode, parts), _SLOTS)
+        entry = self[word] = _ENTRY.pack(self.vocabulary[form], *hashes)
+        return entry
 
 
 def spaced_words(text: SegmentedText) -> list[str]:
@@ -75,13 +82,10 @@ def spaced_words(text: SegmentedText) -> list[str]:
     return words
 
 
-def token_batch(words: Sequence[str], offsets: np.ndarray, vocabulary: Vocabulary) -> TokenBatch:
+def token_batch(words: Sequence[str], offsets: np.ndarray, features: WordFeatures) -> TokenBatch:
     """Looks up each distinct word once."""
-    row_of = dict(zip(dict.fromkeys(words), count()))
-    hashes = np.frombuffer(bytearray().join(map(_affix_hashes, row_of)), np.int64)
-    return TokenBatch(
-        torch.from_numpy(vocabulary.encode(map(form_of, row_of))),
-        torch.from_numpy(hashes.reshape(-1, AFFIXES)),
-        torch.from_numpy(np.fromiter(map(row_of.__getitem__, words), np.int64, len(words))),
-        torch.from_numpy(offsets),
-    )
+    row_of: dict[str, int] = defaultdict(count().__next__)
+    rows = np.fromiter(map(row_of.__getitem__, words), np.int64, len(words))
+    packed = bytearray().join(map(features.__getitem__, row_of))
+    entries = np.frombuffer(packed, np.int64).reshape(-1, 1 + AFFIXES)
+    return TokenBatch(*map(torch.from_numpy, (entries[:, 0], entries[:, 1:], rows, offsets)))

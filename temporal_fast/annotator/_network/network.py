@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from ..._errors import InputError
 from ..._models.dropout import dropout
 from ...text import LINK_LABELS
 from .._decoding.links import PAIR_FEATURES, Candidates
+from .layers import add_layer_norm, pair_logits
 from .relations import Relations
 from .sentence_groups import SentenceGroups
 
@@ -122,7 +123,11 @@ class TaskNetwork(torch.nn.Module):
 
     def read_sentences(self, states: Tensor, offsets: Tensor) -> Tensor:
         """The final states, which every other head reads."""
-        return self._drop(states + self.norms[-1](self.layers[-1](self._drop(states), offsets)))
+        return self._drop(self._normalise(-1, self.layers[-1](self._drop(states), offsets), states))
+
+    def _normalise(self, layer: int, states: Tensor, residual: Tensor | None = None) -> Tensor:
+        norm = cast(torch.nn.LayerNorm, self.norms[layer])
+        return add_layer_norm(states, residual, norm.weight, norm.bias, norm.eps)
 
     def score_tags(self, states: Tensor) -> Tensor:
         return self.tags(self._syntax_part(states))
@@ -174,12 +179,14 @@ class TaskNetwork(torch.nn.Module):
             states.index_select(0, candidates.first), states.index_select(0, candidates.last)
         )
         events = nodes[: len(candidates.targets)]
-        pairs = F.embedding(candidates.targets, self.link_target(nodes))
-        features = F.embedding_bag(
-            candidates.features.flatten(0, 1), self.link_features, mode="sum"
-        )
-        pairs = self.link(
-            F.relu(pairs + features.view(pairs.shape) + self.link_source(events)[:, None])
+        pairs = pair_logits(
+            self.link_source(events),
+            self.link_target(nodes),
+            candidates.targets,
+            self.link_features,
+            candidates.features,
+            self.link.weight,
+            self.link.bias,
         )
         own = self.event(events)
         linked = pairs[..., 0].masked_fill(~candidates.valid, -torch.inf)
@@ -197,11 +204,7 @@ class TaskNetwork(torch.nn.Module):
         nodes = self.nodes(
             states.index_select(0, candidates.first), states.index_select(0, candidates.last)
         )
-        count, slots = candidates.targets.shape
-        sources = torch.arange(count, device=nodes.device).repeat_interleave(slots)
-        targets, features = candidates.targets.flatten(), candidates.features.flatten(0, 1)
-        pairs = self.relations(nodes, sources, targets, features).unflatten(0, (count, slots))
-        return torch.cat([self.relations.to_creation_time(nodes[:count])[:, None], pairs], 1)
+        return self.relations(nodes, candidates)
 
     def _syntax_part(self, states: Tensor) -> Tensor:
         return states

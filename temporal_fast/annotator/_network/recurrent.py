@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ... import nn
 from ...text import Vocabulary
-from .features import TokenBatch, token_batch
+from .features import TokenBatch, WordFeatures, token_batch
 from .network import Sizes, TaskNetwork
 
 VECTOR_SCALE = 32
@@ -25,7 +25,7 @@ class RecurrentNetwork(TaskNetwork):
 
     def __init__(self, sizes: Sizes, vocabulary: Vocabulary, num_tags: int) -> None:
         super().__init__(sizes)
-        self.vocabulary = vocabulary
+        self.vocabulary, self._features = vocabulary, WordFeatures(vocabulary)
         width = 2 * sizes.hidden
         vectors = torch.zeros(len(vocabulary), sizes.vector, dtype=torch.int8)
         self.register_buffer("vectors", vectors)
@@ -40,11 +40,12 @@ class RecurrentNetwork(TaskNetwork):
         return {"vocabulary": self.vocabulary.words}
 
     def prepare(self, words: Sequence[str], offsets: np.ndarray) -> TokenBatch:
-        return token_batch(words, offsets, self.vocabulary)
+        return token_batch(words, offsets, self._features)
 
     def _encode(self, batch: TokenBatch) -> Tensor:
-        states = self.norms[0](self.layers[0](self._embed(batch), batch.offsets, rows=batch.rows))
-        return states + self.norms[1](self.layers[1](self._drop(states), batch.offsets))
+        embedded = self._embed(batch)
+        states = self._normalise(0, self.layers[0](embedded, batch.offsets, rows=batch.rows))
+        return self._normalise(1, self.layers[1](self._drop(states), batch.offsets), states)
 
     def _embed(self, batch: TokenBatch) -> Tensor:
         forms = batch.forms

@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...text import LINK_LABELS
-from .._decoding.links import PAIR_FEATURES
+from .._decoding.links import PAIR_FEATURES, Candidates
+from .layers import pair_logits
 
 RELATIONS = (*LINK_LABELS, "VAGUE")
 """What one node may be to another. Only a corpus that marks vague pairs teaches the last."""
@@ -20,10 +21,16 @@ class Relations(torch.nn.Module):
         self.creation_time = torch.nn.Parameter(0.3 * torch.randn(hidden))
         self.output = torch.nn.Linear(hidden, len(RELATIONS))
 
-    def forward(self, nodes: Tensor, sources: Tensor, targets: Tensor, features: Tensor) -> Tensor:
-        """Logits `[n, RELATIONS]` of "source is ... target", for `n` pairs of rows of `nodes`."""
-        pairs = F.embedding(sources, self.source(nodes)) + F.embedding(targets, self.target(nodes))
-        return self.output(F.relu(pairs + F.embedding_bag(features, self.features, mode="sum")))
-
-    def to_creation_time(self, nodes: Tensor) -> Tensor:
-        return self.output(F.relu(self.source(nodes) + self.creation_time))
+    def forward(self, nodes: Tensor, candidates: Candidates) -> Tensor:
+        """Logits `[E, 1 + K, RELATIONS]` of each event to the creation time and its candidates."""
+        sources = self.source(nodes[: len(candidates.targets)])
+        pairs = pair_logits(
+            sources,
+            self.target(nodes),
+            candidates.targets,
+            self.features,
+            candidates.features,
+            self.output.weight,
+            self.output.bias,
+        )
+        return torch.cat([self.output(F.relu(sources + self.creation_time))[:, None], pairs], 1)
