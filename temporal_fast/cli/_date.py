@@ -27,20 +27,6 @@ _COLUMNS: dict[str, dict[str, type]] = {
         ],
         str,
     ),
-    "csv": {
-        "id": str,
-        "year": int,
-        "confidence": float,
-        "interval_first": int,
-        "interval_last": int,
-        "flags": str,
-        "model_range_first": int,
-        "model_range_last": int,
-        "probabilities": str,
-        "date": str,
-        "text_year": int,
-        "clues": str,
-    },
     "table": dict.fromkeys(
         ["year", "confidence", "80% range", "model range", "id", "flags", "clues"], str
     ),
@@ -63,15 +49,18 @@ def _row(p: "Prediction", layout: str) -> _job.Row:
 
 
 def _prepare(args: argparse.Namespace, layout: str) -> _job.Task:
+    from ..dating import Prediction
+
     dater, identity = _dating_options.load(args)
-    kept = _job.kept_columns(args, _COLUMNS[layout])
+    columns = Prediction.COLUMNS if layout == "csv" else _COLUMNS[layout]
+    kept = _job.kept_columns(args, columns)
 
     def process(chunk: list[Document]) -> Iterator[_job.Row]:
         predictions = dater.predict_stream(chunk, **_dating_options.keywords(args, chunk))
         for document, prediction in zip(chunk, predictions, strict=True):
             yield _row(prediction, layout) | _job.kept_values(document, kept)
 
-    return _job.Task(process, identity, {**_COLUMNS[layout], **dict.fromkeys(kept.values(), str)})
+    return _job.Task(process, identity, {**columns, **dict.fromkeys(kept.values(), str)})
 
 
 def run(args: argparse.Namespace) -> None:

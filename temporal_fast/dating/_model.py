@@ -263,7 +263,7 @@ class AD3(torch.nn.Module):
         """
         texts = [_one(text)] if is_single(text) else text
         readings = self._readings(documents_of(texts), not_before, not_after, ignore_stated)
-        answers = Results(reading.answer for reading in readings)
+        answers = Results((reading.answer for reading in readings), Prediction)
         return answers[0] if is_single(text) else answers
 
     def predict_stream(
@@ -320,7 +320,7 @@ class AD3(torch.nn.Module):
         if is_single(text) and claims == [None]:
             raise InputError("no date is claimed; give one as `claimed=`")
         readings = self._readings(documents, not_before, not_after, ignore_stated)
-        checks = Results(map(judge, readings, claims))
+        checks = Results(map(judge, readings, claims), Check)
         return checks[0] if is_single(text) else checks
 
     def forward(self, texts: Iterable[object]) -> torch.Tensor:
