@@ -26,10 +26,11 @@ def _any_of(words: list[str]) -> str:
 
 
 _UNDER_100 = rf"(?:{_any_of(_TENS)}(?:[-\s]{_any_of(_ONES)})?|{_any_of(_SMALL)})"
+ONE_TO_TWELVE = "|".join(_SMALL[:12])
 _FIGURES = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{1,9})"
 CARDINAL = (
     rf"(?:(?:(?:{_UNDER_100}|{_FIGURES}|a)[-\s])?(?:dozen|hundred|thousand|million|billion)\b"
-    rf"(?:\s(?:and\s)?{_UNDER_100})?|{_UNDER_100}|{_FIGURES})"
+    rf"(?:\s{_any_of(_ONES)}\shundred\b)?(?:\s(?:and\s)?{_UNDER_100})?|{_UNDER_100}|{_FIGURES})"
 )
 """A pattern without groups for "25", "1,000", "twenty-five" or "a hundred and ten"."""
 ORDINAL = (
@@ -37,6 +38,21 @@ ORDINAL = (
     r"|[0-9]{1,3}(?:st|nd|rd|th)\b)"
 )
 """A pattern without groups for "25th" or "twenty-fifth"."""
+SPELT_YEAR = (
+    rf"(?:(?:{_any_of(_TEENS)}|twenty)[-\s](?:hundred\b(?:\s(?:and\s)?{_UNDER_100})?"
+    rf"|oh?[-\s]{_any_of(_ONES)}|(?!{_any_of(_ONES)}){_UNDER_100})"
+    rf"|(?:one|two)\sthousand\b(?:,?\s{_any_of(_ONES)}\shundred)?(?:\s(?:and\s)?{_UNDER_100})?)"
+)
+"""A pattern without groups for "nineteen eighty-eight" or "two thousand and five"."""
+NUMBER_WORDS = frozenset({*_VALUES, *_MULTIPLIERS, *_THOUSANDS}) - {"a", "an"}
+
+
+def parse_spelt_year(text: str) -> int:
+    """The value of what `SPELT_YEAR` matches."""
+    words = [word for word in re.findall("[a-z]+", text.lower()) if word not in ("o", "oh")]
+    if words[1] in ("hundred", "thousand"):
+        return parse_number(" ".join(words)) or 0
+    return 100 * _VALUES[words[0]] + (parse_number(" ".join(words[1:])) or 0)
 
 
 def parse_number(text: str) -> int | None:

@@ -23,7 +23,7 @@ _HOURS_OF_PART = {
     "NI": ("18:00", "24:00"),
 }
 _SATURDAY = 5
-_EARLIEST, _LATEST = 100, 8999
+EARLIEST_YEAR, _LATEST = 100, 8999
 _VALUE = re.compile(
     r"(?P<year>\d{4})(?:-(?:(?P<month>\d\d)(?:-(?P<day>\d\d)(?:T(?P<clock>.+))?)?"
     r"|W(?P<week>\d\d)(?P<weekend>-WE)?|Q(?P<quarter>[1-4])|H(?P<half>[12])"
@@ -49,7 +49,7 @@ class Period:
     clock: str = ""
 
     def __post_init__(self) -> None:
-        if not _EARLIEST <= self.first.year <= _LATEST:
+        if not EARLIEST_YEAR <= self.first.year <= _LATEST:
             raise ValueError(f"the year {self.first.year} is out of range")
 
     @classmethod

@@ -11,15 +11,17 @@ from ._periods import Period
 from ._rules.clock import PART_AFTER_DAY
 from ._rules.rule import Value
 
-_PART_THEN_WHOLE = re.compile(r"\s*,?\s*(?:(?:of|on|in)\s+)?")
-_WHOLE_THEN_PART = re.compile(r"\s*,?\s*(?:at\s+(?:about\s+|around\s+)?)?|\s?'s\s+")
-_SPACE = re.compile(r"[ \t]*\n?[ \t]*")
+_PAUSE = r"\s{0,40}(?:,\s{0,40})?"
+_PART_THEN_WHOLE = re.compile(rf"{_PAUSE}(?:(?:of|on|in)\s{{1,40}})?")
+_WHOLE_THEN_PART = re.compile(rf"{_PAUSE}(?:(?:at|on)\s+(?:about\s+|around\s+)?)?|\s?'s\s+")
+_SPACE = re.compile(r"[ \t]{0,40}\n?[ \t]{0,40}")
 _MODIFIER = re.compile(
     r"\b(?:(?:the\s+)?(?:end|beginning|start|middle|rest|close)\s+of\s+|(?:earlier|later)\s+"
     r"|(?:early|late)(?:\s+in)?[\s-]+|mid[\s-]*)$",
     re.IGNORECASE,
 )
 _LONGEST_MODIFIER = 24
+_MOST_PIECES = 5
 _ANY_LEAP_DAY = datetime.date(2000, 2, 29)
 _ANY_CONTEXT = Context(_ANY_LEAP_DAY, focus=Period("day", _ANY_LEAP_DAY))
 
@@ -31,10 +33,13 @@ class Phrase:
     start: int
     end: int
     pieces: tuple[RuleMatch, ...]
+    is_partial: bool = False
 
     def read(self, context: Context) -> Value:
         """Reads each piece within the one before it."""
         value: Value = None
+        if self.is_partial:
+            return None
         for number, piece in enumerate(self.pieces):
             if number:
                 if not isinstance(value, Period):
@@ -54,11 +59,11 @@ class Phrase:
         value = self.read(_ANY_CONTEXT)
         return value.unit if isinstance(value, Period) else None
 
-    @property
+    @cached_property
     def names_year(self) -> bool:
         return bool(self.pieces[0].match.groupdict().get("year"))
 
-    @property
+    @cached_property
     def cycle(self) -> str | None:
         """The unit in which it recurs, as "May" does every year; `None` for "last May"."""
         rule, groups = self.pieces[0].rule, self.pieces[0].match.groupdict()
@@ -67,7 +72,15 @@ class Phrase:
 
     def can_be_part_of(self, whole: "Phrase") -> bool:
         units = self.pieces[0].rule.part_of
-        return bool(units) and not self.names_year and whole.unit in units
+        is_short = len(self.pieces) + len(whole.pieces) <= _MOST_PIECES
+        if not units or self.names_year or not is_short:
+            return False
+        return whole.unit in units and not (self._has_clock and whole._has_clock)
+
+    @property
+    def _has_clock(self) -> bool:
+        names = self.pieces[-1].rule.regex.groupindex
+        return self.pieces[-1].rule.type == "TIME" and ("hour" in names or "name" in names)
 
 
 def join(text: str, pieces: list[RuleMatch]) -> list[Phrase]:

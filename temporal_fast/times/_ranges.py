@@ -10,7 +10,8 @@ from ._phrases import Phrase
 from ._rules.rule import Value
 
 _TO = re.compile(
-    r"[\s,]{0,9}(?:-+|/|(?:up |right |through )?(?:to|until|till?)|through|thru|(?P<and>and|or|&))"
+    r"[\s,]{0,9}(?:-+|/|(?:up |right |through )?(?:to|until|till?)|through|thru"
+    r"|(?P<and>and|or|&)|(?P<comma>,))"
     r"\s{0,9}(?:(?:about|around|the)\s{1,9})?",
     re.IGNORECASE,
 )
@@ -22,7 +23,7 @@ _RESCHEDULED = re.compile(
 _CYCLES = (None, "year", "month", "week", "day")
 """The end that recurs less often is read first."""
 _STILL_RUNNING = datetime.timedelta(14)
-"""A range in the past tense may end this long after the day of writing."""
+"""A range of dates in the past tense may end this long after the day of writing."""
 
 
 def connection(text: str, first: Phrase, second: Phrase, lead: str) -> str | None:
@@ -30,6 +31,8 @@ def connection(text: str, first: Phrase, second: Phrase, lead: str) -> str | Non
     between = _TO.fullmatch(text, first.end, second.start)
     if not between or not first.unit or not second.unit:
         return None
+    if between["comma"]:
+        return "list"
     is_list = not _BETWEEN.search(lead) if between["and"] else _RESCHEDULED.search(lead)
     return "list" if is_list else "range"
 
@@ -43,7 +46,7 @@ def read_range(start: Phrase, end: Phrase, context: Context) -> tuple[Value, Val
         first = nearest_before(start, last, context, first)
     elif end.cycle and isinstance(first, Period):
         following = _nearest_after(end, first, context, last)
-        if start.cycle == end.cycle and _is_too_late(following, context):
+        if start.cycle == end.cycle and _is_too_late(following, end.cycle, context):
             first = nearest_before(start, last, context, first)
         else:
             last = following
@@ -78,6 +81,8 @@ def _occurrences(phrase: Phrase, anchor: Period, context: Context) -> list[Perio
     return [value for value in values if isinstance(value, Period)]
 
 
-def _is_too_late(end: Value, context: Context) -> bool:
+def _is_too_late(end: Value, cycle: str, context: Context) -> bool:
     is_past = context.tense == PAST and context.is_tense_sure and not context.frame
-    return is_past and isinstance(end, Period) and end.first > context.today + _STILL_RUNNING
+    if not is_past or not isinstance(end, Period):
+        return False
+    return end.first > context.today + (_STILL_RUNNING if cycle == "year" else datetime.timedelta())

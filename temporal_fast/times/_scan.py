@@ -10,6 +10,7 @@ from itertools import pairwise
 from ._context import FUTURE, PAST, Context
 from ._expression import TimeExpression
 from ._matching import find_matches, plain_text
+from ._partial import is_partial
 from ._periods import Period
 from ._phrases import Phrase, join
 from ._ranges import connection, nearest_before, read_range
@@ -36,6 +37,12 @@ class TimeScan:
         self.text, self._plain = text, plain_text(text)
         self._phrases = join(self._plain, find_matches(self._plain))
         self.spans = [(phrase.start, phrase.end) for phrase in self._phrases]
+        ends = [0, *(end for _, end in self.spans)]
+        starts = [*(start for start, _ in self.spans[1:]), len(text)]
+        self._phrases = [
+            replace(phrase, is_partial=True) if is_partial(self._plain, phrase, *gap) else phrase
+            for phrase, *gap in zip(self._phrases, ends, starts, strict=False)
+        ]
 
     @property
     def ranges(self) -> list[tuple[int, int]]:
@@ -129,12 +136,16 @@ class TimeScan:
         phrase = self._phrases[number]
         if self._connections[number] == "range":
             return read_range(phrase, self._phrases[number + 1], context)
-        value = phrase.read(context)
-        if self._connections[number] and phrase.cycle == "year":
-            # In "May and July 1944" the year is that of both.
-            end = self._phrases[number + 1]
-            if end.names_year:
-                return (nearest_before(phrase, end.read(context), context, value),)
+        value, last = phrase.read(context), number
+        if phrase.cycle != "year":
+            return (value,)
+        # In "May, June and July 1944" the year is that of all three.
+        while (
+            self._connections[last] and self._phrases[last].cycle == "year" and last < number + 11
+        ):
+            last += 1
+        if (end := self._phrases[last]).names_year and end.unit != "year":
+            return (nearest_before(phrase, end.read(context), context, value),)
         return (value,)
 
     def _frame(self, number: int, values: list[Value]) -> Period | None:

@@ -64,7 +64,7 @@ def test_undated(value):
         *((value, "several years") for value in ("before 1900", "19th century", "1923-", "1741/2")),
         ("May 1914-15", "several years"),
         *((value, "no four-digit year") for value in ("03/04/08", "May 3", 39511, 1201012800000)),
-        *((value, "cannot read") for value in ("Box 1987", "2008-13-45", 2008.5, "1" * 5000)),
+        *((value, "cannot be read") for value in ("Box 1987", "2008-13-45", 2008.5, "1" * 5000)),
     ],
     ids=lambda value: str(value)[:20],
 )

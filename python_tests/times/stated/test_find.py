@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast.text import Document, StatedDate
-from temporal_fast.times._stated import Statement, find_stated
+from temporal_fast.times._stated import find_stated
 
 BODY = "The harbour wall, built on 2 May 1908, fell in a storm, and the town has waited since."
 ADDRESSES = "Harbour Office\n4 Quay Street\nWhitby\nYorkshire\nThe Clerk\nTown Hall\nYork\n"
@@ -57,7 +56,6 @@ def test_a_stated_date_is_found_and_quoted(template, value, kind):
         "BODY",
         "On Monday, 3 March 2008, the wall fell.",
         "ROME, May 3 (Reuters) - BODY",
-        "03/04/08\nBODY",
         "30 February 2008\nBODY",
         "1984\n\nBODY",
         "The Great Flood, January 1953\n\nBODY",
@@ -77,13 +75,6 @@ def test_a_stated_date_is_found_and_quoted(template, value, kind):
 )
 def test_a_date_that_is_only_mentioned_or_has_no_year_is_not_stated(template):
     assert find_stated(template.replace("BODY", BODY)) is None
-
-
-def test_metadata_comes_before_the_text():
-    stated = StatedDate("2021-03", "page metadata", "March 2021")
-    found = find_stated(Document(f"3 May 2008\n{BODY}", stated=stated))
-    assert found == Statement("2021-03", "page metadata", "March 2021", None, None)
-    assert found.year == 2021
 
 
 PIECES = "Today|,| |\n|Date:|To:|31|0|May|Aprİl|2008|9999|/|-|Dear|(|yesterday|10:15|+9999"

@@ -17,6 +17,8 @@ RELIABILITY = {
     "dateline": 0.97,
     "mail header": 0.99,
     "letter heading": 0.97,
+    "opening sentence": 0.95,
+    "diary entry": 0.95,
     "page metadata": 0.97,
     "file properties": 0.7,
 }
@@ -37,6 +39,7 @@ class Clue:
         first: The earliest year.
         last: The latest. A new word sets none, and has 2199.
         date: For a stated date, its value: "2017-03-14", "2017-03" or "2017".
+        ignored: For a stated date that is not taken for the date of writing, the reason.
     """
 
     kind: str
@@ -46,11 +49,12 @@ class Clue:
     first: int
     last: int
     date: str | None = None
+    ignored: str | None = None
 
     @property
     def reliability(self) -> float:
-        """How often a clue of this kind is right."""
-        return RELIABILITY.get(self.kind, OTHER_STATED_RELIABILITY)
+        """How often a clue of this kind is right; 0 for one that is ignored."""
+        return 0.0 if self.ignored else RELIABILITY.get(self.kind, OTHER_STATED_RELIABILITY)
 
     @property
     def meaning(self) -> str:
@@ -61,4 +65,9 @@ class Clue:
         return self.date or span
 
     def __str__(self) -> str:
-        return f'"{" ".join(self.text.split())}" ({self.kind}) means {self.meaning}'
+        quoted = f'"{" ".join(self.text.split())}" ({self.kind})'
+        return (
+            f"{quoted} is ignored: {self.ignored}"
+            if self.ignored
+            else f"{quoted} means {self.meaning}"
+        )

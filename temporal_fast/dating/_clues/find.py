@@ -2,7 +2,7 @@
 
 from ...formats import mask_dateline
 from ...text import Document
-from ...times._stated import find_stated
+from ...times._stated import Statement, find_statements
 from .arithmetic import arithmetic_clues
 from .clue import Clue
 from .new_words import newest_word
@@ -13,11 +13,7 @@ def prose_clues(text: str) -> list[Clue]:
     return [*arithmetic_clues(text), *([word] if word else [])]
 
 
-def part_stated(document: Document) -> tuple[Clue | None, Document]:
-    """The date that an item states, and the item without it. One that states none is unchanged."""
-    stated = find_stated(document)
-    if stated is None:
-        return None, document
-    year = stated.year
-    clue = Clue(stated.kind, stated.text, stated.start, stated.end, year, year, stated.value)
-    return clue, mask_dateline(document)
+def part_stated(document: Document) -> tuple[list[Statement], Document]:
+    """The candidates for an item's own date, and the item without them; with none, unchanged."""
+    statements = find_statements(document)
+    return statements, mask_dateline(document) if statements else document

@@ -1,13 +1,16 @@
 """All that a dater has on one item, and the answers that follow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ...times._periods import Period
+from ...times._stated import FILE_PROPERTIES, Statement
 from .._prediction import Bounds, Prediction
 from .clue import Clue
 from .objections import objections, still_to_come
-from .weighing import weigh
+from .stated import clue_of, file_likelihood
+from .weighing import reweighed, weigh
 
 
 @dataclass(frozen=True)
@@ -17,17 +20,17 @@ class Reading:
     Attributes:
         modelled: The members' answer alone.
         clues: Those in the prose.
-        stated: The date that the item states, if it is to be used.
+        statements: The candidates for the date that the item states, best first, if they are used.
     """
 
     modelled: Prediction
     bounds: Bounds
     clues: list[Clue]
-    stated: Clue | None = None
+    statements: Sequence[Statement] = ()
 
-    def with_stated(self, stated: Clue | None) -> "Reading":
+    def with_stated(self, statements: Sequence[Statement]) -> "Reading":
         """The same with what `part_stated` found."""
-        return replace(self, stated=stated)
+        return replace(self, statements=statements)
 
     @cached_property
     def prose(self) -> Prediction:
@@ -36,6 +39,16 @@ class Reading:
             return self.modelled
         weighed = weigh(self.modelled, self.clues, self.bounds)
         return replace(weighed, text_year=weighed.year, clues=list(self.clues))
+
+    @cached_property
+    def candidates(self) -> list[Clue]:
+        return [clue_of(statement, self.prose) for statement in self.statements]
+
+    @property
+    def stated(self) -> Clue | None:
+        """The date that the item is believed to state. File properties are too weak for that."""
+        believed = (clue for clue in self.candidates if not clue.ignored)
+        return next((clue for clue in believed if clue.kind != FILE_PROPERTIES), None)
 
     @property
     def conflicts(self) -> list[str]:
@@ -48,14 +61,13 @@ class Reading:
 
     @property
     def answer(self) -> Prediction:
-        if self.stated is None:
+        if not self.statements:
             return self.prose
-        clues, flags = [self.stated, *self.clues], list(self.modelled.flags)
-        if self.conflicts:
-            flags.append("stated_conflict")
-        return replace(
-            weigh(self.modelled, clues, self.bounds),
-            flags=flags,
-            text_year=self.prose.year,
-            clues=clues,
-        )
+        best, answer = self.candidates[0], self.prose
+        if self.stated:
+            answer = weigh(self.modelled, [self.stated, *self.clues], self.bounds)
+        elif not best.ignored:
+            answer = reweighed(answer, self.bounds, partial(file_likelihood, best.first))
+        clues = sorted([*self.candidates, *self.clues], key=lambda clue: bool(clue.ignored))
+        flags = [*answer.flags, "stated_conflict"] if self.conflicts else answer.flags
+        return replace(answer, flags=flags, text_year=self.prose.year, clues=clues)

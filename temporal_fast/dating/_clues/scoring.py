@@ -10,6 +10,7 @@ from ...text import Document
 from ...text._ragged import batched
 from ...times._written import written_period
 from .._check import judge
+from .clue import Clue
 from .find import part_stated, prose_clues
 
 if TYPE_CHECKING:
@@ -25,8 +26,10 @@ def score_clues(documents: Iterable[Document]) -> dict[str, dict[str, int]]:
     for document in documents:
         if (year := document.year) is None:
             continue
-        stated, prose = part_stated(document)
-        for clue in filter(None, [stated, *prose_clues(prose.text)]):
+        statements, prose = part_stated(document)
+        whole = [one for one in statements if not one.ignored and not one.parts.lacks_century]
+        stated = [Clue(one.kind, one.text, one.start, one.end, one.year, one.year) for one in whole]
+        for clue in [*stated, *prose_clues(prose.text)]:
             error = max(clue.first - year, year - clue.last, 0)
             counts[clue.kind].update(found=1, right=int(error == 0), within_a_year=int(error <= 1))
     return {kind: dict(own) for kind, own in sorted(counts.items())}

@@ -22,7 +22,7 @@ def read_with_clues(
     """Hides each item's stated date, has `date_prose` date the rest, and adds the clues."""
     stated, prose = zip(*map(part_stated, items), strict=True)
     return [
-        Reading(modelled, own, prose_clues(document.text), None if ignore_stated else date)
+        Reading(modelled, own, prose_clues(document.text), () if ignore_stated else date)
         for modelled, own, document, date in zip(
             date_prose(list(prose)), bounds, prose, stated, strict=True
         )

@@ -4,6 +4,7 @@ import datetime
 import re
 
 from ...text import StatedDate
+from ...times._stated import FILE_PROPERTIES
 from .._catalogues.dates import stated_date
 
 # What programs write when they have no clock to hand, or copy from their blank template.
@@ -23,7 +24,7 @@ def creation_date(moment: datetime.datetime | None, written: str) -> StatedDate 
         return None
     if moment.replace(tzinfo=None) in _DEFAULT_MOMENTS:
         return None
-    stated = stated_date(moment.date().isoformat(), "file properties")
+    stated = stated_date(moment.date().isoformat(), FILE_PROPERTIES)
     return stated._replace(text=written) if stated else None
 
 
@@ -31,10 +32,7 @@ def file_date(*written: str | None) -> StatedDate | None:
     """The first of a file's dates of creation, as it writes them, that is no program's default."""
     for text in filter(None, written):
         digits = re.sub(r"\D", "", text)[:12]
-        stamp = re.match(r"D:(\d{4})(\d\d)?(\d\d)?", text)
-        stated = stated_date(
-            "-".join(filter(None, stamp.groups())) if stamp else text, "file properties"
-        )
+        stated = stated_date(text, FILE_PROPERTIES)
         is_default = any(f"{moment:%Y%m%d%H%M}" == digits for moment in _DEFAULT_MOMENTS)
         if stated and int(stated.value[:4]) >= _FIRST_YEAR and not is_default:
             return stated._replace(text=text)

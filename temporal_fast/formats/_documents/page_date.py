@@ -1,17 +1,27 @@
 """The date of publication that a page states for itself, never one that its prose mentions."""
 
+import itertools
 import json
 import re
-import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...text import StatedDate
 from ...text._typography import normal_form
+from ...times._stated.statement import PAGE_METADATA
 from .._catalogues.dates import stated_date
 
-_SOURCE = "page metadata"
-_NOT_OF_PUBLICATION = {"meta", "timestamp", "gentime", "release_date", "video:release_date"}
+if TYPE_CHECKING:
+    from lxml.html import HtmlElement
+
+# Names of <meta> elements, without their punctuation. A plain "date" is often that of the last edit.
+_OF_PUBLICATION = re.compile(
+    r".*(?:published(?:at|date|time)?|publish(?:date|time)|publication(?:date)?|pubdate|issued"
+    r"|postdate|dateposted|articledate(?:original)?|citationdate)|pdate|ptime"
+)
+_OF_ANY_DATE = re.compile(
+    r"(?:dc|dcterms|sailthru|display|doc|article|content)?(?:date|created|datecreated|createdate)"
+)
 _DATE_KEYS = ("datePublished", "dateCreated")
 _TYPE_OF_A_PAGE = re.compile(r"Article|Posting|Page|Report|Blog|Review")
 _CLASSES = {"published", "dt-published", "entry-date", "date-published"}
@@ -19,41 +29,38 @@ _BYLINE = re.compile(r"byline|posted-on|(post|entry|article)[-_]+(meta|date)", r
 _OTHER_ITEM = re.compile(r"\bcomments?\b|related|teaser|sidebar|schema\.org/(Book|Movie)", re.I)
 
 
-def page_date(page: Any) -> StatedDate | None:
-    """The first date in the page's `<meta>` elements, its JSON-LD, or the byline of its article."""
-    for search in (_in_meta_elements, _in_json_ld, _in_byline):
-        for written in search(page):
-            if stated := stated_date(written, _SOURCE):
-                return stated
-    return None
+def page_date(page: "HtmlElement") -> StatedDate | None:
+    """The date of publication in `<meta>`, JSON-LD or a byline, else any date in `<meta>`."""
+    candidates = itertools.chain(
+        _in_meta_elements(page, _OF_PUBLICATION),
+        _in_json_ld(page),
+        _in_byline(page),
+        _in_meta_elements(page, _OF_ANY_DATE),
+    )
+    return next(filter(None, (stated_date(written, PAGE_METADATA) for written in candidates)), None)
 
 
-def other_dates(page: Any, stated: StatedDate | None) -> list[str]:
+def other_dates(page: "HtmlElement", stated: StatedDate | None) -> list[str]:
     """The words of each `<time>` element that is about the page and is not its stated date."""
     others = []
     for element in page.iter("time"):
         words = " ".join(normal_form("NFC", element.text_content()).split())
-        own = stated_date(element.get("datetime") or words, _SOURCE)
+        own = stated_date(element.get("datetime") or words, PAGE_METADATA)
         is_stated = own and stated and stated.value.startswith(own.value)
         if words and not is_stated and not _is_of_another_item(element):
             others.append(words)
     return others
 
 
-def _in_meta_elements(page: Any) -> Iterator[str]:
-    # htmldate's own search also takes dates from prose, addresses and copyright lines, and makes
-    # 1 January of a bare year. Only its list of the names that publishers use is wanted.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        from htmldate.core import DATE_ATTRIBUTES
-
+def _in_meta_elements(page: "HtmlElement", known: re.Pattern[str]) -> Iterator[str]:
     for element in page.iter("meta"):
-        names = {element.get(key, "").lower() for key in ("name", "property", "itemprop")}
-        if (names & DATE_ATTRIBUTES) - _NOT_OF_PUBLICATION and not _is_of_another_item(element):
+        names = (element.get(key, "").lower()[:80] for key in ("name", "property", "itemprop"))
+        is_date = any(known.fullmatch(re.sub("[^a-z]", "", name)) for name in names)
+        if is_date and not _is_of_another_item(element):
             yield element.get("content", "")
 
 
-def _in_json_ld(page: Any) -> Iterator[str]:
+def _in_json_ld(page: "HtmlElement") -> Iterator[str]:
     for script in page.iterfind('.//script[@type="application/ld+json"]'):
         try:
             content = json.loads(script.text or "", strict=False)
@@ -66,12 +73,12 @@ def _in_json_ld(page: Any) -> Iterator[str]:
                     yield from (str(item[key]) for key in _DATE_KEYS if key in item)
 
 
-def _objects(value: Any) -> list[dict[str, Any]]:
+def _objects(value: object) -> list[dict[str, object]]:
     values = value if isinstance(value, list) else [value]
     return [item for item in values if isinstance(item, dict)]
 
 
-def _in_byline(page: Any) -> Iterator[str]:
+def _in_byline(page: "HtmlElement") -> Iterator[str]:
     marked = page.xpath("//body//*[@itemprop or @pubdate] | //time | //abbr")
     dates = [
         element.get("datetime") or element.get("content") or element.get("title") or element.text
@@ -83,7 +90,7 @@ def _in_byline(page: Any) -> Iterator[str]:
         yield dates[0]
 
 
-def _marks_publication(element: Any) -> bool:
+def _marks_publication(element: "HtmlElement") -> bool:
     classes = set(element.get("class", "").lower().split())
     properties = element.get("itemprop", "").split()
     if "pubdate" in element.attrib or classes & _CLASSES or set(properties) & set(_DATE_KEYS):
@@ -99,7 +106,7 @@ def _marks_publication(element: Any) -> bool:
     return bool(bylines) and not in_heading and not re.search(r"(?i)updated|[a-z\d]\.\s*$", line)
 
 
-def _is_of_another_item(element: Any) -> bool:
+def _is_of_another_item(element: "HtmlElement") -> bool:
     for ancestor in element.iterancestors():
         if ancestor.tag == "body":
             break

@@ -3,21 +3,25 @@
 import re
 
 from .._context import FUTURE, PAST, Context
-from .._numbers import parse_number
+from .._numbers import CARDINAL, ONE_TO_TWELVE, parse_number
 from .._periods import Period
 from .rule import Match, TimeRule, Value, after, preceded_by, word
 
 PARTS_OF_DAY = {"morning": "MO", "afternoon": "AF", "evening": "EV", "night": "NI"}
+PART_WORDS = " ".join(PARTS_OF_DAY)
 PART = rf"(?P<part>{'|'.join(PARTS_OF_DAY)})"
-_NAMED_TIMES = {"noon": "12:00", "midday": "12:00", "midnight": "24:00"}
-_FRACTIONS = {"half past": 30, "quarter past": 15, "quarter to": -15}
+_NAMED_HOURS = {"noon": 12, "midday": 12, "midnight": 24}
+_FRACTIONS = {"half": 30, "quarter": 15}
 _ZONE = (
     r"(?P<zone>(?-i:UTC|GMT|BST|CES?T|IST|JST|AE[SD]T|[ECMP][SD]?T)|local time"
     r"|(?:eastern|central|pacific)(?: standard| daylight)? time)"
 )
-_HOUR_WORD = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
-_HOUR = rf"(?P<hour>1[0-2]|0?[1-9]|{_HOUR_WORD})"
-_FRACTION = r"(?:(?P<fraction>half past|(?:a )?quarter (?:past|to)) )?"
+_HOUR = rf"(?P<hour>1[0-2]|0?[1-9]|{ONE_TO_TWELVE})"
+# "From ten to 3pm" is a range, and "at ten to 3pm" is a time.
+_FRACTION = (
+    rf"(?:(?:a )?(?P<fraction>half|quarter|{CARDINAL}(?= past| minutes (?:past|to))"
+    rf"|(?<=at\s){CARDINAL})(?: minutes)?[- ](?P<way>past|to) )?"
+)
 _MINUTES = r"(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
 _HALF_OF_DAY = r"(?P<half>[ap](?: ?\. ?m(?:\.(?= [a-z(]|,| (?-i:[A-Z]{2})))?|m))"
 _HABIT = re.compile(r"\b(?:every|each|daily|\w{3,}days|usually|always)\b")
@@ -47,10 +51,16 @@ def _at(day: Period | None, clock: str) -> Value:
     return Period("day", day.first, clock) if day and day.unit == "day" else None
 
 
+def _minutes_past(match: Match) -> int:
+    fraction = word(match, "fraction")
+    minutes = _FRACTIONS.get(fraction) or parse_number(fraction) or 0
+    return -minutes if word(match, "way") == "to" else minutes
+
+
 def _read_clock(match: Match, context: Context) -> Value:
     day = _day_meant(context)
     hour, minute = parse_number(match["hour"]) or 0, int(word(match, "minute") or 0)
-    half, fraction = word(match, "half")[:1], word(match, "fraction")
+    half = word(match, "half")[:1]
     part = PARTS_OF_DAY.get(word(match, "part"), context.within.clock if context.within else "")
     if not half and part in PARTS_OF_DAY.values() and hour <= 12:
         is_small_hours = part == "NI" and hour % 12 < 5
@@ -59,8 +69,7 @@ def _read_clock(match: Match, context: Context) -> Value:
         hour = hour % 12 + (12 if half == "p" else 0)
     elif hour <= 12 and not match["hour"].startswith("0") and not word(match, "zone"):
         return None  # "at 3:30" could be either half of the day
-    if fraction:
-        minute = _FRACTIONS[fraction.removeprefix("a ")]
+    minute += _minutes_past(match)
     hour, minute = divmod((60 * hour + minute) % (24 * 60), 60)
     clock = f"{hour:02d}:{minute:02d}"
     return _at(day, f"{clock}:{match['second']}" if word(match, "second") else clock)
@@ -73,7 +82,10 @@ def _is_clock(match: Match) -> bool:
 
 
 def _read_named_time(match: Match, context: Context) -> Value:
-    return _at(_day_meant(context), _NAMED_TIMES[word(match, "name")])
+    hour, minute = divmod(60 * _NAMED_HOURS[word(match, "name")] + _minutes_past(match), 60)
+    return (
+        _at(_day_meant(context), f"{hour:02d}:{minute:02d}") if (hour, minute) <= (24, 0) else None
+    )
 
 
 def _read_part_of_today(match: Match, context: Context) -> Value:
@@ -98,15 +110,16 @@ def _time_rule(trigger: str, pattern: str) -> TimeRule:
 
 _IN_PART = rf"(?:in the|at) {PART}"
 RULES = (
-    _time_rule("clock", rf"{_FRACTION}{_HOUR}(?:[:.]{_MINUTES})? ?{_HALF_OF_DAY}(?: {_ZONE})?"),
+    _time_rule("am pm m", rf"{_FRACTION}{_HOUR}(?:[:.]{_MINUTES})? ?{_HALF_OF_DAY}(?: {_ZONE})?"),
     _time_rule("clock", rf"{_FRACTION}{_HOUR} o ?'clock(?: {_IN_PART})?"),
-    _time_rule("day", rf"{_FRACTION}{_HOUR}(?:[:.]{_MINUTES})? {_IN_PART}"),
-    _time_rule("digit", rf"(?P<hour>[01]\d|2[0-3])\.?{_MINUTES} {_ZONE}"),
+    _time_rule(PART_WORDS, rf"{_FRACTION}{_HOUR}(?:[:.]{_MINUTES})? {_IN_PART}"),
+    _time_rule("<clock> <year>", rf"(?P<hour>[01]\d|2[0-3])\.?{_MINUTES} {_ZONE}"),
     _time_rule(
-        "digit", rf"(?:at |(?=0))(?P<time>(?P<hour>[01]\d|2[0-3]){_MINUTES} (?P<zone>hrs|hours))"
+        "hrs hours",
+        rf"(?:at |(?=0))(?P<time>(?P<hour>[01]\d|2[0-3]){_MINUTES} (?P<zone>hrs|hours))",
     ),
     TimeRule(
-        "digit",
+        "<clock>",
         rf"(?P<hour>[01]?\d|2[0-3]):{_MINUTES}(?![.:]\d)(?: {_ZONE})?",
         _read_clock,
         "TIME",
@@ -114,15 +127,15 @@ RULES = (
         part_of=("day",),
     ),
     TimeRule(
-        "day",
-        rf"(?:12 )?(?P<name>{'|'.join(_NAMED_TIMES)})(?: {_ZONE})?",
+        " ".join(_NAMED_HOURS),
+        rf"{_FRACTION}(?:12 )?(?P<name>{'|'.join(_NAMED_HOURS)})(?: {_ZONE})?",
         _read_named_time,
         "TIME",
         accepts=lambda match: not preceded_by("high")(match),
         part_of=("day",),
     ),
     TimeRule(
-        "day",
+        f"{PART_WORDS} tonight",
         rf"(?:this |(?P<last>last )(?=night)|to(?=night)){PART}",
         _read_part_of_today,
         "TIME",
@@ -130,12 +143,12 @@ RULES = (
         is_deictic=True,
     ),
     TimeRule(
-        "day",
+        PART_WORDS,
         rf"(?P<which>that|the(?: same| next| following| previous)?) {PART}(?![- ](?:shift|sky))",
         _read_part_of_day,
         "TIME",
         part_of=("day",),
     ),
 )
-PART_AFTER_DAY = TimeRule("day", PART, _read_part_of_day, "TIME", part_of=("day",))
+PART_AFTER_DAY = TimeRule(PART_WORDS, PART, _read_part_of_day, "TIME", part_of=("day",))
 """The "night" of "Friday night", which is no expression on its own."""

@@ -2,16 +2,17 @@
 
 import re
 
-from ...text._calendar import MONTH, WEEKDAY, month_number, weekday_number
+from ...text._calendar import MONTH, WEEKDAY, WEEKDAYS, month_number, weekday_number
 from .._context import FUTURE, Context
 from .._numbers import CARDINAL
 from .._periods import SEASONS
 from .clock import PART, PARTS_OF_DAY
 from .parts_of_year import SEASON_NUMBERS
-from .relative import step
+from .relative import COMPOUND, lengths_of, step
 from .rule import (
     COUNT,
     SOME,
+    UNIT_WORDS,
     UNITS,
     Match,
     TimeRule,
@@ -80,7 +81,21 @@ def _duration(unit: str, count: float) -> str:
 
 
 def _read_length(match: Match, context: Context) -> Value:
-    return _duration(unit_of(match), count_of(match) + (0.5 if word(match, "and_half") else 0))
+    return _duration(unit_of(match), count_of(match))
+
+
+def _read_compound(match: Match, context: Context) -> Value:
+    """ISO 8601 writes "two years and three months" as P2Y3M."""
+    parts = [_duration(unit, count)[1:] for count, unit in lengths_of(match)]
+    days = "".join(part for part in parts if part[0] != "T")
+    clock = "".join(part[1:] for part in parts if part[0] == "T")
+    return f"P{days}T{clock}" if clock else f"P{days}"
+
+
+def _is_descending(match: Match) -> bool:
+    """Tells "two years and three months" from "three months and two years"."""
+    sizes = [list(_FORMS).index(unit) for _, unit in lengths_of(match)]
+    return sizes == sorted(set(sizes), reverse=True) and not _AGE.match(after(match))
 
 
 def _read_counted(match: Match, context: Context) -> Value:
@@ -156,66 +171,86 @@ def _is_frequency(match: Match) -> bool:
     return match[0].lower() != "quarterly" or not re.match(r"\s+\w", after(match))
 
 
+_PLURALS = " ".join(unit for unit in UNIT_WORDS.split() if unit.endswith("s"))
 _EVERY = "(?:every|each)"
 RULES = (
     TimeRule(
-        "unit",
+        UNIT_WORDS,
         rf"(?:a|an|per) {UNITS}",
         _read_length,
         "SET",
         accepts=lambda match: bool(_RATE.search(before(match))) and _is_length(match),
     ),
     TimeRule(
-        "unit",
+        UNIT_WORDS,
         rf"{_ABOUT}(?P<which>{_WHICH} |the )?{COUNT}[- ]{_KIND}{UNITS}"
         r"(?P<and_half> and a half)?(?:-long)?",
         _read_counted,
         "DURATION",
         accepts=_is_length,
     ),
+    TimeRule(UNIT_WORDS, COMPOUND, _read_compound, "DURATION", accepts=_is_descending),
     TimeRule(
-        "unit",
+        "half quarter",
         rf"{_ABOUT}(?:the )?(?:(?:past|last|next) )?(?:a )?(?P<fraction>half|quarter)"
         r"(?: of)?[- ](?:an? )?(?P<unit>hour|day|year|decade|century)",
         _read_fraction,
         "DURATION",
     ),
     TimeRule(
-        "unit",
+        "past last next",
         r"the (?:past|last|next) (?P<unit>hour|week|month|year|decade|century)(?! of\b)",
         _read_length,
         "DURATION",
         accepts=_is_length,
     ),
-    TimeRule("unit", r"(?P<unit>hour|day|week|month|year|decade)-?long", _read_length, "DURATION"),
     TimeRule(
-        "unit", rf"{CARDINAL}(?: to | or |-){CARDINAL} {UNITS}(?<=s)", _read_vague, "DURATION"
+        "long hourlong daylong weeklong monthlong yearlong decadelong",
+        r"(?P<unit>hour|day|week|month|year|decade)-?long",
+        _read_length,
+        "DURATION",
     ),
     TimeRule(
-        "unit",
+        _PLURALS, rf"{CARDINAL}(?: to | or |-){CARDINAL} {UNITS}(?<=s)", _read_vague, "DURATION"
+    ),
+    TimeRule(
+        _PLURALS,
         rf"(?P<which>{_WHICH} )?(?P<some>{SOME} (?:more )?)?{UNITS}",
         _read_vague,
         "DURATION",
         accepts=_is_vague_length,
     ),
     TimeRule(
-        "unit", rf"{_EVERY} (?:(?P<other>other )|{COUNT} )?{UNITS}(?<!night)", _read_every, "SET"
+        "every each",
+        rf"{_EVERY} (?:(?P<other>other )|{COUNT} )?{UNITS}(?<!night)",
+        _read_every,
+        "SET",
     ),
     TimeRule(
-        "unit", rf"(?:once|twice|{CARDINAL} times) (?:an?|per|each) {UNITS}", _read_length, "SET"
+        "once twice times",
+        rf"(?:once|twice|{CARDINAL} times) (?:an?|per|each) {UNITS}",
+        _read_length,
+        "SET",
     ),
-    TimeRule("frequency", "|".join(FREQUENCIES), _read_frequency, "SET", accepts=_is_frequency),
     TimeRule(
-        "weekday",
+        " ".join(FREQUENCIES), "|".join(FREQUENCIES), _read_frequency, "SET", accepts=_is_frequency
+    ),
+    TimeRule(
+        "every each",
         rf"{_EVERY} (?:other )?(?P<weekday>{WEEKDAY})(?: {PART})?",
         _read_every_named,
         "SET",
     ),
-    TimeRule("weekday", rf"(?P<weekday>{WEEKDAY})(?: {PART})?s", _read_every_named, "SET"),
-    TimeRule("day", rf"{_EVERY} {PART}", _read_every_named, "SET"),
-    TimeRule("unit", rf"{_EVERY} (?P<weekend>weekend)", _read_every_named, "SET"),
-    TimeRule("month", rf"{_EVERY} (?P<month>(?-i:{MONTH}))", _read_every_named, "SET"),
     TimeRule(
-        "season", rf"{_EVERY} (?P<season>{'|'.join(SEASON_NUMBERS)})", _read_every_named, "SET"
+        " ".join(f"{name.lower()}s" for name in (*WEEKDAYS, *PARTS_OF_DAY)),
+        rf"(?P<weekday>{WEEKDAY})(?: {PART})?s",
+        _read_every_named,
+        "SET",
+    ),
+    TimeRule("every each", rf"{_EVERY} {PART}", _read_every_named, "SET"),
+    TimeRule("every each", rf"{_EVERY} (?P<weekend>weekend)", _read_every_named, "SET"),
+    TimeRule("every each", rf"{_EVERY} (?P<month>(?-i:{MONTH}))", _read_every_named, "SET"),
+    TimeRule(
+        "every each", rf"{_EVERY} (?P<season>{'|'.join(SEASON_NUMBERS)})", _read_every_named, "SET"
     ),
 )

@@ -2,12 +2,12 @@
 
 import re
 
-from ...text._calendar import MONTH, YEAR, month_number
+from ...text._calendar import YEAR
 from .._context import FUTURE, PAST, Context
+from .._grammar import AND_YEAR, ANY_MONTH, MONTH, date_parts
 from .._numbers import parse_number
 from .._periods import Period
 from .rule import (
-    AND_YEAR,
     DIRECTION,
     Match,
     TimeRule,
@@ -21,6 +21,7 @@ from .rule import (
 )
 
 SEASON_NUMBERS = {"winter": 1, "spring": 2, "summer": 3, "autumn": 4, "fall": 4}
+SEASON_WORDS = " ".join(SEASON_NUMBERS)
 _NTH = r"(?P<nth>first|second|third|fourth|final|1st|2nd|3rd|4th)"
 _OF_YEAR = rf"(?:(?: of| in|,)? (?:fiscal )?(?P<year>{YEAR})\b)?"
 _YEAR_FIRST = rf"(?:(?P<year>{YEAR})(?: ?'s)? )"
@@ -38,7 +39,7 @@ def _read_numbered(match: Match, context: Context) -> Value:
     number = parse_number(match["nth"]) or per_year
     if number > per_year:
         return None
-    if word(match, "year") or context.within or context.narrated or unit == "half":
+    if word(match, "year") or context.within or context.narrated or context.frame or unit == "half":
         return place(match, context, lambda year: Period.in_year(unit, year, number))
     tense = context.tense if context.is_tense_sure or context.tense == FUTURE else None
     earliest = context.current(unit).shifted(_EARLIEST_QUARTER[tense])
@@ -67,7 +68,9 @@ def _read_season(match: Match, context: Context) -> Value:
     number = SEASON_NUMBERS[word(match, "season")]
     if word(match, "direction") == "this" and word(match, "season") != "winter":
         return Period.in_year("season", context.today.year, number)
-    return place(match, context, lambda year: Period.in_year("season", year, number))
+    # "The winter of 2019/20" has the year of its January.
+    later = int(bool(match["later"]))
+    return place(match, context, lambda year: Period.in_year("season", year + later, number))
 
 
 def _is_season(match: Match) -> bool:
@@ -85,7 +88,7 @@ def _is_season(match: Match) -> bool:
 
 
 def _read_week_of_month(match: Match, context: Context) -> Value:
-    month, number = month_number(match["month"]), parse_number(match["nth"])
+    month, number = date_parts(match).month, parse_number(match["nth"])
 
     def in_year(year: int) -> Period:
         # As in ISO 8601, a week belongs to the month that holds most of it.
@@ -106,37 +109,39 @@ def _numbered_rule(trigger: str, pattern: str) -> TimeRule:
 
 
 RULES = (
-    _numbered_rule("unit", rf"(?:the )?{_NTH}[- ](?P<unit>quarter|half){_OF_YEAR}"),
-    _numbered_rule("unit", rf"(?:the )?{_YEAR_FIRST}{_NTH}[- ](?P<unit>quarter|half)"),
-    _numbered_rule("unit", rf"the (?P<nth>last) (?P<unit>quarter|half) of (?P<year>{YEAR})"),
-    _numbered_rule("digit", rf"(?P<unit>(?-i:Q))(?P<nth>[1-4]){_OF_YEAR}"),
-    _numbered_rule("digit", rf"(?P<year>{YEAR})[- ](?P<unit>(?-i:[QH]))(?P<nth>[1-4])"),
-    _numbered_rule("digit", rf"(?P<unit>(?-i:H))(?P<nth>[12]) (?P<year>{YEAR})"),
+    _numbered_rule("quarter half", rf"(?:the )?{_NTH}[- ](?P<unit>quarter|half){_OF_YEAR}"),
+    _numbered_rule("quarter half", rf"(?:the )?{_YEAR_FIRST}{_NTH}[- ](?P<unit>quarter|half)"),
+    _numbered_rule(
+        "quarter half", rf"the (?P<nth>last) (?P<unit>quarter|half) of (?P<year>{YEAR})"
+    ),
+    _numbered_rule("q", rf"(?P<unit>(?-i:Q))(?P<nth>[1-4]){_OF_YEAR}"),
+    _numbered_rule("q h", rf"(?P<year>{YEAR})[- ](?P<unit>(?-i:[QH]))(?P<nth>[1-4])"),
+    _numbered_rule("h", rf"(?P<unit>(?-i:H))(?P<nth>[12]) (?P<year>{YEAR})"),
     # Only the company knows when its fiscal year begins.
     TimeRule(
-        "unit",
+        "fiscal",
         rf"(?:the )?(?:fiscal[- ]{_NTH}|(?:first|second|third|fourth) fiscal)[- ](?:quarter|half)",
         constant(None),
     ),
     TimeRule(
-        "unit",
+        "quarter",
         r"the (?:last |latest |recent |most recent )?quarter(?![- ](?:of|century|final|mile))",
         _read_reported_quarter,
     ),
-    TimeRule("unit", r"the latest period", _read_reported_period),
+    TimeRule("period", r"the latest period", _read_reported_period),
     TimeRule(
-        "season",
-        rf"(?:the )?{DIRECTION}(?P<season>{'|'.join(SEASON_NUMBERS)}){AND_YEAR}",
+        SEASON_WORDS,
+        rf"(?:the )?{DIRECTION}(?P<season>(?P<winter>winter)|{'|'.join(SEASON_NUMBERS)}){AND_YEAR}"
+        r"(?(winter)(?P<later>(?<=\d{4})[-/](?:\d\d){1,2})?)",
         _read_season,
         accepts=_is_season,
         part_of=("year",),
     ),
     TimeRule(
-        "unit",
-        rf"the (?P<nth>first|second|third|fourth|last|final) week (?:of|in) (?P<month>{MONTH})"
-        + AND_YEAR,
+        "week",
+        rf"the (?P<nth>first|second|third|fourth|last|final) week (?:of|in) {MONTH}" + AND_YEAR,
         _read_week_of_month,
         part_of=("year",),
     ),
-    TimeRule("unit", rf"the week(?= of (?:\d|{MONTH}))", _read_week_of_day, part_of=("day",)),
+    TimeRule("week", rf"the week(?= of (?:\d|{ANY_MONTH}))", _read_week_of_day, part_of=("day",)),
 )

@@ -2,11 +2,14 @@
 
 import re
 
-from ...text._calendar import YEAR
+from ...text._calendar import WEEKDAY, YEAR
 from .._context import FUTURE, PAST, Context
+from .._grammar import UNIT, compile_form
+from .._numbers import CARDINAL, parse_number
 from .._periods import MONTHS_IN, Period
 from .rule import (
     COUNT,
+    PERIOD_WORDS,
     SOME,
     UNITS,
     Match,
@@ -106,6 +109,33 @@ def _read_from_today(match: Match, context: Context) -> Value:
     return step(context.current("day"), unit_of(match), _signed_count(match))
 
 
+def _read_to_the_day(match: Match, context: Context) -> Value:
+    """Reads "two weeks ago today" and "ten years ago this month"."""
+    unit, count = unit_of(match), count_of(match)
+    if unit not in ("day", "week", "fortnight"):
+        return step(context.current("day"), unit, -count)
+    if word(match, "name") not in _NAMED_DAYS or count != int(count):
+        return None
+    days = int(count) * {"day": 1, "week": 7, "fortnight": 14}[unit]
+    return context.current("day").shifted(_NAMED_DAYS[word(match, "name")] - days)
+
+
+def _read_compound(match: Match, context: Context) -> Value:
+    """Counts "two years and three months ago" in its smaller unit, if the larger converts."""
+    (large, unit), (small, smaller), *rest = lengths_of(match)
+    start = context.focus if word(match, "way") in ("later", "earlier") else context.current("day")
+    if rest or not start or _HALVES.get(unit, ("", 0))[0] != smaller:
+        return None
+    count = large * _HALVES[unit][1] + small
+    return step(start, smaller, -count if word(match, "way") in _BACKWARDS else count)
+
+
+def lengths_of(match: Match) -> list[tuple[int, str]]:
+    """The count and unit of each part of what `COMPOUND` matched."""
+    parts = compile_form(rf"(?P<count>{CARDINAL}|an?) {UNITS}").finditer(match[0])
+    return [(parse_number(part["count"]) or 0, unit_of(part)) for part in parts]
+
+
 def _read_in_count(match: Match, context: Context) -> Value:
     return step(context.current("day"), unit_of(match), count_of(match))
 
@@ -184,6 +214,9 @@ def _is_noun(match: Match) -> bool:
 
 
 _ABOUT = r"(?:(?:almost|nearly|about|some|around|roughly|just|only|over|(?:more|less) than) )?"
+_LENGTH = rf"(?:{CARDINAL}|an?) {UNIT}s?\b"
+COMPOUND = rf"{_LENGTH}(?:,? {_LENGTH})?,? (?:and )?{_LENGTH}"
+_COUNTED = rf"{COUNT} {UNITS}(?P<and_half> and a half)?"
 _SAME = r"(?:same|like|comparable|corresponding)"
 _YEAR_EARLIER = r"(?:year[- ](?:earlier|ago)|prior[- ]year)"
 _WHICH_QUARTER = r"(?:(?:first|second|third|fourth) )?"
@@ -191,136 +224,150 @@ _REPORTED = r"(?P<unit>quarter|period|month)"
 _ON_ITS_OWN = r"(?= ?[,.;:)]|$)"
 RULES = (
     TimeRule(
-        "day",
+        "yesterday today tomorrow",
         rf"(?P<name>{'|'.join(_NAMED_DAYS)})",
         _read_named_day,
         accepts=is_not_in_name,
         is_deictic=True,
     ),
     TimeRule(
-        "unit",
+        "this last next",
         rf"(?P<direction>this past|this coming|last|next|this) (?!day){_PERIOD}",
         _read_adjacent,
         accepts=lambda match: not preceded_by("the|his|her|its|their|my|our")(match),
         is_deictic=True,
     ),
     TimeRule(
-        "unit",
+        "current coming",
         rf"the (?P<direction>current|coming) {_PERIOD}",
         _read_adjacent,
         is_deictic=True,
     ),
     TimeRule(
-        "unit",
+        "last next",
         rf"the {_PERIOD} (?:before last|(?P<ahead>after next))(?! [A-Z]\w+day)",
         _read_after_next,
     ),
     TimeRule(
-        "unit",
+        PERIOD_WORDS,
         r"the (?:full |whole |entire )?(?P<unit>day|week|weekend|month|year|decade|century)",
         _read_the_period,
         accepts=_stands_alone,
     ),
-    TimeRule("unit", r"(?:the )?(?P<unit>year|month)(?:[- ]|'s )end", _read_the_period),
-    TimeRule("unit", r"mid-?(?P<unit>year|week|month)", _read_the_period),
+    TimeRule("end", r"(?:the )?(?P<unit>year|month)(?:[- ]|'s )end", _read_the_period),
+    TimeRule("mid midyear midweek midmonth", r"mid-?(?P<unit>year|week|month)", _read_the_period),
     TimeRule(
-        "unit",
+        "fiscal financial",
         r"(?:this|last|next|the(?: current| last| next| previous)?) (?:fiscal|financial) year",
         constant(None),
     ),
     TimeRule(
-        "unit",
+        "century",
         rf"{_ABOUT}(?:a )?(?P<fraction>half|quarter)(?: of)?[- ](?:a )?century ago",
         _read_part_of_century_ago,
         is_deictic=True,
         is_comparison=True,
     ),
     TimeRule(
-        "unit",
-        rf"{_ABOUT}{COUNT} {UNITS} (?P<way>ago|from (?:now|today)|hence)",
+        "ago now today hence",
+        rf"{_ABOUT}{_COUNTED} (?P<way>ago|from (?:now|today)|hence)",
         _read_from_today,
         is_deictic=True,
         is_comparison=True,
     ),
-    TimeRule("unit", rf"in (?P<time>{COUNT} {UNITS} ?'?s? time)", _read_in_count, is_deictic=True),
     TimeRule(
-        "unit",
-        rf"(?:{SOME} )?(?P<unit>\w+s) (?P<way>ago|from now|hence)",
-        _read_vague,
-        accepts=lambda match: re.fullmatch(UNITS, match["unit"], re.IGNORECASE) is not None,
+        "ago",
+        rf"{COUNT} {UNITS} ago (?P<name>today|yesterday|tomorrow|this (?:week|month)"
+        rf"|(?:on |last |this )?{WEEKDAY})",
+        _read_to_the_day,
+        is_deictic=True,
+        is_comparison=True,
     ),
-    TimeRule("unit", rf"(?:{SOME} )?{UNITS}(?<=s) (?:later|earlier)", constant(None)),
     TimeRule(
-        "unit",
-        rf"{_ABOUT}{COUNT} {UNITS} (?P<way>later|afterwards?|after{_ON_ITS_OWN})(?! than)",
+        "ago now hence later earlier",
+        rf"{COMPOUND} (?P<way>ago|from now|hence|later|earlier)",
+        _read_compound,
+        is_comparison=True,
+    ),
+    TimeRule("time", rf"in (?P<time>{COUNT} {UNITS} ?'?s? time)", _read_in_count, is_deictic=True),
+    TimeRule(
+        "ago now today hence",
+        rf"(?:{SOME} |{CARDINAL}(?: to | or |-){CARDINAL} )?{UNITS}(?<=s) "
+        r"(?P<way>ago|from now|hence)",
+        _read_vague,
+    ),
+    TimeRule("later earlier", rf"(?:{SOME} )?{UNITS}(?<=s) (?:later|earlier)", constant(None)),
+    TimeRule(
+        "later after afterward afterwards",
+        rf"{_ABOUT}{_COUNTED} (?P<way>later|afterwards?|after{_ON_ITS_OWN})(?! than)",
         _read_from_focus,
     ),
     TimeRule(
-        "unit",
-        rf"{_ABOUT}{COUNT} {UNITS} (?P<way>earlier|previously|before{_ON_ITS_OWN})(?! than)",
+        "earlier previously before",
+        rf"{_ABOUT}{_COUNTED} (?P<way>earlier|previously|before{_ON_ITS_OWN})(?! than)",
         _read_from_focus,
         is_comparison=True,
     ),
     TimeRule(
-        "unit",
+        "next following",
         rf"the (?P<way>next|following) {_PERIOD}{_NOT_ITS_PART}",
         _read_following,
         accepts=lambda match: word(match, "way") != "next" or not spans_time(match),
     ),
     TimeRule(
-        "unit",
+        "previous preceding prior",
         rf"the (?P<way>previous|preceding|prior) {_PERIOD}",
         _read_following,
         is_comparison=True,
     ),
     TimeRule(
-        "unit",
+        PERIOD_WORDS,
         rf"the {_PERIOD} (?P<way>before|after|earlier){_ON_ITS_OWN}",
         _read_from_focus,
         is_comparison=True,
     ),
-    TimeRule("unit", rf"(?:that(?: same| very)?|the same) {_PERIOD}", _read_same),
+    TimeRule(PERIOD_WORDS, rf"(?:that(?: same| very)?|the same) {_PERIOD}", _read_same),
     TimeRule(
-        "unit",
+        "earlier ago prior",
         rf"(?:the )?(?:{_SAME} )?{_YEAR_EARLIER}(?: {_WHICH_QUARTER}{_REPORTED})?",
         _read_year_earlier,
         is_comparison=True,
     ),
     TimeRule(
-        "unit",
+        "same like comparable corresponding",
         rf"the {_SAME} {_REPORTED} (?:of |in )?(?:last year|a year (?:ago|earlier))",
         _read_year_earlier,
         is_comparison=True,
     ),
     TimeRule(
-        "unit",
+        "quarter period",
         rf"the (?:{_SAME} )?(?P<year>{YEAR}) (?:quarter|period)",
         _read_like_period,
         is_comparison=True,
     ),
     TimeRule(
-        "unit",
+        "quarter period",
         rf"the {_SAME} (?:quarter|period) (?:of|in) (?P<year>{YEAR})",
         _read_like_period,
         is_comparison=True,
     ),
     TimeRule(
-        "reference",
+        "now currently presently nowadays present",
         r"(?:right )?now|currently|presently|nowadays|at present",
         constant("PRESENT_REF"),
         accepts=_is_present,
     ),
-    TimeRule("unit", r"these days", constant("PRESENT_REF")),
+    TimeRule("days", r"these days", constant("PRESENT_REF")),
     TimeRule(
-        "reference",
+        "moment present being",
         r"(?:at|for) (?P<time>the (?:moment|present(?: time)?|time being))",
         constant("PRESENT_REF"),
         accepts=_is_noun,
     ),
-    TimeRule("reference", r"recently|lately|long ago", constant("PAST_REF")),
-    TimeRule("reference", r"the (?:recent |distant )?past", constant("PAST_REF"), accepts=_is_noun),
+    TimeRule("recently lately ago", r"recently|lately|long ago", constant("PAST_REF")),
+    TimeRule("past", r"the (?:recent |distant )?past", constant("PAST_REF"), accepts=_is_noun),
     TimeRule(
-        "reference",
+        "future",
         r"the (?:(?:near|foreseeable|immediate|distant) )?future",
         constant("FUTURE_REF"),
         accepts=_is_noun,

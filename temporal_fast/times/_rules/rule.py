@@ -3,19 +3,21 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
-from ...text._calendar import YEAR
 from .._context import Context
+from .._grammar import UNIT, compile_form, date_parts
 from .._numbers import CARDINAL, parse_number
-from .._periods import Period
+from .._periods import EARLIEST_YEAR, Period
 
 Match = re.Match[str]
 Value = Period | str | None
 """A place on the calendar, any other TIMEX3 value, or nothing that can be known."""
 Reader = Callable[[Match, Context], Value]
 
-UNIT = r"(?:second|sec|minute|min|hour|hr|day|night|week|fortnight|month|quarter|year|decade)"
+UNIT_WORDS = (
+    " ".join(f"{unit} {unit}s" for unit in re.findall("[a-z]+", UNIT)) + " century centuries"
+)
+PERIOD_WORDS = "day week weekend month quarter year decade century"
 UNITS = rf"(?P<unit>{UNIT}s?|century|centuries)\b"
 COUNT = (
     rf"(?P<count>[0-9]{{1,4}}\.[0-9]{{1,2}}|{CARDINAL}|an?\b)"
@@ -25,9 +27,9 @@ SOME = r"(?:(?:a )?few|several|many|some|a couple(?: of)?|a number of|(?:hundred
 DIRECTION = (
     r"(?:(?P<direction>the following|the previous|this past|(?:this )?coming|last|next|this) )?"
 )
-AND_YEAR = rf"(?:(?: ?, ?| of | |-)(?P<year>{YEAR}|'\d\d)\b(?![.,:]\d))?"
 _DIRECTIONS = {"this past": "last", "past": "last", "this coming": "next", "coming": "next"}
 _UNIT_NAMES = {"sec": "second", "min": "minute", "hr": "hour", "night": "day"}
+_LEAP_YEAR = 2000
 _YEARS_AHEAD = 10
 """A year of two digits is at most this far after the day of writing."""
 
@@ -37,7 +39,8 @@ class TimeRule:
     """One form of time expression.
 
     Attributes:
-        trigger: The class of word that every match holds; `_scan` tries it only near one.
+        trigger: Words, or shapes of number such as "<year>", of which every match holds one. The
+            rule is tried only near them.
         pattern: Matched in any case; a space stands for any white space. If it has a group `time`,
             that is the expression, and the rest is context.
         read: Gives a match's value.
@@ -57,11 +60,9 @@ class TimeRule:
     is_deictic: bool = False
     is_comparison: bool = False
 
-    @cached_property
+    @property
     def regex(self) -> re.Pattern[str]:
-        spaced = self.pattern.replace("[- ]", r"(?:\s?-\s?|\s{1,40})")
-        spaced = spaced.replace(" ?", r"\s{0,40}").replace(" ", r"\s{1,40}")
-        return re.compile(rf"(?<![\w$£€#@])(?:{spaced})(?![\w@])", re.IGNORECASE | re.ASCII)
+        return compile_form(self.pattern)
 
 
 def constant(value: str | None) -> Reader:
@@ -86,23 +87,28 @@ def count_of(match: Match) -> float:
     """The number that `COUNT` matched, or 1 if there is none."""
     text = word(match, "count") or "1"
     count = float(text) if "." in text else parse_number(text) or 0
-    return count + 0.5 if word(match, "half") else count
+    return count + 0.5 if word(match, "half") or word(match, "and_half") else count
 
 
-def full_year(digits: str, context: Context) -> int:
-    """A year of four digits, or of two in the century that puts it near the day of writing."""
-    year = int(digits.lstrip("'"))
-    if year >= 100:
-        return year
-    latest = context.today.year + _YEARS_AHEAD
-    return latest - (latest - year) % 100
+def full_year(digits: int, context: Context) -> int:
+    """A year of two digits, in the century that puts it near the story or the day of writing."""
+    narrated = context.narrated
+    latest = narrated.first.year + 50 if narrated else context.today.year + _YEARS_AHEAD
+    latest = min(latest, context.today.year + _YEARS_AHEAD)
+    return latest - (latest - digits) % 100
 
 
-def place(match: Match, context: Context, in_year: Callable[[int], Period]) -> Period | None:
+def place(match: Match, context: Context, in_year: Callable[[int], Period]) -> Value:
     """A yearly period in the year that the match names, else in the one that its context gives."""
-    if year := word(match, "year"):
-        return in_year(full_year(year, context))
-    return context.yearly(in_year, direction_of(match))
+    parts = date_parts(match)
+    if parts.year is None:
+        return context.yearly(in_year, direction_of(match))
+    if parts.lacks_century:
+        return in_year(full_year(parts.year, context))
+    if parts.year >= EARLIEST_YEAR:
+        return in_year(parts.year)
+    era = "BC" if parts.year < 0 else ""
+    return f"{era}{abs(parts.year):04d}{in_year(_LEAP_YEAR).value[4:]}"
 
 
 def before(match: Match, length: int = 40) -> str:

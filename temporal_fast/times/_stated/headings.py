@@ -1,96 +1,197 @@
-"""Which of a text's date lines give its own date, and not that of something that it is about."""
+"""Dates on a line of their own, under a label, or at the opening of a story or a diary entry."""
 
 import re
+from collections.abc import Iterator
 
-from .datelines import LABELS, Range, find_datelines, is_date_line
-from .dates import ANY_YEAR, DATE, date_value
-from .statement import Statement, quote
+from ...text._calendar import YEAR
+from .._grammar import DateParts, Match, date_parts, find_dates
+from . import layout
+from .labels import OTHER, is_label_alone, rank_of_label
+from .layout import Line, Page, is_heading, without_times
+from .statement import DATELINE, DIARY_ENTRY, LETTER_HEADING, Rank, Statement
 
-# How far a line is trusted, from most to least.
-_LABELLED, _PLAIN, _REVISED, _UNPUNCTUATED = range(4)
-_REVISION_LABELS = {"updated", "modified"}
-_OTHER_DATES = {
-    *("born", "birth", "died", "death", "married", "founded", "established", "built", "opened"),
-    *("deadline", "due", "effective", "expires", "expiry", "expiration", "valid", "closing"),
-    *("start", "starts", "begins", "end", "ends", "ended", "ending", "next", "save", "event"),
-    *("retrieved", "accessed", "archived", "source", "figure", "table", "photo", "chapter"),
-    *("since", "until", "from", "before", "after", "re", "subject", "remembering", "anniversary"),
-    *("battle", "siege", "treaty", "attack", "attacks", "war", "act", "arrival", "departure"),
-}
-_SALUTATION = re.compile(
-    r"^[ \t]*(?:(?:my )?dear(?:est)?\b|(?:sirs?|madam|gentlemen)\s?[,:]|to whom it may)",
+_COLUMN_GAP = re.compile(r"\t|\s{3}|[|;•·]")
+_LETTERS = re.compile(r"[^\W\d_]{2}")
+_NO_WORDS = re.compile(r"(?:[\W\d_]|\b(?:on|the|this|at)\b)*", re.IGNORECASE)
+_DAY_RANGE = re.compile(r"\b\d\d?(?:st|nd|rd|th)?\s?(?:[-&]|to|and)\s?(?:the\s)?$")
+_RANGE_AFTER = re.compile(r"\s?(?:-|to|through)\s?(?:\d\d?\b(?![:.]\d)|$)")
+_PLACE_OR_BYLINE = re.compile(r"^\W*By\b|(?:[,.(\[/-]|\d\w*)\s*(?:(?:on|the|this)\s+)*$")
+_ITS_KIND = re.compile(
+    r"\b(?:minutes|meeting|session|report|release|memo(?:randum)?|bulletin|newsletter|version|draft"
+    r"|vol(?:ume)?|issue|edition|judge?ment|decision|courts?|speech|remarks|statement|briefing|paper"
+    r"|arxiv|preprint|transcript|testimony|notes|recommendation|specification|standard)\b",
+    re.IGNORECASE,
+)
+_OF_MEETING = re.compile(r"\b(?:minutes|meeting|session)\s+(?:on|of|for)\s+(?:the\s+)?$", re.I)
+_PRINTED_PAGE = re.compile(r"\d:\d\d|___{8}|\b\d+ of \d+\b")
+_VENUE = re.compile(r"\b(?:venue|location|where|place|time|rsvp|tickets?)\s?:", re.IGNORECASE)
+_YEAR_LINE = re.compile(
+    rf"^[ \t]*(?:(?P<label>date|year)\s?:\s*|[\w. ]{{1,30}},\s*)?(?P<year>{YEAR})\.?(?=[ \t]*\r?$)",
     re.IGNORECASE | re.MULTILINE,
 )
-_DAY_RANGE = re.compile(r"\d(?:st|nd|rd|th)?\s?(?:[-–—&]|to|and)\s?$")
-_PLACE_OR_BYLINE = re.compile(r"^\W*By\b|[,.(|·•–—/-]\s*(?:the\s+)?$|^[^a-z]*$|\b[AaPp]\.?[Mm]\b")
-_MORE_ON_LINE = re.compile(r"[ \t]*\S")
-_LETTER_HEAD = 1000
-"""A salutation is looked for among this many opening characters."""
-_YEAR_LENGTH, _DAY_LENGTH = len("2017"), len("2017-03-14")
+_YEAR_LINE_REACH = 300
+_MOST_PROSE_ABOVE = 1000
+"""A cover may have a notice or a summary above its date, of up to this many characters."""
+_MOST_LINES_BELOW = 3
+_IN_BODY = 22
+"""What a labelled date loses in rank when it is not above the prose."""
 
 
-def heading_date(text: str) -> Statement | None:
-    """The date of a dateline or of a letter's heading."""
-    salutation = _SALUTATION.search(text, 0, _LETTER_HEAD)
-    kind = "letter heading" if salutation else "dateline"
-    lines = find_datelines(text)
-    if salutation:
-        # Two addresses can push a letter's date further down than a dateline stands.
-        above = re.finditer(r"[^\r\n]+", text[: salutation.start()])
-        lines = [line.span() for line in above if is_date_line(line[0])] or lines
-    found: dict[int, list[Statement]] = {}
-    for start, end in _without_list_entries(text, lines):
-        opens_letter = salutation is not None and end <= salutation.start()
-        if reading := _read_line(text[start:end], salutation is not None, opens_letter):
-            value, trust = reading
-            found.setdefault(trust, []).append(quote(value, kind, text, start, end))
+def heading_dates(page: Page, dates: list[Match]) -> Iterator[Statement]:
+    """The dates that the layout sets apart, with those that turn out not to be the item's own."""
+    found, openers = [], []
+    for number, date in enumerate(dates):
+        line = page.line_around(*date.span())
+        if line is None or date_parts(date).year is None:
+            continue
+        start = max(line.start, dates[number - 1].end() if number else 0)
+        end = min(line.end, dates[number + 1].start() if number + 1 < len(dates) else line.end)
+        if statement := _read(page, date, line, Line(start, end)):
+            found.append(statement)
+        if date.start() < layout.HEAD and not _LETTERS.search(page.text, line.start, date.start()):
+            openers.append((_is_run_in(page, date, line), date))
+    for statement in found:
+        is_entry = statement.rank in (Rank.LINE, Rank.SENTENCE, Rank.CLOSING) and _is_in_list(
+            statement, openers
+        )
+        yield statement._replace(ignored="it is one of a list of dates") if is_entry else statement
     if not found:
+        yield from _year_lines(page)
+
+
+def _read(page: Page, date: Match, line: Line, own: Line) -> Statement | None:
+    """`own` is the part of the line between any dates on either side."""
+    text, parts = page.text, date_parts(date)
+    before, after = text[own.start : date.start()], text[date.end() : own.end]
+    if layout.is_wrapped_prose(text, *line):
         return None
-    best = found[min(found)]
-    # Lines of several years are a chronology or a list of references.
-    return best[0] if len({statement.year for statement in best}) == 1 else None
-
-
-def _without_list_entries(text: str, lines: list[Range]) -> list[Range]:
-    """A line such as "3 May 1908: The wall ..." is a dateline only as the first, and alone."""
-    entries = [
-        (start, end)
-        for start, end in lines
-        if DATE.match(text[start:end].lstrip()) and _MORE_ON_LINE.match(text, end)
-    ]
-    is_list = any(text[:start].strip() for start, _ in entries)
-    return [line for line in lines if line not in entries] if is_list else lines
-
-
-def _read_line(line: str, is_letter: bool, opens_letter: bool) -> tuple[str, int] | None:
-    """The value of a date line and how far it is trusted, if it can be the text's own date."""
-    dates = list(DATE.finditer(line))
-    date = dates[0] if dates else ANY_YEAR.search(line)
-    if not date:
+    label = next((one for one in reversed(_COLUMN_GAP.split(before)) if _LETTERS.search(one)), "")
+    is_bare = _NO_WORDS.fullmatch(without_times(label)) is not None
+    rank = _rank_from_above(page, line) if is_bare else rank_of_label(without_times(label))
+    is_alone = is_heading(_COLUMN_GAP.split(after)[0], 8) and len(after) < layout.LONGEST_LINE
+    is_field = label.rstrip().endswith(":")
+    if rank is not None and (is_field or (is_alone and is_heading(label, 8, _LABEL_WORDS))):
+        if own.start > line.start and not is_field and not label[:2].strip(" ,.;:(-"):
+            own = Line(date.start() - len(before.lstrip(" ,.;")), own.end)
+        if _DAY_RANGE.search(before) or _RANGE_AFTER.match(after):
+            rank = OTHER
+        return _labelled(page, parts, rank, Line(own.start, own.end if is_alone else date.end()))
+    is_range = _DAY_RANGE.search(before) or (after and _RANGE_AFTER.match(after))
+    if is_range or own.start > line.start or not is_heading(before, 10):
         return None
-    value = date_value(date) if dates else date[0]
-    before = line[: date.start()]
-    words = set(re.findall(r"[a-z]+", before.lower()))
-    if not value or words & _OTHER_DATES or _DAY_RANGE.search(before):
-        return None
-    if words & (LABELS - _REVISION_LABELS - {"date"}):
-        return value, _LABELLED
-    if words & _REVISION_LABELS:
-        return value, _REVISED
-    if "date" in words:
-        return value, _LABELLED
-    is_range = len(dates) > 1 or re.match(r"\s?[-–]\s?\d", line[date.end() :])
-    if is_range:
-        return None
-    if not _PLACE_OR_BYLINE.search(before):
-        # "Boston May 3 1850" heads a letter; elsewhere such a line is a title.
-        return (value, _UNPUNCTUATED) if opens_letter and len(value) == _DAY_LENGTH else None
-    # A bare year, or a month beside other words, is more often a title than a date of writing.
-    is_title = len(date[0]) == _YEAR_LENGTH or (
-        date.groupdict()["spelt"] and len(value) < _DAY_LENGTH and _has_words_beside(date, line)
-    )
-    return None if is_title and not is_letter else (value, _PLAIN)
+    if is_alone and own.end == line.end:
+        return _unlabelled(page, date, line, "" if is_bare else before)
+    return _opening(page, date, line, "" if is_bare else before) if rank is None else None
 
 
-def _has_words_beside(date: re.Match[str], line: str) -> bool:
-    return any(map(str.isalpha, line[: date.start()] + line[date.end() :]))
+_LABEL_WORDS = frozenset(
+    {"date", "dates", "dated", "published", "posted", "updated", "modified", "sent", "filed"}
+    | {"written", "released", "release", "issued", "created", "revised", "accepted", "received"}
+    | {"online", "available", "handed", "down", "delivered", "given", "decided", "promulgated"}
+    | {"version", "revision", "form", "publication", "issue", "hearing", "birth", "judgment"}
+    | {"decision", "report", "meeting", "reasons", "signed", "submitted", "approved", "remotely"}
+    | {"compiled", "edited", "adopted", "amended", "heard", "as", "ended", "ending", "year"}
+)
+
+
+def _rank_from_above(page: Page, line: Line) -> int | None:
+    """A table puts a label in the cell before its date, and may put several dates under it."""
+    for above in page.lines_above(line.start)[:2]:
+        if not re.match(r"\s*On\b", above) or not find_dates(above):
+            label = _COLUMN_GAP.split(above.strip())[-1]
+            return rank_of_label(label) if is_label_alone(label) else None
+    return None
+
+
+def _labelled(page: Page, parts: DateParts, rank: int, span: Line) -> Statement | None:
+    statement = Statement(parts, DATELINE, rank, *span)
+    prose = page.prose_above(span.start)
+    if rank == OTHER:
+        is_near_end = prose <= _MOST_PROSE_ABOVE or page.lines_below(span.end) <= _MOST_LINES_BELOW
+        return statement._replace(ignored="its label names another date") if is_near_end else None
+    is_in_letter = page.salutation is not None and span.start > page.salutation
+    if (prose or is_in_letter) and _VENUE.search(page.text, span.end, span.end + 150):
+        return statement._replace(ignored="it is the date of an event")
+    is_in_body = prose > _MOST_PROSE_ABOVE or is_in_letter
+    return statement._replace(rank=rank - _IN_BODY) if is_in_body else statement
+
+
+def _unlabelled(page: Page, date: Match, line: Line, before: str) -> Statement | None:
+    """A line with a date, and at most a place, a name or a title."""
+    parts, words = date_parts(date), page.text[line.start : line.end]
+    is_letter = page.salutation is not None
+    heads_letter = page.salutation is not None and line.start <= page.salutation
+    is_near_top = page.prose_above(line.start) <= (0 if is_letter else _MOST_PROSE_ABOVE)
+    if not (heads_letter or is_near_top or page.lines_below(line.end) <= _MOST_LINES_BELOW):
+        return None
+    rank = Rank.LETTER if heads_letter else Rank.LINE if is_near_top else Rank.CLOSING
+    statement = Statement(parts, LETTER_HEADING if is_letter else DATELINE, rank, *line)
+    if "first" in date.re.groupindex:
+        if _PRINTED_PAGE.search(words):
+            return statement._replace(ignored="a browser prints such a line on any page")
+        if parts.lacks_century and date["mark"] != "/" and not is_letter:
+            return None  # a version or a section
+    is_apart = _COLUMN_GAP.search(before[-3:]) and not before.rstrip().endswith(":")
+    beside = "" if is_apart else without_times(before)
+    if rank_of_label(beside) == OTHER and not _ITS_KIND.search(beside):
+        return statement._replace(ignored="its label names another date")
+    if not _LETTERS.search(beside):
+        has_title = _LETTERS.search(page.text, date.end(), line.end) and not parts.day
+        return None if has_title and not is_letter and not _ITS_KIND.search(words) else statement
+    if _PLACE_OR_BYLINE.search(beside) and (parts.day or is_letter):
+        return statement
+    last_word = beside.lower().replace("the ", "").split()[-1]
+    if last_word in layout.PREPOSITIONS and not _OF_MEETING.search(beside):
+        return None  # "Vote Set For May 3, 2011"
+    if _ITS_KIND.search(beside) or (parts.day and (heads_letter or beside.isupper())):
+        return statement._replace(rank=min(rank, Rank.SENTENCE if heads_letter else Rank.TITLE))
+    return statement._replace(ignored="it is part of a title")
+
+
+def _opening(page: Page, date: Match, line: Line, before: str) -> Statement | None:
+    """A date that runs into the first words of a story or an entry."""
+    parts, prose = date_parts(date), page.prose_above(line.start)
+    end = layout.end_of_opening(page.text, date.end())
+    if (
+        end is None
+        and not before
+        and re.match(r"\s[A-Z][a-z]+,? [a-z]", page.text[date.end() :][:30])
+    ):
+        end = date.end()
+    if end is None or not parts.day or prose > _MOST_PROSE_ABOVE:
+        return None
+    if before:
+        is_place = _PLACE_OR_BYLINE.search(without_times(before)) or before.isupper()
+        return Statement(parts, DATELINE, Rank.WIRE, line.start, end) if is_place else None
+    if re.match(r"\s*(?:On|At)\b", page.text[line.start : line.end]):
+        return None
+    if page.text[date.end() : end].strip() in ("", ".", ".-", ".--", ":"):
+        return None if prose else Statement(parts, DIARY_ENTRY, Rank.SENTENCE, line.start, end)
+    return Statement(parts, DATELINE, Rank.SENTENCE, line.start, end)
+
+
+def _is_run_in(page: Page, date: Match, line: Line) -> bool:
+    return _LETTERS.search(without_times(page.text[date.end() : line.end])) is not None
+
+
+def _is_in_list(statement: Statement, openers: list[tuple[bool, Match]]) -> bool:
+    """Whether lines of its shape open with dates of much later years, as in a chronology."""
+    start, end = statement.start or 0, statement.end or 0
+    shapes = [shape for shape, date in openers if start <= date.start() < end]
+    alike = [date_parts(date) for shape, date in openers if [shape] == shapes]
+    years = [one.year or 0 for one in alike if one.lacks_century == statement.parts.lacks_century]
+    if not years or max(years) - min(years) <= 1:
+        return False
+    is_first = next(date for shape, date in openers if [shape] == shapes).start() < end
+    return shapes == [True] or not is_first or statement.year < max(years)
+
+
+def _year_lines(page: Page) -> Iterator[Statement]:
+    """A bare year is more often a title than a date, unless it is labelled or heads a letter."""
+    for line in _YEAR_LINE.finditer(page.text[:_YEAR_LINE_REACH].rpartition("\n")[0]):
+        heads_letter = page.salutation is not None and line.start() <= page.salutation
+        if line["label"] or (
+            heads_letter and is_heading(line[0]) and rank_of_label(line[0]) is None
+        ):
+            kind = DATELINE if line["label"] else LETTER_HEADING
+            yield Statement(DateParts(int(line["year"])), kind, Rank.LINE, *line.span())

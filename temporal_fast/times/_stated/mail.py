@@ -1,14 +1,12 @@
 """Mail and memo headers in plain text."""
 
-import contextlib
-import datetime
 import re
 
-from .._written import mail_day
-from .dates import DATE, date_value
-from .statement import Statement, quote
+from .._grammar import DateParts, date_parts, find_dates
+from .._written import read_date
+from .statement import MAIL_HEADER, Rank, Statement
 
-_PREAMBLE = re.compile(r"[\s\ufeff]*(?:From \S+ [^\r\n]*[\r\n]+)?")
+_PREAMBLE = re.compile(r"\s*(?:From \S+ [^\r\n]*[\r\n]+)?")
 _HEADER = re.compile(r"([A-Za-z][\w-]{0,60}):([^\r\n]*)(?:[\r\n]{1,2}[ \t][^\r\n]*)*(?:\r\n?|\n|$)")
 _ADDRESS_HEADERS = {"from", "to", "subject", "message-id"}
 _DATE_HEADERS = ("date", "sent")
@@ -31,22 +29,21 @@ def mail_date(text: str) -> Statement | None:
     if _ADDRESS_HEADERS.isdisjoint(headers):
         return None
     for name in _DATE_HEADERS:
-        if (header := headers.get(name)) and (value := _header_value(header[2])):
-            return quote(value, "mail header", text, header.start(), header.end(2))
+        if (header := headers.get(name)) and (parts := _header_date(header[2])):
+            return Statement(parts, MAIL_HEADER, Rank.HEADER, header.start(), header.end(2))
     return None
 
 
-def without_quoted_mail(text: str) -> str:
-    """A reply up to the mail that it quotes, whose dates are not the reply's."""
+def start_of_quoted_mail(text: str) -> int:
+    """Where a reply starts to quote a mail, whose dates are not its own; else where it ends."""
     quoted = _QUOTED_MAIL.search(text)
-    if quoted and _END_OF_SENTENCE.search(text, 0, quoted.start()):
-        return text[: quoted.start()]
-    return text
+    is_reply = quoted and _END_OF_SENTENCE.search(text, 0, quoted.start())
+    return quoted.start() if quoted and is_reply else len(text)
 
 
-def _header_value(header: str) -> str | None:
-    with contextlib.suppress(ValueError, OverflowError):
-        if sent := mail_day(header):
-            return datetime.date(*sent).isoformat()
-    date = DATE.search(header)
-    return date_value(date) if date else None
+def _header_date(header: str) -> DateParts | None:
+    try:
+        return read_date(header)
+    except ValueError:  # A memo has other words on the line, or a year of two digits.
+        dates = map(date_parts, find_dates(header))
+        return next((parts for parts in dates if parts.year is not None), None)
