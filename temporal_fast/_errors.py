@@ -7,7 +7,7 @@ _ALLOCATOR_MESSAGES = ("can't allocate memory", "not enough memory", "std::bad_a
 
 
 class InputError(ValueError):
-    """A fault in a file, model or option that the user can mend; its message is one line."""
+    """A fault in a file, model or option that the user can fix; its message is one line."""
 
 
 class TemporalFastWarning(UserWarning):

@@ -30,6 +30,7 @@ from ._stanza import StanzaParser
 from ._storage import FORMAT, contents, restore
 
 DEFAULT_MODEL = "annotator-2"
+"""The name of the shipped annotator that loads by default."""
 BUILTIN, STANZA = "builtin", "stanza"
 _CPU_BATCH_TOKENS = 4096
 _GPU_BATCH_TOKENS = 65_536

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from spacy.tokenizer import Tokenizer
 
 MAX_TOKENS = 1_000_000
+"""The most tokens that one document may have."""
 MAX_CHARACTERS = 50_000_000
 _TOO_LONG = f"more than {MAX_TOKENS:,} tokens; split it into several documents"
 

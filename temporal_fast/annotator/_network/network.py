@@ -23,6 +23,7 @@ PENN_TAGS = (
     *("PDT", "POS", "PRP", "PRP$", "RB", "RBR", "RBS", "RP", "SYM", "TO", "UH", "VB", "VBD"),
     *("VBG", "VBN", "VBP", "VBZ", "WDT", "WP", "WP$", "WRB", "``"),
 )
+"""The part-of-speech tags that the shipped annotators give."""
 ALL_EVENTS, MAIN_EVENTS = STYLES = range(2)
 """Corpora differ in which events they mark, so each style of corpus has outputs of its own."""
 OUTSIDE, BEGINS, INSIDE = range(3)
