@@ -3,10 +3,10 @@ import random
 import numpy as np
 import pytest
 
-from temporal_fast.formats._collections import stories
-from temporal_fast.formats._collections.splitting import assign_folds, split_documents
-from temporal_fast.formats._collections.stories import find_stories
 from temporal_fast.text import Document
+from temporal_fast.text import _stories as stories
+from temporal_fast.text._splitting import assign_folds, split_documents
+from temporal_fast.text._stories import find_stories
 
 
 def prose(seed, length=200):

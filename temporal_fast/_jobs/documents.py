@@ -13,7 +13,7 @@ from .._errors import InputError
 from .._io.atomic import atomic_file, atomic_folder
 from .._io.workers import WorkerCount
 from ..formats import ResultWriter, write_conllu, write_timeml
-from ..formats._collections.corpus_file import decode, encode, write_records
+from ..formats._corpus_file import decode, encode, write_records
 from ..text import Document
 from .options import JobOptions
 from .output import Assembly, check_single_file

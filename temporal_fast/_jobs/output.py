@@ -18,7 +18,7 @@ from .._io.compression import COMPRESSORS
 from .._io.json import plain
 from .._io.lock import sole_writer
 from .._io.record import RecordFormat
-from ..formats._collections.corpus_file import partial_folder
+from ..formats._corpus_file import partial_folder
 from .chunks import Position
 from .options import JobOptions
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from .._errors import InputError
+from .._models.inputs.documents import Parser, Text, documents_of, is_single
 from .._models.precision import Precision
 from .._models.settings import standard_settings
-from ..formats._inputs.documents import Parser, Text, documents_of, is_single
 from ..text import Document, validate
 from ..text._ragged import batched
 from ..training import choose_device

@@ -11,9 +11,9 @@ import torch
 
 from .._errors import InputError, TemporalFastWarning
 from .._models.folder import read_manifest
+from .._models.inputs.documents import Parser
 from .._models.location import SHIPPED, resolve_model, shipped_names
 from .._models.model_format import SavedModel
-from ..formats._inputs.documents import Parser
 from ..text import Document
 from ._annotator import DEFAULT_MODEL, Annotator
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from .._errors import InputError
-from ..formats._inputs.stanza_documents import from_stanza
+from .._models.inputs.stanza_documents import from_stanza
 from ..text import Document
 from ._decoding.trees import one_root_each
 from ._network.segments import SegmentedText, likely_sentence_starts, segment_text

@@ -13,7 +13,7 @@ from .. import formats
 from .._errors import InputError, TemporalFastWarning
 from .._io.compression import without_compression_suffix
 from .._io.terminal import terminal_safe
-from ..formats._collections.corpus_file import refuse_unfinished
+from ..formats._corpus_file import refuse_unfinished
 from ..text import Document
 from . import _options
 

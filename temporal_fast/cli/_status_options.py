@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .._errors import InputError
+from .._models.inputs.labels import require_labels
 from ..formats import read_documents
-from ..formats._inputs.labels import require_labels
 from ..text import Document
 from . import _options
 

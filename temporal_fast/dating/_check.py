@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from ..formats._inputs.dates import known_date, with_dates
+from .._models.inputs.dates import known_date, with_dates
 from ..formats._result_list import Columns
 from ..text import Document
 from ..times._periods import Period

@@ -11,8 +11,8 @@ import numpy as np
 from .._errors import InputError, TemporalFastWarning
 from .._io.progress import progress_bar
 from .._io.terminal import format_table
+from .._models.inputs.documents import documents_of
 from ..formats import mask_dateline, read_documents
-from ..formats._inputs.documents import documents_of
 from ..text import Document
 from ..training import metrics
 from ._clues.stage import read_prose

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 import torch
 
 from .._errors import InputError
+from .._models.inputs.documents import Text, documents_of, is_single
 from .._models.precision import Precision
 from .._models.settings import standard_settings
 from ..annotator import Annotator
@@ -20,7 +21,6 @@ from ..annotator._choice import (
     Provenance,
     version_1_fallback,
 )
-from ..formats._inputs.documents import Text, documents_of, is_single
 from ..text import Document, validate
 from ..text._ragged import batched
 from ..times._written import Written

@@ -5,8 +5,8 @@ from functools import cache, partial
 from typing import Any, TypeAlias
 
 from .._errors import InputError
+from .._models.inputs.per_item import is_one_value, paired
 from ..formats import parse_year
-from ..formats._inputs.per_item import is_one_value, paired
 from ..text import Document
 from ._prediction import Bounds
 from ._year_classes import YearClasses

@@ -1,7 +1,7 @@
 """Files to documents and back. Nothing here imports torch."""
 
+from ..text._splitting import split_documents
 from ._catalogues.dates import parse_date, parse_year
-from ._collections.splitting import split_documents
 from ._corpus import Corpus, write_corpus
 from ._datelines import mask_dateline, mask_datelines
 from ._documents.conllu import write_conllu

@@ -10,7 +10,8 @@ import numpy as np
 from .._errors import InputError
 from .._io.atomic import PathLike, atomic_file
 from ..text import Document
-from ._collections.corpus_file import (
+from ..text._views import LazyDocuments
+from ._corpus_file import (
     DECODING_ERRORS,
     FOOTER,
     FORMAT_VERSION,
@@ -21,7 +22,6 @@ from ._collections.corpus_file import (
     refuse_unfinished,
     write_records,
 )
-from ._collections.views import LazyDocuments
 from ._options import Options, Records
 from ._sources.files import Stream, reading
 

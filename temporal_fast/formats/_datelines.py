@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..text import DCT, Document, Link
+from ..text._views import View
 from ..times._stated.find import blanked, stated_ranges
-from ._collections.views import View
 
 
 def mask_dateline(document: Document) -> Document:

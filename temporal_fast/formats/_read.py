@@ -14,19 +14,19 @@ from .._errors import InputError, TemporalFastWarning
 from .._io.atomic import PathLike
 from .._io.workers import WorkerCount, check_worker_count
 from ..text import Document
+from ..text._views import Chain
 from ._catalogues.columns import ColumnError
 from ._catalogues.delimited import read_csv
 from ._catalogues.json_rows import read_json, read_jsonl
 from ._catalogues.parquet import read_parquet
 from ._catalogues.xlsx import read_xlsx
-from ._collections.corpus_file import MAGIC, refuse_unfinished
-from ._collections.views import Chain
 from ._corpora.anafora import anafora_document, choose_annotations
 from ._corpora.cat import cat_document
 from ._corpora.gigaword import read_gigaword
 from ._corpora.neuraldater import read_neuraldater
 from ._corpora.tdg import read_tdg
 from ._corpus import Corpus, read_corpus
+from ._corpus_file import MAGIC, refuse_unfinished
 from ._documents.conllu import read_conllu
 from ._documents.docx import read_docx
 from ._documents.html import read_html

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._errors import InputError
 from .._io.progress import progress_bar
+from .._models.inputs.labels import has_labels, require_labels
 from ..annotator import Annotation, Annotator
 from ..formats import read_documents
-from ..formats._inputs.labels import has_labels, require_labels
 from ..text import STATUSES, Document, token_ranges
 from ._config import DEFAULT_DOMAIN
 

@@ -9,6 +9,8 @@ from typing import Any, cast, overload
 import torch
 
 from .._errors import InputError
+from .._models.inputs.documents import Parser, Text, documents_of, is_single
+from .._models.inputs.events import Spans, with_events
 from .._models.model_format import ModelFormat, SavedModel
 from .._models.precision import Precision
 from .._models.seeding import seeded
@@ -17,8 +19,6 @@ from .._models.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
 from ..annotator import DEFAULT_MODEL as DEFAULT_ANNOTATOR
 from ..annotator import LAYERS, Annotation, Annotator
 from ..annotator._choice import AnnotatorChoice, AnnotatorSource, Provenance, version_1_fallback
-from ..formats._inputs.documents import Parser, Text, documents_of, is_single
-from ..formats._inputs.events import Spans, with_events
 from ..text import STATUSES, Document, Event
 from ..text._ragged import batched
 from ..training import TrainingOptions, choose_device

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._errors import InputError
-from ..formats._inputs.labels import has_labels, require_labels
+from .._models.inputs.labels import has_labels, require_labels
 from ..text import STATUSES, Document, token_ranges, tokenize, validate
 from ._config import DEFAULT_DOMAIN, THESIS_BINS
 

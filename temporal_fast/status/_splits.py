@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError, TemporalFastWarning
-from ..formats._collections.splitting import assign_folds
-from ..formats._collections.stories import find_stories
+from ..text._splitting import assign_folds
+from ..text._stories import find_stories
 from ._event_document import EventDocument
 
 VALID_ONE_IN = 7

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._errors import InputError
 from .._io.progress import progress_bar
+from .._models.inputs.documents import documents_of
 from ..annotator import Annotator
-from ..formats._inputs.documents import documents_of
 from ..text import STATUSES, Document, Event
 from ._event_document import EventDocument, stream_documents
 from ._prediction import EventPrediction

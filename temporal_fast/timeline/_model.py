@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from .._errors import InputError
+from .._models.inputs.dates import with_dates
+from .._models.inputs.documents import Parser, Text, documents_of, is_single
+from .._models.inputs.events import Spans, with_events
 from ..annotator import Annotation
 from ..annotator._choice import AnnotatorSource
 from ..dating import AD3
-from ..formats._inputs.dates import with_dates
-from ..formats._inputs.documents import Parser, Text, documents_of, is_single
-from ..formats._inputs.events import Spans, with_events
 from ..status import EventStatus
 from ..text import STATUSES, Document, Event, Time, validate
 from ..text._ragged import batched

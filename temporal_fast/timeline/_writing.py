@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from .._models.inputs.dates import known_date
 from ..dating import AD3
-from ..formats._inputs.dates import known_date
 from ..text import Document
 from ..text._calendar import FIRST_YEAR, LAST_YEAR
 from ..times._periods import Period

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     from ..._errors import InputError
     from ..._io.atomic import refuse_overwrite
     from ..._io.pictures import picture_kind
-    from ...formats._inputs.labels import has_labels
+    from ..._models.inputs.labels import has_labels
     from ...report import plot_rhythms
     from ...status import EventStatus, Rhythm
 

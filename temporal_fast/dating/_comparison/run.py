@@ -16,9 +16,9 @@ from ..._io.progress import report
 from ..._models.checkpoint import load_checkpoint, save_checkpoint
 from ..._models.settings import standard_settings
 from ...annotator import Annotator
-from ...formats._collections.views import View
 from ...text import Document
 from ...text._ragged import batched
+from ...text._views import View
 from ...training import TrainingOptions, is_main_process, metrics
 from .._members.hashed_text import HashedTexts
 from .._members.networks import NetworkConfig, TrainingData

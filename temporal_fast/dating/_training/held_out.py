@@ -9,9 +9,9 @@ import numpy as np
 from ..._errors import InputError
 from ..._io.progress import progress_bar
 from ...annotator import Annotator
-from ...formats._collections.splitting import assign_folds
 from ...text import Document
 from ...text._ragged import batched
+from ...text._splitting import assign_folds
 from .._flags import Style
 from .._members.ensemble import Members
 from .._members.excerpts import read_excerpts

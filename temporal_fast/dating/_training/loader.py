@@ -9,12 +9,12 @@ import numpy as np
 
 from ..._errors import InputError
 from ..._io.progress import report
+from ..._models.inputs.documents import documents_of
 from ...annotator import Annotator
 from ...formats import load_documents, mask_datelines, split_documents
-from ...formats._collections.splitting import dated_only, warn_of_duplicates
-from ...formats._collections.views import View
-from ...formats._inputs.documents import documents_of
 from ...text import Document
+from ...text._splitting import dated_only, warn_of_duplicates
+from ...text._views import View
 from ...training import is_main_process
 from .documents import DatedDocuments
 from .sources import MAX_DOCUMENTS, balanced_sample

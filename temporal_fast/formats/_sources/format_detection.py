@@ -3,7 +3,7 @@
 import re
 
 from .._catalogues.header import is_catalogue
-from .._collections.corpus_file import MAGIC
+from .._corpus_file import MAGIC
 from .._documents.mail import mail_format
 from .._documents.timeml import LINK_ROW
 from .files import ZIP_MAGIC, Stream

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
-from ....formats._collections.splitting import assign_folds, stories_to_split
 from ....text import Document, Vocabulary, token_batches
+from ....text._splitting import assign_folds, stories_to_split
 from .batches.arrays import DocumentArrays, lexicon_words
 from .lexicon import Lexicon
 

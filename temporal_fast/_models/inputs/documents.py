@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ...formats._iterables import as_documents
 from ...text import Document
-from .._iterables import as_documents
 from .spacy_documents import from_spacy, is_spacy_document
 from .stanza_documents import from_stanza, is_stanza_document
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from ..._errors import InputError
+from ...formats._catalogues.dates import parse_date
 from ...text import Document
 from ...times._periods import Period
 from ...times._written import written_period
-from .._catalogues.dates import parse_date
 from .per_item import paired
 
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._errors import InputError, TemporalFastWarning
-from ...text import Document
-from .stories import find_stories, text_digest
-from .views import View
+from .._errors import InputError, TemporalFastWarning
+from ._document import Document
+from ._stories import find_stories, text_digest
+from ._views import View
 
 # Form letters, or one short text that many others quote, can chain most of a corpus together.
 _MAX_STORY_FRACTION = 0.5

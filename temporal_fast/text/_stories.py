@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ...text import Document
+from ._document import Document
 
 _WORD = re.compile(r"\w+")
 _SHINGLE = 8

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import overload
 
-from ...text import Document
+from ._document import Document
 
 
 class LazyDocuments(Sequence[Document]):

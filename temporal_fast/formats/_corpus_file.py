@@ -21,9 +21,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..._errors import InputError
-from ..._io.atomic import PathLike
-from ...text import Document, Event, Link, StatedDate, Time
+from .._errors import InputError
+from .._io.atomic import PathLike
+from ..text import Document, Event, Link, StatedDate, Time
 
 MAGIC = b"\x89TFCORP\n"
 FORMAT_VERSION = 2

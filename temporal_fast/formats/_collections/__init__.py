@@ -1,1 +1,0 @@
-"""Many documents at once: lazy views, and splits that keep groups whole."""
