@@ -1,10 +1,10 @@
 import os
 
 import pytest
-from temporal_fast._jobs.lock import sole_writer
 
 from temporal_fast import InputError
 from temporal_fast._io.atomic import atomic_file, atomic_folder
+from temporal_fast._io.lock import sole_writer
 from temporal_fast._models.checkpoint import checkpoint_folder
 
 
