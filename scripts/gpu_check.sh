@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds, tests and benchmarks the kernels on a machine with an NVIDIA GPU, in ten minutes and
-# without a network. docs/reference/platforms.md lists what must be installed; the environment is left as it is.
+# without a network. docs/reference/platforms.md lists what must be installed; the environment is
+# left as it is.
 #
 #   scripts/gpu_check.sh [--brief] [FOLDER [STAGE...]]
 #
@@ -56,7 +57,7 @@ choose() { if $brief; then echo "$2"; else echo "$1"; fi; }
 # benchmark NAME ARGUMENT...
 benchmark() {
   rm -f "$results/$1.jsonl"
-  python -m pytest -q --benchmark-only --results "$results/$1.jsonl" "${@:2}"
+  python -m pytest -m "" -q --benchmark-only --results "$results/$1.jsonl" "${@:2}"
 }
 
 stage_build() {
@@ -75,7 +76,7 @@ sys.exit(missing["cpp"] or missing["triton"])'
 
 stage_paths() {
   # Only the last file needs more than torch and Triton, and the others run without it.
-  python -m pytest -v -n "$workers" --continue-on-collection-errors \
+  python -m pytest -m "" -v -n "$workers" --continue-on-collection-errors \
     python_tests/gpu/test_{paths,hardware,first_use,tuning,lstm}.py \
     python_tests/training/test_loop.py -k "$(choose \
     "gpu and not 2_to_the_31" "test_small_chip_falls_back and attention_pool")"
@@ -100,7 +101,7 @@ stage_sanitize() {
     $brief || sanitizer=(compute-sanitizer --tool "$tool" --error-exitcode 1
       --target-processes all --report-api-errors no --kernel-name-exclude kns=2at6native)
     # Without torch's caching allocator each tensor is an allocation that memcheck can bound.
-    PYTORCH_NO_CUDA_MEMORY_CACHING=1 "${sanitizer[@]}" python -m pytest -v -n "$workers" \
+    PYTORCH_NO_CUDA_MEMORY_CACHING=1 "${sanitizer[@]}" python -m pytest -m "" -v -n "$workers" \
       python_tests/gpu/test_{paths,hardware}.py python_tests/ops/test_raw_kernels.py \
       -k "$(choose "path_is_reached or cuda_kernels or mask_bad" "mask_bad and edge_softmax")" ||
       status=1
@@ -109,10 +110,10 @@ stage_sanitize() {
 }
 
 stage_tests() {
-  python -m pytest -v -n "$workers" python_tests/{ops,gpu,training} -k "not 2_to_the_31"
+  python -m pytest -m "" -v -n "$workers" python_tests/{ops,gpu,training} -k "not 2_to_the_31"
 }
 
-stage_huge() { python -m pytest -v python_tests/gpu/test_hardware.py -k 2_to_the_31; }
+stage_huge() { python -m pytest -m "" -v python_tests/gpu/test_hardware.py -k 2_to_the_31; }
 
 stage_dtypes() {
   local dtype status=0

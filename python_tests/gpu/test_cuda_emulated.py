@@ -18,9 +18,11 @@ from ..ops.checking import Backend, assert_accurate
 HERE = Path(__file__).parent
 F32, F16, BF16 = DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 EMULATED = Backend("cuda", "cuda", "cpu", DTYPES)
-pytestmark = pytest.mark.skipif(
-    platform.system() != "Linux" or not shutil.which("c++"), reason="needs Linux and a C++ compiler"
-)
+CAN_BUILD = platform.system() == "Linux" and shutil.which("c++")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not CAN_BUILD, reason="needs Linux and a C++ compiler"),
+]
 
 
 @pytest.fixture(scope="session")

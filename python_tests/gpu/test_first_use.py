@@ -105,6 +105,7 @@ def test_every_op_has_a_trial():
 
 
 @pytest.mark.parametrize("name", cases.ALL)
+@pytest.mark.slow
 def test_every_op_and_layer_falls_back(name):
     with intercepted(fail_to_compile):
         backends, messages = run(cases.ALL[name]())
@@ -137,6 +138,7 @@ def test_the_check_leaves_the_callers_generator_alone(mode):
     assert torch.equal(torch.get_rng_state(), before) and list(first_use._faults.values()) == [None]
 
 
+@pytest.mark.slow
 def test_a_compiled_call_is_checked_too():
     case = cases.position_attention_logits(placed=False, weights=False)
     compiled = torch.compile(case.ours, backend="eager", fullgraph=True, dynamic=True)

@@ -107,6 +107,7 @@ def kernels_that_ran(case, dtype, too_large=()):
 
 
 @pytest.mark.parametrize("path", PATHS)
+@pytest.mark.slow
 def test_path_is_reached_and_right(path):
     op, sizes, dtype, expected = PATHS[path]
     ran = kernels_that_ran(cases.ALL[op](**sizes), dtype)
@@ -122,6 +123,7 @@ def test_atgcn_takes_six_launches():
 
 
 @pytest.mark.parametrize("path", ["pool, on chip", "head", "head, dropout", "head, length 17"])
+@pytest.mark.slow
 def test_smaller_tiles_of_ampere(path, monkeypatch):
     monkeypatch.setattr(gpu, "chip", lambda device: gpu.Chip(2, 80))
     op, sizes, dtype, expected = PATHS[path]
@@ -141,5 +143,6 @@ def test_smaller_tiles_of_ampere(path, monkeypatch):
         ),
     ],
 )
+@pytest.mark.slow
 def test_small_chip_falls_back(op, too_large, expected):
     assert kernels_that_ran(cases.OPS[op](), F32, too_large) == expected

@@ -70,6 +70,7 @@ def test_nothing_is_timed_where_torch_must_be_deterministic(tune, monkeypatch):
 @pytest.mark.parametrize(
     "name", ["atgcn_layer", "graph_conv", "attention_pool", "position_attention_logits"]
 )
+@pytest.mark.slow
 def test_every_tiling_of_the_real_kernels_is_right(name, monkeypatch):
     def forced(place):
         def choose(run, tilings, outputs):
