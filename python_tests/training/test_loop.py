@@ -153,7 +153,10 @@ def test_devices(monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("LOCAL_RANK", "1")
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=7))
+    monkeypatch.setattr(
+        torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=7, minor=5)
+    )
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75"])
     with pytest.warns(TemporalFastWarning, match="plain PyTorch.*compute capability 8.0"):
         assert choose_device() == torch.device("cuda", 1)
     monkeypatch.setenv("LOCAL_RANK", "4")
@@ -164,6 +167,23 @@ def test_devices(monkeypatch):
         assert choose_device("mps") == torch.device("mps")
     with pytest.raises(InputError, match="sees 2 GPU"):
         choose_device("cuda:2")
+
+
+@pytest.mark.parametrize(
+    ("capability", "runs"),
+    [(70, False), (75, True), (89, True), (90, True), (103, False), (130, True)],
+)
+def test_auto_takes_only_a_gpu_that_torch_has_code_for(monkeypatch, recwarn, capability, runs):
+    gpu = SimpleNamespace(major=capability // 10, minor=capability % 10)
+    built = ["sm_75", "sm_80", "sm_90a", "sm_100a", "compute_120"]
+    answers = {"is_available": True, "device_count": 1, "current_device": 0}
+    for name, answer in {**answers, "get_device_properties": gpu, "get_arch_list": built}.items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
+    assert choose_device().type == ("cuda" if runs else "cpu")
+    if not runs:
+        assert "using the CPU" in str(recwarn.pop(TemporalFastWarning).message)
+        with pytest.raises(InputError, match=f"capability, {gpu.major}.{gpu.minor}"):
+            choose_device("cuda")
 
 
 class Pair(NamedTuple):

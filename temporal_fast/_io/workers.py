@@ -35,18 +35,24 @@ def check_worker_count(workers: WorkerCount) -> None:
         raise InputError(f"workers must be auto or a whole number from 1, not {workers!r}")
 
 
+def usable_cores() -> int:
+    """The cores that this process may run on, or its container's CPU quota if that is less."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
 def worker_count(workers: WorkerCount, can_fork: bool) -> int:
     """For "auto", one a core where workers are cheap to start, up to torch's number of threads."""
     if workers != "auto":
         return workers
     if not can_fork or multiprocessing.current_process().daemon:
         return 1
-    cores = len(os.sched_getaffinity(0))
     torch = sys.modules.get("torch")
-    return cores if torch is None else min(cores, torch.get_num_threads())
+    return usable_cores() if torch is None else min(usable_cores(), torch.get_num_threads())
 
 
-class Death(NamedTuple):
+class WorkerLost(NamedTuple):
     """What became of a worker that gave no reply."""
 
     cause: str
@@ -125,7 +131,9 @@ class _Worker:
         context: Any = multiprocessing.get_context("fork" if forks else "spawn")
         self.pipe, far_end = context.Pipe()
         self.child = context.Process(target=_serve, args=(far_end, function), daemon=True)
-        with far_end, _interrupts_held(forks):
+        with far_end, _interrupts_held(forks), warnings.catch_warnings():
+            # The threads are those of the numeric libraries' pools, which a worker never enters.
+            warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
             try:
                 self.child.start()
             except (pickle.PicklingError, AttributeError, TypeError) as error:
@@ -138,7 +146,7 @@ class _Worker:
         with suppress(ConnectionError):  # `receive` reports a worker that has died.
             self.pipe.send(item)
 
-    def receive(self) -> _Reply | Death:
+    def receive(self) -> _Reply | WorkerLost:
         try:
             return self.pipe.recv()
         except (EOFError, OSError):
@@ -148,8 +156,10 @@ class _Worker:
             # No item is to blame, and a caller that skips bad items would skip every one.
             raise RuntimeError(f"a worker failed with exit status {code}")
         if code == -signal.SIGKILL:
-            return Death("its worker was killed, most likely because the system ran out of memory")
-        return Death(f"its worker crashed ({signal.strsignal(-code)})")
+            return WorkerLost(
+                "its worker was killed, most likely because the system ran out of memory"
+            )
+        return WorkerLost(f"its worker crashed ({signal.strsignal(-code)})")
 
     def stop(self) -> None:
         self.child.kill()
@@ -160,7 +170,7 @@ class _Worker:
 @dataclass
 class _Assignment:
     item: Any
-    reply: _Reply | Death | None = None
+    reply: _Reply | WorkerLost | None = None
 
 
 class Pool(Generic[Item, Result]):
@@ -176,7 +186,7 @@ class Pool(Generic[Item, Result]):
         self._busy: dict[_Worker, _Assignment] = {}
         self._undelivered: deque[_Assignment] = deque()
 
-    def results(self, items: Iterable[Item]) -> Iterator[tuple[Item, Result | Death]]:
+    def results(self, items: Iterable[Item]) -> Iterator[tuple[Item, Result | WorkerLost]]:
         """Each item with its result, in order. Workers go on while the caller deals with one.
 
         An `InputError` from `items` is raised after the results of the items before it.
@@ -196,7 +206,7 @@ class Pool(Generic[Item, Result]):
             yield from self._finished()
         yield from self._down_to(0)
 
-    def result_alone(self, item: Item) -> Result | Death:
+    def result_alone(self, item: Item) -> Result | WorkerLost:
         """The result from a new worker that does nothing else."""
         worker = _Worker(self._function, self._forks)
         try:
@@ -209,7 +219,7 @@ class Pool(Generic[Item, Result]):
         for worker in [*self._idle, *self._busy]:
             worker.stop()
 
-    def _down_to(self, undelivered: int) -> Iterator[tuple[Item, Result | Death]]:
+    def _down_to(self, undelivered: int) -> Iterator[tuple[Item, Result | WorkerLost]]:
         while len(self._undelivered) > undelivered:
             self._collect(wait=True)
             yield from self._finished()
@@ -226,15 +236,15 @@ class Pool(Generic[Item, Result]):
             worker = workers[pipe]
             reply = self._busy[worker].reply = worker.receive()
             del self._busy[worker]
-            if isinstance(reply, Death):
+            if isinstance(reply, WorkerLost):
                 worker.stop()
             else:
                 self._idle.append(worker)
 
-    def _finished(self) -> Iterator[tuple[Item, Result | Death]]:
+    def _finished(self) -> Iterator[tuple[Item, Result | WorkerLost]]:
         while self._undelivered and (reply := self._undelivered[0].reply) is not None:
             yield self._undelivered.popleft().item, _delivered(reply)
 
 
-def _delivered(reply: _Reply | Death) -> Any:
-    return reply if isinstance(reply, Death) else reply.deliver()
+def _delivered(reply: _Reply | WorkerLost) -> Any:
+    return reply if isinstance(reply, WorkerLost) else reply.deliver()

@@ -1,5 +1,9 @@
 """The spaCy component "temporal_fast_timeline". spaCy finds it once this package is installed."""
 
+import multiprocessing
+import os
+
+import torch
 from spacy.language import Language
 from spacy.tokens import Doc
 
@@ -15,8 +19,15 @@ class TimelineComponent:
 
     def __init__(self, timeline: Timeline, written: str | int | None) -> None:
         self.timeline, self.written = timeline, written
+        self._process_id = os.getpid()
+
+    def __reduce__(self) -> tuple[type, tuple[Timeline, str | int | None]]:
+        return TimelineComponent, (self.timeline, self.written)
 
     def __call__(self, doc: Doc) -> Doc:
+        # Under `n_process`, the processes fill the cores, and a fork hangs in its parent's pool.
+        if os.getpid() != self._process_id or multiprocessing.parent_process():
+            torch.set_num_threads(1)
         written = self.written if doc._.written is None else doc._.written
         result = self.timeline.predict(doc, written)
         groups = {

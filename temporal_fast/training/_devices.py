@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -15,11 +16,12 @@ from ..ops._backends.choice import fallback_reason
 
 
 def choose_device(device: str | torch.device | None = None) -> torch.device:
-    """The device asked for; for `None` or "auto", this process's GPU if there is one.
+    """The device asked for; for `None` or "auto", this process's GPU if torch can run on it.
 
     The processes of a launch take the GPUs in turn, so several may share one.
     """
-    if device is None or device == "auto":
+    is_automatic = device is None or device == "auto"
+    if device is None or is_automatic:
         device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         chosen = torch.device(device)
@@ -33,10 +35,33 @@ def choose_device(device: str | torch.device | None = None) -> torch.device:
         raise InputError(f"device {chosen} is not available: torch {torch.__version__} sees no GPU")
     if chosen.type == "cuda":
         chosen = _numbered_gpu(chosen.index)
+        if reason := _missing_code(chosen):
+            if not is_automatic:
+                raise InputError(f"device {chosen} is not available: {reason}")
+            warnings.warn(f"using the CPU: {reason}", TemporalFastWarning, stacklevel=2)
+            return torch.device("cpu")
     if reason := fallback_reason(chosen):
         message = f"{chosen} runs plain PyTorch in place of the kernels: {reason}"
         warnings.warn(message, TemporalFastWarning, stacklevel=2)
     return chosen
+
+
+def _missing_code(gpu: torch.device) -> str | None:
+    """Why this build of torch cannot run on an NVIDIA GPU, if it cannot."""
+    built = re.findall(r"(sm|compute)_(\d+)(a?)", " ".join(torch.cuda.get_arch_list()))
+    if not built:
+        return None
+    found = torch.cuda.get_device_properties(gpu)
+    capability = 10 * found.major + found.minor
+    for kind, number, exact in built:
+        # Machine code runs on the later GPUs of its generation, and PTX on all later ones.
+        fits = int(number) <= capability and (kind == "compute" or int(number) // 10 == found.major)
+        if int(number) == capability or (fits and not exact):
+            return None
+    return (
+        f"torch {torch.__version__} has no code for the GPU's compute capability, "
+        f"{found.major}.{found.minor}; install a build of torch that has"
+    )
 
 
 def _numbered_gpu(index: int | None) -> torch.device:

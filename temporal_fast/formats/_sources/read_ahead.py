@@ -10,7 +10,7 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from ..._errors import InputError
-from ..._io.workers import Death, Pool, WorkerCount, worker_count
+from ..._io.workers import Pool, WorkerCount, WorkerLost, worker_count
 from ...text import Document
 from .._options import Records
 from .files import File, Tree, reading
@@ -91,7 +91,7 @@ def read_in_order(
                 continue
             for entry, result in pool.results(run):
                 assert entry.file is not None
-                if isinstance(result, Death):
+                if isinstance(result, WorkerLost):
                     yield entry, [InputError(f"{entry.file}: {result.cause}")]
                 else:
                     records, entry.file.losses = result

@@ -10,6 +10,7 @@ import torch
 
 from ..._errors import InputError
 from ..._io.processes import processes_here
+from ..._io.workers import usable_cores
 
 _MOST_AUTOMATIC_WORKERS = 4
 _CAN_FORK = sys.platform != "win32"
@@ -91,7 +92,7 @@ class TrainingOptions:
             return self.workers
         if device.type == "cpu" or sys.platform != "linux":
             return 0
-        cores = len(os.sched_getaffinity(0)) // processes_here()
+        cores = usable_cores() // processes_here()
         return max(min(cores - 1, _MOST_AUTOMATIC_WORKERS), 0)
 
     def learning_rate_factor(self, done: float) -> float:
