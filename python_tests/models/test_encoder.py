@@ -1,5 +1,8 @@
+import json
+import shutil
 import sys
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -54,3 +57,44 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match=r"temporal_fast\[transformers\]"):
         WordEncoder.from_hub("anything")
+
+
+@pytest.fixture
+def hub(folder, tmp_path, monkeypatch):
+    """A copy of the encoder that stands in for any repository, and the requests for it."""
+    copy, requests = shutil.copytree(folder, tmp_path / "snapshot"), []
+
+    def download(repository, revision, allow_patterns):
+        assert not {"*.py", "*.bin", "*"} & set(allow_patterns)
+        requests.append(repository)
+        return copy
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    return copy, requests
+
+
+def test_only_a_hub_id_is_downloaded(hub):
+    for mistyped in ("my-encodr", "models/encoder", "./a/b"):
+        with pytest.raises(InputError, match="no such model folder"):
+            WordEncoder.from_hub(mistyped)
+    assert {WordEncoder.from_hub(name).width for name in ("owner/name", "roberta-base")} == {32}
+    assert hub[1] == ["owner/name", "roberta-base"]
+
+
+def test_pickled_weights_are_refused(hub):
+    (hub[0] / "model.safetensors").rename(hub[0] / "pytorch_model.bin")
+    with pytest.raises(InputError, match=r"cannot be loaded.*safetensors"):
+        WordEncoder.from_hub("owner/name")
+
+
+def test_a_model_s_own_code_never_runs(hub, monkeypatch):
+    path = hub[0] / "config.json"
+    config = json.loads(path.read_text())
+    path.write_text(json.dumps({**config, "attn_implementation": "owner/kernels"}))
+    assert WordEncoder.from_hub("owner/name").model.config._attn_implementation == "sdpa"
+    (hub[0] / "own.py").write_text("raise SystemExit('it ran')")
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
+    path.write_text(json.dumps({**config, **own}))
+    monkeypatch.setattr("builtins.input", lambda prompt: "y")
+    with pytest.raises(InputError, match="custom code"):
+        WordEncoder.from_hub("owner/name")

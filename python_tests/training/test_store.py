@@ -189,6 +189,23 @@ def test_a_mistyped_path_never_reaches_the_hub(source, hub, tmp_path, monkeypatc
     assert hub[1] == []
 
 
+@pytest.mark.parametrize(
+    "source", ["models/letters", "out/my-dater", "Runs2/a", "stanford/glove.6B.txt", "leters/a"]
+)
+def test_a_path_from_another_folder_never_reaches_the_hub(source, hub, tmp_path, monkeypatch):
+    (tmp_path / "letters").mkdir()
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="no such model folder"):
+        FORMAT.load(source)
+    assert hub[1] == []
+
+
+def test_a_download_names_its_repository_first(hub, capsys):
+    with pytest.raises(InputError):
+        FORMAT.load("hf://models/dater-1.5b")
+    assert capsys.readouterr().err == "Fetching models/dater-1.5b from the Hugging Face Hub\n"
+
+
 def test_experiments_round_trip(tmp_path):
     path = tmp_path / "runs" / "study.json"
     parts = {"splits": {"test": np.arange(2)}, "predictions": torch.tensor([[0.5]])}

@@ -1,6 +1,7 @@
 """A pretrained Hugging Face encoder that gives one state a word."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from .._errors import InputError
 from ..text._ragged import offsets_of
+from .location import download, is_hub_id
 
 _RATE_SHARE = 0.08
 _GLOVE_DEVIATION = 0.4
@@ -21,6 +23,8 @@ _PIECES_PER_WORD = 8
 _PIECES_PER_CALL = 4096
 _LEAST_FILL = 0.8
 _TOUCHES_PREVIOUS = re.compile(r"[.,;:!?%)\]]+|'(?:s|re|ve|ll|d|m)|n't", re.IGNORECASE)
+# The Hub's oldest models have no owner in their ids.
+_OWNERLESS_ID = re.compile(r"(distil|al|xlm-|camem)?(ro)?berta?-(base|large|xx?large)[a-z0-9-]*")
 
 
 class Pieces(NamedTuple):
@@ -41,12 +45,31 @@ def _transformers() -> Any:
     return transformers
 
 
-def download(name: str) -> tuple[Any, Any]:
+def _folder_of(name: str) -> str:
+    if os.path.isdir(folder := os.path.expanduser(name)):
+        return folder
+    if not is_hub_id(name) and not _OWNERLESS_ID.fullmatch(name):
+        raise InputError(f"{name}: no such model folder; for the Hub, write hf://OWNER/NAME")
+    return str(download(name, ("*.json", "*.safetensors", "*.txt", "*.model")))
+
+
+def _without_remote_kernels(config: Any) -> Any:
+    """A configuration may name a Hub repository as its attention, which transformers would run."""
+    config._attn_implementation = None
+    return config
+
+
+def _load(name: str) -> tuple[Any, Any]:
     """The model and the `tokenizers.Tokenizer` of a Hub id or a folder."""
-    transformers = _transformers()
+    transformers, folder = _transformers(), _folder_of(os.fspath(name))
+    # Given an id and not a folder, transformers asks a service to convert pickled weights.
+    local = {"local_files_only": True, "trust_remote_code": False}
     try:
-        model = transformers.AutoModel.from_pretrained(name, use_safetensors=True)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer
+        config = transformers.AutoConfig.from_pretrained(folder, **local)
+        model = transformers.AutoModel.from_pretrained(
+            folder, config=_without_remote_kernels(config), use_safetensors=True, **local
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **local).backend_tokenizer
     except (OSError, ValueError, AttributeError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"{name}: cannot be loaded as a Hugging Face model: {reason}") from None
@@ -74,7 +97,7 @@ class WordEncoder(torch.nn.Module):
 
     @classmethod
     def from_hub(cls, name: str) -> "WordEncoder":
-        return cls(*download(name))
+        return cls(*_load(name))
 
     @classmethod
     def from_description(cls, description: dict[str, Any]) -> "WordEncoder":
@@ -84,7 +107,9 @@ class WordEncoder(torch.nn.Module):
 
         config = transformers.AutoConfig.for_model(**description["config"])
         tokenizer = Tokenizer.from_str(json.dumps(description["tokenizer"]))
-        return cls(transformers.AutoModel.from_config(config).float(), tokenizer)
+        config = _without_remote_kernels(config)
+        model = transformers.AutoModel.from_config(config, trust_remote_code=False)
+        return cls(model.float(), tokenizer)
 
     def describe(self) -> dict[str, Any]:
         config = json.loads(self.model.config.to_json_string(use_diff=False))
@@ -172,7 +197,7 @@ def parameter_groups(model: torch.nn.Module, rate: float) -> list[dict[str, Any]
 
 def input_embeddings(name: str, words: Sequence[str]) -> np.ndarray:
     """float32 `[len(words), width]`: the mean of each word's pieces, on the scale of GloVe."""
-    model, tokenizer = download(name)
+    model, tokenizer = _load(name)
     table = model.get_input_embeddings().weight.detach()
     pieces = [tokenizer.encode(" " + word, add_special_tokens=False).ids for word in words]
     ids = torch.tensor([piece for own in pieces for piece in own], dtype=torch.int64)

@@ -1,8 +1,11 @@
 """Finding a saved model: by shipped name, in a folder, or on the Hugging Face Hub."""
 
+import difflib
 import os
 import re
+import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from .._errors import InputError, TemporalFastWarning
@@ -11,6 +14,17 @@ MANIFEST = "config.json"
 SHIPPED = Path(__file__).parent.parent / "pretrained"
 _HUB_ID = re.compile(r"(?P<id>[A-Za-z0-9][\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?")
 _HUB_PREFIX = "hf://"
+_USUAL_FOLDER = re.compile(
+    r"((my|saved|trained|pretrained|word)[-_]?)?(model|out|output|data|dataset|run|result|weight"
+    r"|checkpoint|ckpt|experiment|artifact|vector|embedding|encoder|dater|annotator|pretrained"
+    r"|saved|trained|glove|build|dist|tmp|temp|cache|work|download|log)s?[-_]?\d*",
+    re.IGNORECASE,
+)
+_FILE_SUFFIX = re.compile(
+    r".*\.(txt|vec|bin|gz|xz|bz2|zip|tar|tgz|jsonl?|[ct]sv|np[yz]|pth?|pkl|ckpt|model|kv|safetensors"
+    r"|onnx|h5|tfc|parquet|checkpoints)",
+    re.IGNORECASE,
+)
 
 
 def shipped_names() -> list[str]:
@@ -34,8 +48,7 @@ def resolve_model(source: str | os.PathLike[str]) -> Path:
     if path.is_file():
         raise InputError(f"{source}: a model is a folder, and this is a file")
     if isinstance(source, str) and is_hub_id(source):
-        name, _, revision = source.removeprefix(_HUB_PREFIX).partition("@")
-        return _download(name, revision or None)
+        return download(source)
     shipped = ", ".join(shipped_names()) or "none"
     raise InputError(f"{source}: no such model folder (the shipped models are: {shipped})")
 
@@ -48,17 +61,23 @@ def is_hub_id(source: str) -> bool:
 
 
 def _looks_local(path: Path) -> bool:
-    """Whether `path` starts with a folder here, or ends with one inside a folder here."""
-    is_inside_another = any(os.path.isdir(Path(name, path.name)) for name in os.listdir())
-    return Path(path.parts[0]).is_dir() or is_inside_another
+    """Whether `path` is named as files and folders are, or is close to a folder here."""
+    if _USUAL_FOLDER.fullmatch(path.parts[0]) or _FILE_SUFFIX.fullmatch(path.name):
+        return True
+    folders = [name for name in os.listdir() if os.path.isdir(name)]
+    is_inside_another = any(os.path.isdir(Path(name, path.name)) for name in folders)
+    return is_inside_another or bool(difflib.get_close_matches(path.parts[0], folders, cutoff=0.8))
 
 
-def _download(repository: str, revision: str | None) -> Path:
+def download(source: str, patterns: Sequence[str] = ("*.json", "*.safetensors")) -> Path:
+    """The cached folder of a Hub id. Only files that match are fetched, and none is code."""
     import huggingface_hub
 
+    repository, _, revision = source.removeprefix(_HUB_PREFIX).partition("@")
+    print(f"Fetching {repository} from the Hugging Face Hub", file=sys.stderr, flush=True)
     try:
         folder = huggingface_hub.snapshot_download(
-            repository, revision=revision, allow_patterns=["*.json", "*.safetensors"]
+            repository, revision=revision or None, allow_patterns=list(patterns)
         )
     except Exception as error:  # The client's errors share no base class across its versions.
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]

@@ -18,5 +18,5 @@ def pretrained_vectors(source: str, vocabulary: Vocabulary) -> tuple[np.ndarray,
     """As `text.load_vectors`. A model has a vector for every word, made of its pieces."""
     if not names_a_model(source):
         return load_vectors(source, vocabulary)
-    vectors = input_embeddings(source.removeprefix("hf://"), vocabulary.words)
+    vectors = input_embeddings(source, vocabulary.words)
     return np.pad(vectors, ((1, 0), (0, 0))), np.arange(len(vocabulary)) > 0
