@@ -4,7 +4,6 @@ Each word becomes one letter for its class, so that a pattern runs over a whole 
 """
 
 import re
-from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ...text._calendar import AMBIGUOUS_MONTHS, LIKELY_YEAR, MONTH_ABBREVIATIONS
 from ...text._ragged import span_array
 
 _MAX_NUMBER_LENGTH = 32
+_CACHED_WORDS = 1 << 15
 _CAPITALISED = {
     "M": " ".join(month for month in MONTHS if month not in AMBIGUOUS_MONTHS),
     "m": " ".join(AMBIGUOUS_MONTHS + MONTH_ABBREVIATIONS),  # these need a context
@@ -53,7 +53,7 @@ _NUMBER_CLASSES = re.compile(
     r"|(?P<d>[0-3]?\d)|(?P<e>[0-3]?\d(?:st|nd|rd|th))|(?P<n>\d[\d,.]*)"
 )
 _EXPRESSION = re.compile(
-    r"""
+    r"""(?=\S) (?:                              # most words have no class
       (?:W,?)? (?: [de][Mm] | [Mm][de](?!-?[UQ]) | m(?=Y) | (?<=i)m | M ) (?:,?Y)?  # May 3, 1921
     | [WT] P?                                   # Monday night
     | r{1,2} f? [nd]{0,2} -? [UCQP] | r[WMm]    # the last two years, next May
@@ -61,23 +61,30 @@ _EXPRESSION = re.compile(
     | [UQ] -? a Q?                              # the year-earlier quarter
     | [oe] -? (?: f?Q | C )                     # the third quarter, the 19th century
     | (?<!\$) f? Y
-    """,
+    )""",
     re.VERBOSE,
 )
 
 
-@lru_cache(maxsize=1 << 12)
-def _word_class(word: str) -> str:
-    if letter := _CLASSES.get(word.removesuffix(".")):
+class _WordClasses(dict[str, str]):
+    """Maps a word to its letter, or to a space. It fills as it is asked."""
+
+    def __missing__(self, word: str) -> str:
+        if len(word) > _MAX_NUMBER_LENGTH:
+            return " "
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        letter = _CLASSES.get(word.removesuffix("."), " ")
+        if letter == " " and not word.isalpha() and (number := _NUMBER_CLASSES.fullmatch(word)):
+            letter = str(number.lastgroup)
+        self[word] = letter
         return letter
-    if len(word) <= _MAX_NUMBER_LENGTH and (number := _NUMBER_CLASSES.fullmatch(word)):
-        return str(number.lastgroup)
-    return " "
+
+
+_word_classes = _WordClasses()
 
 
 def match_times(words: list[str]) -> np.ndarray:
     """The token ranges `[n, 2]` of dates, durations and years in normalised words."""
-    # Only a listed word, or one that is not all letters, can have a class.
-    plain = [_CLASSES.get(word, " ") if word.isalpha() else _word_class(word) for word in words]
-    classes = "".join(plain)
+    classes = "".join(map(_word_classes.__getitem__, words))
     return span_array(match.span() for match in _EXPRESSION.finditer(classes))

@@ -136,7 +136,7 @@ class TaskNetwork(torch.nn.Module):
     def queries_and_keys(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """Each token as a dependent, with a score for each distance, and as a head."""
         ends = self.arc_ends(self._syntax_part(states))
-        dependents, heads = self._drop(F.leaky_relu(ends, 0.1)).chunk(2, dim=1)
+        dependents, heads = self._drop(F.leaky_relu_(ends, 0.1)).chunk(2, dim=1)
         return self.arc_query(dependents), heads
 
     def score_arcs(self, states: Tensor, groups: SentenceGroups) -> list[Tensor]:
