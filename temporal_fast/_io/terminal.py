@@ -1,6 +1,7 @@
 """Text for a terminal: escapes and tables."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -25,28 +26,34 @@ class Table:
 
     def __init__(self, header: Sequence[str]) -> None:
         self._header = list(map(terminal_safe, header))
-        self._rule = ["-"] * len(header)
-        self._alignments: dict[int, str] = {}
+        self._widths = [_width(name) + 2 for name in self._header]
+        self._is_numeric: dict[int, bool] = {}
 
     def lines(self, rows: Iterable[Sequence[Any]], heading: bool) -> list[str]:
         """A line for each row, after the two of the heading if that is asked for."""
-        from tabulate import tabulate
-
         if not self._header:
             return []
         cells = [[_cell_text(value).strip() for value in row[: len(self._header)]] for row in rows]
         for row in cells:
             for column, cell in enumerate(row):
-                if cell and self._alignments.get(column) != "left":
-                    self._alignments[column] = "right" if NUMBER.fullmatch(cell) else "left"
-        alignments = [self._alignments.get(column, "left") for column in range(len(self._header))]
-        # The last rule goes in as a row, to hold each column at its width.
-        text = tabulate(
-            [self._rule, *cells], self._header, disable_numparse=True, colalign=alignments
-        )
-        names, rule, _, *lines = text.split("\n")
-        self._rule = rule.split()
-        return [names, rule, *lines] if heading else lines
+                self._widths[column] = max(self._widths[column], _width(cell))
+                if cell and self._is_numeric.get(column, True):
+                    self._is_numeric[column] = bool(NUMBER.fullmatch(cell))
+        rule = ["-" * width for width in self._widths]
+        return [self._line(row) for row in ([self._header, rule] if heading else []) + cells]
+
+    def _line(self, cells: Sequence[str]) -> str:
+        padded = []
+        for column, cell in enumerate(cells):
+            space = " " * (self._widths[column] - _width(cell))
+            padded.append(space + cell if self._is_numeric.get(column) else cell + space)
+        return "  ".join(padded).rstrip()
+
+
+def _width(text: str) -> int:
+    """How many columns of a terminal the text fills."""
+    shown = [one for one in text if unicodedata.category(one) not in ("Mn", "Me", "Cf")]
+    return len(shown) + sum(unicodedata.east_asian_width(one) in ("W", "F") for one in shown)
 
 
 def _cell_text(value: Any) -> str:

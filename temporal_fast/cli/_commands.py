@@ -6,7 +6,6 @@ the chosen one is imported, and it imports torch inside `run`, so that help is q
 
 import argparse
 import importlib
-import re
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NamedTuple, NoReturn
@@ -51,7 +50,7 @@ class UsageError(Exception):
 
 
 class Command(NamedTuple):
-    """A parsed command line, and every long flag that its command takes."""
+    """A parsed command line, and every flag that its command takes."""
 
     module: ModuleType
     args: argparse.Namespace
@@ -73,15 +72,37 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
-class _Subparser(_Parser):
-    """Stands for a command, whose module is imported only when argparse hands it its words."""
+def parse(words: Sequence[str]) -> Command:
+    """The command that a command line asks for."""
+    depth = 2 if words and words[0] in SUBCOMMANDS else 1
+    names, words = list(words[:depth]), words[depth:]
+    _name_parser().parse_args(names)
+    parser = _Parser(" ".join(["temporal-fast", *names]))
+    if names == ["evaluate"]:
+        names.append(_evaluated_kind(parser, words))
+    module = importlib.import_module("._" + ".".join(names), __package__)
+    parser.description = module.__doc__
+    module.add_arguments(parser)
+    # argparse lets options stand between file names only without subcommands and without "--".
+    if parser.has_subcommands or "--" in words:
+        args = parser.parse_args(words)
+    else:
+        args = parser.parse_intermixed_args(words)
+    return Command(module, args, frozenset(parser._option_string_actions))
 
-    module_name: str | None = None
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        if self.module_name is None:
-            return super().parse_known_args(args, namespace)
-        return argparse.Namespace(command=_parse_command(self.prog, self.module_name, args)), []
+def _name_parser() -> _Parser:
+    """Checks the words that name a command, and lists the commands in its help."""
+    parser = _Parser("temporal-fast", description="Date documents and the events in them.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if name in SUBCOMMANDS:
+            members = command.add_subparsers(metavar=_SUBCOMMAND_TITLES[name], required=True)
+            for member, summary in SUBCOMMANDS[name].items():
+                members.add_parser(member, help=summary)
+    return parser
 
 
 def _evaluated_kind(parser: _Parser, words: Sequence[str]) -> str:
@@ -102,34 +123,3 @@ def _evaluated_kind(parser: _Parser, words: Sequence[str]) -> str:
     if kind not in _EVALUATED_KINDS:
         raise InputError(f"{model}: models of kind {kind!r} cannot be evaluated")
     return kind
-
-
-def _parse_command(prog: str, module_name: str, words: Sequence[str]) -> Command:
-    parser = _Parser(prog)
-    if module_name == "evaluate":
-        module_name = f"evaluate.{_evaluated_kind(parser, words)}"
-    module = importlib.import_module(f"._{module_name}", __package__)
-    parser.description = module.__doc__
-    module.add_arguments(parser)
-    # argparse lets options stand between file names only without subcommands and without "--".
-    if parser.has_subcommands or "--" in words:
-        args = parser.parse_args(words)
-    else:
-        args = parser.parse_intermixed_args(words)
-    return Command(module, args, frozenset(re.findall(r"--[\w-]+", parser.format_help())))
-
-
-def parse(words: Sequence[str]) -> Command:
-    """The command that a command line asks for."""
-    parser = _Parser("temporal-fast", description="Date documents and the events in them.")
-    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_Subparser)
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary)
-        if name not in SUBCOMMANDS:
-            command.module_name = name
-            continue
-        members = command.add_subparsers(metavar=_SUBCOMMAND_TITLES[name], required=True)
-        for member, summary in SUBCOMMANDS[name].items():
-            members.add_parser(member, help=summary).module_name = f"{name}.{member}"
-    return parser.parse_args(words).command
