@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeVar, cast
 
 import numpy as np
-import torch
 
-from ..ops._backends.choice import LIBRARIES, current_backend
 from ._ragged import offsets_of
 
 Arguments = ParamSpec("Arguments")
@@ -66,6 +64,11 @@ def compiled(reference: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
     @functools.wraps(reference)
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        # Imported here, so that a command's help does not wait for torch.
+        import torch
+
+        from ..ops._backends.choice import LIBRARIES, current_backend
+
         backend = current_backend()
         if LIBRARIES.cpu_error and backend == "native":
             raise RuntimeError(f"the native backend cannot run {name}: {LIBRARIES.cpu_error}")
@@ -86,6 +89,8 @@ def compiled(reference: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
 
 def _as_tensors(argument: object) -> object:
+    import torch
+
     if isinstance(argument, np.ndarray):
         is_usable = argument.flags.c_contiguous and argument.flags.writeable and argument.size
         return torch.from_numpy(argument if is_usable else argument.copy())
