@@ -10,8 +10,8 @@ import torch
 
 from temporal_fast import AD3, Document, TemporalFastWarning
 from temporal_fast._models.location import SHIPPED
-from temporal_fast.dating._members.hashed_text import code_of
 from temporal_fast.dating._members.lexical import term_weights
+from temporal_fast.text._terms import code_of
 
 from .corpus import EXAMPLES, chances
 

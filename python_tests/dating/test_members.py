@@ -7,15 +7,17 @@ from temporal_fast.dating._members import hashed_text as _hashed_text
 from temporal_fast.dating._members import passages as _passages
 from temporal_fast.dating._members.calendar.member import CalendarMember
 from temporal_fast.dating._members.calendar.mentions import FUTURE, PAST, find_mentions
-from temporal_fast.dating._members.hashed_text import HashedText, HashedTexts, look_up
+from temporal_fast.dating._members.hashed_text import HashedText, HashedTexts
 from temporal_fast.dating._members.lexical import term_table as _term_table
 from temporal_fast.dating._members.lexical import term_weights as _term_weights
 from temporal_fast.dating._members.lexical.member import LexicalMember
+from temporal_fast.dating._members.lexical.scoring import term_scales, term_vector
 from temporal_fast.dating._members.packing import pack, pack_signed, unpack, unpack_signed
 from temporal_fast.dating._members.passages import PassagesMember
 from temporal_fast.dating._members.protocol import MemberTask
 from temporal_fast.dating._year_classes import YearClasses
 from temporal_fast.text import Document
+from temporal_fast.text._terms import look_up
 
 from .corpus import YEARS, documents, place
 
@@ -25,6 +27,10 @@ CLASSES = YearClasses.from_years(YEARS)
 def trained(member, dated):
     labels = CLASSES.index([document.year for document in dated])
     return member.train(member.name, MemberTask(CLASSES, HashedTexts(dated), labels))
+
+
+def scores_of(member, text):
+    return member.score_texts([HashedText.of(text)])[0]
 
 
 @given(st.lists(st.integers(0, 2**32 - 1)), st.booleans())
@@ -65,24 +71,22 @@ def test_years_are_told_from_other_numbers():
     ["on Tuesday, September 11", "on Tuesday the 11th of September", "Tuesday\nmorning (Sept. 11)"],
 )
 def test_a_weekday_with_a_date_picks_out_its_years(text):
-    scores = trained(CalendarMember, documents(1)).score_text(HashedText(text))[:, 0]
+    scores = scores_of(trained(CalendarMember, documents(1)), text)[:, 0]
     assert (scores > 1).tolist() == [True, False, False, True]  # 2001 and 2007
 
 
 def test_the_calendar_learns_how_far_back_a_corpus_looks():
     dated = [Document(f"The accounts for {year - 2} were read.", year=year) for year in YEARS * 20]
     member = trained(CalendarMember, dated)
-    assert member.score_text(
-        HashedText("The accounts for 2001 were read.")
-    ).argmax() == YEARS.index(2003)
-    assert not member.score_text(HashedText("No date here, nor on Monday, February 30.")).any()
+    assert scores_of(member, "The accounts for 2001 were read.").argmax() == YEARS.index(2003)
+    assert not scores_of(member, "No date here, nor on Monday, February 30.").any()
 
 
 @pytest.mark.parametrize("kind", [LexicalMember, PassagesMember])
 def test_a_story_points_to_its_year(kind):
     member = trained(kind, documents(8))
     for label, year in enumerate(YEARS):
-        scores = member.score_text(HashedText(f"News from {place(year, 1)}."))
+        scores = scores_of(member, f"News from {place(year, 1)}.")
         assert scores[:, 0].argmax() == scores.sum(1).argmax() == label
 
 
@@ -91,12 +95,12 @@ def test_the_linear_model_is_ridge_regression_on_each_class_s_terms():
     member, labels = trained(LexicalMember, dated), CLASSES.index([d.year for d in dated])
     table, everything = member.table, np.arange(len(member.table.keys))
     counts, levels = table.dense(everything, len(CLASSES), table.counts, member.levels)
-    scales = _term_weights.term_scales(table.keys, counts, member._shares, len(dated))
+    scales = term_scales(table.keys, counts, member._shares, len(dated))
     inputs = np.zeros((len(dated), len(table.keys)))
     for row, document in zip(inputs, dated, strict=True):
-        keys, occurrences = HashedText(document.text).terms
+        keys, occurrences = HashedText.of(document.text).terms
         columns, _ = look_up(table.keys, keys)
-        row[columns] = _term_weights.term_vector(occurrences, scales[columns])
+        row[columns] = term_vector(occurrences, scales[columns])
     assert np.array_equal(counts, (inputs > 0).T @ np.eye(4)[labels])
     for label in range(len(CLASSES)):
         own = inputs * (counts[:, label] > 0)
@@ -120,5 +124,5 @@ def test_tables_stop_growing_at_their_limits(monkeypatch):
     monkeypatch.setattr(_term_table, "MAX_TERMS", 20)
     monkeypatch.setattr(_passages, "_MAX_PASSAGES", 10)
     table = trained(LexicalMember, documents(10)).table
-    assert len(table.keys) == 20 and HashedText("council").words[0] in table.keys
+    assert len(table.keys) == 20 and HashedText.of("council").words[0] in table.keys
     assert trained(PassagesMember, documents(10)).class_sizes.sum() == 10

@@ -15,12 +15,14 @@ from temporal_fast.cli import main
 from temporal_fast.dating import ACGCN, OEGCN, format_range
 from temporal_fast.dating._members.census import Census
 from temporal_fast.dating._members.excerpts import excerpt_document, read_excerpts
-from temporal_fast.dating._members.hashed_text import HashedText, HashedTexts, code_of
+from temporal_fast.dating._members.hashed_text import HashedText, HashedTexts
 from temporal_fast.dating._members.protocol import MemberInput
-from temporal_fast.dating._members.relative.profiles import VIEWS, Profiles
+from temporal_fast.dating._members.year_profiles.table import Profiles
+from temporal_fast.dating._members.year_profiles.views import VIEWS
 from temporal_fast.dating._mixture.ablation import fit_mixtures
 from temporal_fast.dating._training.sources import balanced_sample
 from temporal_fast.dating._year_classes import YearClasses
+from temporal_fast.text._terms import code_of
 
 from .corpus import chances, news, train
 
@@ -97,9 +99,8 @@ def test_a_word_of_one_genre_is_no_word_of_its_years():
     ]
     assert census.peaks[genre] < 0.02 < 0.5 < census.peaks[story]
     profiles = Profiles.of(census, np.arange(len(census.keys)))
-    terms = profiles.terms_of(HashedText("gladly. Place2x0"))
-    _, (flat, peaked) = profiles.describe(terms, *profiles.counts(terms.rows))
-    assert flat.abs().max() < 0.1 and classes.years[peaked[0].argmax()] == 2002
+    flat, peaked = profiles.views(profiles.terms_of(map(HashedText.of, ["gladly", "Place2x0"])))
+    assert np.abs(flat).max() < 0.1 and classes.years[peaked[0].argmax()] == 2002
     first_use = peaked[VIEWS.index("first use")]
     assert (first_use[classes.years < 2002] < -2).all() and (first_use[3:] > -0.1).all()
 

@@ -7,18 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._members.hashed_text import (
-    CAPITALISED,
-    KIND_BITS,
-    KIND_MASK,
-    LOWER,
-    NUMBER,
-    HashedText,
-    HashedTexts,
-    code_of,
-    look_up,
-    spread_sample,
-)
+from ..text._terms import CAPITALISED, KIND_BITS, KIND_MASK, LOWER, NUMBER, code_of, look_up
+from ._members.hashed_text import HashedText, HashedTexts, spread_sample
 from ._members.packing import pack, unpack
 from ._year_classes import YearClasses
 

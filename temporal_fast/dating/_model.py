@@ -34,7 +34,7 @@ from ._explanation import Explanation, explain
 from ._inference import differentiable_chances, predictions, score_batch
 from ._members.ensemble import Members
 from ._members.excerpts import Excerpt, read_excerpts
-from ._members.hashed_text import HashedText
+from ._members.hashed_text import HashedText, hash_texts
 from ._members.lexical.member import LexicalMember
 from ._members.networks.batches.arrays import LAYERS
 from ._members.protocol import MemberInput
@@ -364,7 +364,7 @@ class AD3(torch.nn.Module):
         lexical = self.members.by_name.get("lexical")
         if not isinstance(lexical, LexicalMember):
             return []
-        return lexical.newest_terms(HashedText(next(documents_of(text)).text))
+        return lexical.newest_terms(HashedText.of(next(documents_of(text)).text))
 
     def evaluate(
         self,
@@ -403,7 +403,7 @@ class AD3(torch.nn.Module):
         if self.members.reads_excerpts:
             excerpts = read_excerpts(documents, self.annotator)
             self._provenance.check_source(self.annotator.parser, self.annotator.fingerprint)
-        texts = [HashedText(document.text) for document in documents]
+        texts = hash_texts([document.text for document in documents])
         if not self.members.reads_layers:
             return MemberInput(texts, excerpts=excerpts)
         if all(document.is_annotated for document in documents):

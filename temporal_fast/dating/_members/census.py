@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from ...text import offsets_of
+from ...text._terms import KEY, KIND_MASK, LOWER_PAIR, MIXED_PAIR
 from .._year_classes import YearClasses
-from .hashed_text import KIND_MASK, LOWER_PAIR, MIXED_PAIR, HashedTexts
+from .hashed_text import HashedTexts
 
 _CHUNK_TERMS = 4096
 # A term's uses also count for classes this near, beside this many uses of no particular year.
@@ -35,7 +36,7 @@ class Census:
     ) -> None:
         self.classes = classes
         shape = int(sources.max()) + 1, len(classes)
-        bags = [text.terms[0] for text in texts]
+        bags = [text.counted[:, KEY] for text in texts]
         cells, lengths = sources * len(classes) + labels, [*map(len, bags)]
         self.sizes = np.bincount(cells, lengths, shape[0] * shape[1]).reshape(shape)
         uses = np.concatenate(bags).astype(np.uint64)

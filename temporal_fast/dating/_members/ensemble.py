@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from ..._models.settings import standard_settings
+from ...text._terms import KIND_BITS
 from .._flags import Style
 from .._year_classes import YearClasses
-from .hashed_text import KIND_BITS, HashedText
+from .hashed_text import HashedText
 from .networks import Lexicon
 from .networks.member import NetworkMember
 from .passages import PassagesMember

@@ -1,98 +1,130 @@
 """What the members that need no annotation see of a text: hashed words and word pairs."""
 
-import re
-import zlib
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from ...text import Document, normalize
+from ...text import Document, offsets_of
+from ...text._compiled import Texts
+from ...text._ragged import batched
+from ...text._terms import (
+    COUNT,
+    FIRST_TOKEN,
+    KEY,
+    KIND_MASK,
+    LOWER_PAIR,
+    PARAGRAPH,
+    ROW,
+    STOP,
+    Runs,
+    count_terms,
+    hash_words,
+    known_terms,
+    look_up,
+)
 from .calendar.mentions import Mentions, find_mentions
 
-# A term's key holds its kind in the low three bits; a pair's kind counts its marked words.
-LOWER, CAPITALISED, NUMBER, LOWER_PAIR, MIXED_PAIR, MARKED_PAIR = range(6)
-KIND_BITS = 3
-KIND_MASK = 7
 CACHED_DOCUMENTS = 50_000
-
-_STOP, _PARAGRAPH = 6, 7
-# A single line end is only a space, so that hard-wrapped text reads the same.
-_TOKEN = re.compile(
-    r"[^\W_]+(?:[\u00ad\u200b-\u200f\u2060\u0300-\u036f]+[^\W_]*)*"
-    r"|[.!?…]|\n[^\S\n]*\n|\r[^\S\r\n]*\r(?!\n)"
-)
-# Odd multipliers that mix two words' keys into their pair's. Saved models depend on them.
-_FIRST_MIX, _SECOND_MIX = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
-_ESCAPED_BRACKETS = {"LRB", "RRB", "LSB", "RSB", "LCB", "RCB"}
+_BATCH_DOCUMENTS = 64
 
 
-@lru_cache(maxsize=1 << 15)
-def code_of(token: str) -> int:
-    """A word's key, or a code of kind 6 or 7 for what parts words."""
-    if token.isspace():
-        return _PARAGRAPH
-    if token in ".!?…" or token in _ESCAPED_BRACKETS:
-        return _STOP
-    word = normalize(token) or token
-    kind = NUMBER if word[0].isdigit() else CAPITALISED if word[0].isupper() else LOWER
-    return zlib.crc32(word.lower().encode()) & ~KIND_MASK | kind
-
-
+@dataclass(eq=False)
 class HashedText:
-    """A text's words, terms and calendar mentions, each worked out when first needed."""
+    """The one analysis of a text that members, flags and clues share.
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        tokens = _TOKEN.findall(text)
-        self._codes = np.fromiter(map(code_of, tokens), np.uint32, len(tokens))
-        self._is_word = self._codes & KIND_MASK < _STOP
-        self.words = self._codes[self._is_word]
+    Attributes:
+        codes: The code of each word, stop and paragraph break.
+        counted: Its terms, as `count_terms` gives them.
+    """
+
+    text: str
+    codes: np.ndarray
+    counted: np.ndarray
+
+    @classmethod
+    def of(cls, text: str) -> "HashedText":
+        return hash_texts([text])[0]
 
     @cached_property
-    def terms(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sorted distinct keys of words and word pairs, and how often each occurs."""
-        keys, counts = np.unique(np.concatenate([self.words, self._pairs()[0]]), return_counts=True)
-        return keys, counts.astype(np.float32)
+    def spans(self) -> np.ndarray:
+        """The start and end of each of `codes`."""
+        return hash_words(Texts([self.text]))[0][:, :2]
 
     @cached_property
     def mentions(self) -> Mentions:
         """The years, anniversaries and weekday-date pairs in the text."""
         return find_mentions(self.text)
 
+    @property
+    def words(self) -> np.ndarray:
+        """The key of each word."""
+        return self.codes[self.codes & KIND_MASK < STOP]
+
+    @property
+    def terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted distinct keys of words and word pairs, and how often each occurs."""
+        return self.counted[:, KEY], self.counted[:, COUNT].astype(np.float32)
+
     def paragraph_ends(self) -> list[int]:
         """For each paragraph, the number of words up to its end."""
-        return [*np.cumsum(self._is_word)[self._codes == _PARAGRAPH].tolist(), len(self.words)]
+        words = np.cumsum(np.append(self.codes, PARAGRAPH) & KIND_MASK < STOP)
+        return words[np.append(self.codes == PARAGRAPH, True)].tolist()
 
     def quotes(self, keys: np.ndarray) -> list[tuple[int, int, str]]:
         """The start, end and words of the first occurrence of each of these terms of the text."""
-        spans = np.array([m.span() for m in _TOKEN.finditer(self.text)], np.int64).reshape(-1, 2)
-        pairs, first = self._pairs()
-        pair_spans = np.stack([spans[first, 0], spans[first + 1, 1]], axis=1)
-        distinct, firsts = np.unique(np.concatenate([self.words, pairs]), return_index=True)
-        places = np.concatenate([spans[self._is_word], pair_spans])[firsts]
-        return [
-            (start, end, " ".join(self.text[start:end].split()))
-            for start, end in places[look_up(distinct, keys)[0]].tolist()
-        ]
+        firsts = self.counted[look_up(self.counted[:, KEY], keys)[0], FIRST_TOKEN]
+        lasts = firsts + (keys & KIND_MASK >= LOWER_PAIR)
+        places = zip(self.spans[firsts, 0].tolist(), self.spans[lasts, 1].tolist(), strict=True)
+        return [(start, end, " ".join(self.text[start:end].split())) for start, end in places]
 
-    def first_places(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each of `terms`, the word and the character at which it first starts."""
-        starts = np.fromiter(map(re.Match.start, _TOKEN.finditer(self.text)), np.int64)
-        pairs, pair_tokens = self._pairs()
-        _, firsts = np.unique(np.concatenate([self.words, pairs]), return_index=True)
-        tokens = np.concatenate([np.flatnonzero(self._is_word), pair_tokens])[firsts]
-        return np.cumsum(self._is_word)[tokens] - 1, starts[tokens]
 
-    def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        first = np.flatnonzero(self._is_word[:-1] & self._is_word[1:])
-        left, right = self._codes[first].astype(np.uint64), self._codes[first + 1].astype(np.uint64)
-        bits = np.uint64(KIND_BITS)
-        mixed = (left >> bits) * _FIRST_MIX + (right >> bits)
-        mixed = (mixed * _SECOND_MIX) >> np.uint64(32 + KIND_BITS) << bits
-        marked = (left & KIND_MASK != LOWER).astype(np.uint32) + (right & KIND_MASK != LOWER)
-        return mixed.astype(np.uint32) | (LOWER_PAIR + marked), first
+def hash_texts(strings: Sequence[str], keep_spans: bool = True) -> list[HashedText]:
+    """Splits and counts a batch. A corpus is smaller without its spans, which few callers need."""
+    tokens, token_offsets = hash_words(Texts(strings))
+    codes = np.ascontiguousarray(tokens[:, 2])
+    counted, term_offsets = count_terms(codes, token_offsets)
+    ranges = strings, pairwise(token_offsets.tolist()), pairwise(term_offsets.tolist())
+    texts = []
+    for string, (start, end), (first, last) in zip(*ranges, strict=True):
+        texts.append(HashedText(string, codes[start:end], counted[first:last]))
+        if keep_spans:
+            texts[-1].spans = tokens[start:end, :2]
+    return texts
+
+
+def counted_terms(texts: Iterable[HashedText]) -> Runs:
+    """The terms of several texts, end to end."""
+    counted = [text.counted for text in texts]
+    return np.concatenate(counted), offsets_of([*map(len, counted)])
+
+
+class KnownTerms(NamedTuple):
+    """The terms of several texts that a table holds, as `known_terms` gives them."""
+
+    terms: np.ndarray
+    offsets: np.ndarray
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Each term's row in the table."""
+        return self.terms[:, ROW].astype(np.int64)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Each term's text."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def where(self, kept: np.ndarray) -> "KnownTerms":
+        return KnownTerms(self.terms[kept], offsets_of(kept)[self.offsets])
+
+
+def known_terms_of(keys: np.ndarray, texts: Iterable[HashedText], limit: int = 2**62) -> KnownTerms:
+    """The terms of `texts` among the sorted `keys`; of a text with over `limit`, the first."""
+    return KnownTerms(*known_terms(keys, *counted_terms(texts), limit))
 
 
 class HashedTexts(Sequence[HashedText]):
@@ -109,15 +141,12 @@ class HashedTexts(Sequence[HashedText]):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, index: Any) -> Any:
-        row = int(self._rows[index])
-        text = self._cache.get(row) or HashedText(self._documents[row].text)
-        if self._keep:
-            self._cache[row] = text
-        return text
+    def __getitem__(self, index: int | np.integer) -> HashedText:  # type: ignore[override]
+        return self._hashed([int(self._rows[index])])[0]
 
     def __iter__(self) -> Iterator[HashedText]:
-        return (self[index] for index in range(len(self)))
+        for rows in batched(self._rows.tolist(), lambda _: 1, _BATCH_DOCUMENTS):
+            yield from self._hashed(rows)
 
     def subset(self, indices: np.ndarray) -> "HashedTexts":
         """The texts at `indices`, sharing this one's cache."""
@@ -125,18 +154,16 @@ class HashedTexts(Sequence[HashedText]):
         part._cache = self._cache
         return part
 
+    def _hashed(self, rows: list[int]) -> list[HashedText]:
+        cache = self._cache if self._keep else {}
+        if new := [row for row in rows if row not in cache]:
+            texts = hash_texts([self._documents[row].text for row in new], keep_spans=False)
+            cache.update(zip(new, texts, strict=True))
+        return [cache[row] for row in rows]
+
 
 def spread_sample(total: int, limit: int) -> np.ndarray:
     """At most `limit` of the indices below `total`: all, or always the same random ones."""
     if total <= limit:
         return np.arange(total)
     return np.sort(np.random.default_rng(0).choice(total, limit, replace=False))
-
-
-def look_up(table: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the sorted `table` that hold any of `keys`, and which keys those are."""
-    if not len(table):
-        return np.zeros(0, np.int64), np.zeros(len(keys), bool)
-    rows = np.minimum(table.searchsorted(keys), len(table) - 1)
-    found = table[rows] == keys
-    return rows[found], found

@@ -5,17 +5,19 @@ the few training passages on that story.
 """
 
 import math
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ...text import offsets_of
+from ...text._compiled import compiled
 from ...text._ragged import ragged_arange
+from ...text._terms import COUNT, FIRST_WORD, KEY, KIND_BITS, KIND_MASK, NUMBER, look_up
 from .._year_classes import YearClasses
 from .census import Census
-from .hashed_text import KIND_BITS, NUMBER, HashedText, look_up
+from .hashed_text import HashedText, counted_terms
 from .packing import pack, unpack
 from .protocol import Channel, MemberTask, Part, StoredParts
 from .text_member import TextMember
@@ -54,18 +56,17 @@ class PassagesMember(TextMember):
         self.classes, self.peaks = classes, peaks
         self.keys, self.postings, self.class_sizes = keys, postings.astype(np.int32), class_sizes
         self.offsets = offsets_of(lengths)
-        self._total = int(class_sizes.sum())
+        total = int(class_sizes.sum())
         whole = len(keys) == len(lengths) and self.offsets[-1] == len(postings)
-        if not whole or (len(postings) and postings.max() >= self._total):
+        if not whole or (len(postings) and postings.max() >= total):
             raise ValueError("the passage index is inconsistent")
-        self._rarity = np.log((self._total + 1) / np.maximum(lengths, 1)) * (lengths > 0)
+        rarity = np.log((total + 1) / np.maximum(lengths, 1)) * (lengths > 0)
         if peaks is not None:
-            self._rarity *= np.sqrt(peaks.reshape(len(keys)) / _PEAK_LEVELS)
-        norms = np.sqrt(np.bincount(postings, np.repeat(self._rarity**2, lengths), self._total))
+            rarity *= np.sqrt(peaks.reshape(len(keys)) / _PEAK_LEVELS)
+        norms = np.sqrt(np.bincount(postings, np.repeat(rarity**2, lengths), total))
         # Pivoted norms keep very short passages from matching everything.
-        self._norms = (norms + norms.sum() / max(self._total, 1) + 1e-9).astype(np.float32) / 2
-        self._filled = np.flatnonzero(class_sizes)
-        self._starts = offsets_of(class_sizes)[self._filled]
+        norms = (norms + norms.sum() / max(total, 1) + 1e-9).astype(np.float32) / 2
+        self._index = keys, rarity, self.offsets, self.postings, norms, offsets_of(class_sizes)
 
     @classmethod
     def train(
@@ -110,32 +111,8 @@ class PassagesMember(TextMember):
         keys, lengths = np.insert(keys, places, flat), np.insert(lengths, places, 0)
         return cls(classes, keys, lengths, postings, class_sizes, np.insert(peaks, places, 0))
 
-    def score_text(self, text: HashedText) -> np.ndarray:
-        """[C, 3]: each class's best cosine, and a soft maximum of its cosines and its logarithm."""
-        scores = np.zeros((len(self.class_sizes), len(self.channels)), np.float32)
-        words, firsts, counts = np.unique(
-            text.words >> KIND_BITS, return_index=True, return_counts=True
-        )
-        rows, found = look_up(self.keys, words)
-        if not self._rarity[rows].any():
-            return scores
-        in_lead = firsts[found] < _LEAD_WORDS
-        emphasis = (1 + np.log(counts[found])) * (1 + _LEAD_EMPHASIS * in_lead)
-        query = emphasis * self._rarity[rows]
-        query *= self._rarity[rows] / np.sqrt(query @ query)
-        lengths = self.offsets[rows + 1] - self.offsets[rows]
-        passages = self.postings[ragged_arange(self.offsets[rows], lengths)]
-        cosines = np.bincount(passages, np.repeat(query, lengths), self._total).astype(np.float32)
-        cosines /= self._norms
-        scores[self._filled, 0] = np.maximum.reduceat(cosines, self._starts)
-        # The soft maximum is a 4-norm; squaring twice is much faster than a power.
-        cosines *= cosines
-        cosines *= cosines
-        sizes = self.class_sizes[self._filled]
-        powers = np.add.reduceat(cosines, self._starts) / sizes * sizes.mean()
-        scores[self._filled, 1] = powers**0.25
-        scores[:, 2] = np.log(scores[:, 1] + _LOG_FLOOR)
-        return scores
+    def score_texts(self, texts: Sequence[HashedText]) -> np.ndarray:
+        return passage_scores(*counted_terms(texts), *self._index)
 
     def export(self) -> dict[str, Part]:
         lengths = np.diff(self.offsets)
@@ -158,6 +135,40 @@ class PassagesMember(TextMember):
         peaks = unpack(arrays["peaks"]) if "peaks" in arrays else None
         keys = unpack(arrays["keys"])
         return cls(classes, keys, lengths.astype(np.int64), postings, class_sizes, peaks)
+
+
+@compiled
+def passage_scores(
+    terms: np.ndarray,
+    offsets: np.ndarray,
+    keys: np.ndarray,
+    rarity: np.ndarray,
+    word_offsets: np.ndarray,
+    postings: np.ndarray,
+    norms: np.ndarray,
+    class_offsets: np.ndarray,
+) -> np.ndarray:
+    """`[texts, classes, 3]`: the best cosine, a soft maximum of the cosines, and its logarithm."""
+    sizes = np.diff(class_offsets)
+    scores, filled = np.zeros((len(offsets) - 1, len(sizes), 3), np.float32), np.flatnonzero(sizes)
+    for own, (start, end) in zip(scores, pairwise(offsets), strict=True):
+        words = terms[start:end][terms[start:end, KEY] & KIND_MASK <= NUMBER]
+        uncased, forms = np.unique(words[:, KEY] >> KIND_BITS, return_inverse=True)
+        rows, found = look_up(keys, uncased)
+        if not rarity[rows].any():
+            continue
+        counts = np.bincount(forms, words[:, COUNT])[found]
+        in_lead = np.bincount(forms, words[:, FIRST_WORD] < _LEAD_WORDS)[found] > 0
+        query = (1 + np.log(counts)) * (1 + _LEAD_EMPHASIS * in_lead) * rarity[rows]
+        query *= rarity[rows] / np.linalg.norm(query)
+        lengths = word_offsets[rows + 1] - word_offsets[rows]
+        passages = postings[ragged_arange(word_offsets[rows], lengths)]
+        cosines = np.bincount(passages, np.repeat(query, lengths), len(norms)) / norms
+        own[filled, 0] = np.maximum.reduceat(cosines, class_offsets[filled])
+        powers = np.add.reduceat(cosines**4, class_offsets[filled])
+        own[filled, 1] = (powers / sizes[filled] * sizes[filled].mean()) ** 0.25
+        own[:, 2] = np.log(own[:, 1] + _LOG_FLOOR)
+    return scores
 
 
 class _Postings(NamedTuple):
@@ -207,8 +218,8 @@ def _most_telling_passages(task: MemberTask, keys: np.ndarray, peaks: np.ndarray
 
 def _passages(text: HashedText) -> Iterator[np.ndarray]:
     """A text's paragraphs, the short ones joined to the next and the long ones cut."""
-    start = 0
+    start, words = 0, text.words
     for end in text.paragraph_ends():
-        if end - start >= _MIN_WORDS or start < end == len(text.words):
-            yield from np.array_split(text.words[start:end], math.ceil((end - start) / _MAX_WORDS))
+        if end - start >= _MIN_WORDS or start < end == len(words):
+            yield from np.array_split(words[start:end], math.ceil((end - start) / _MAX_WORDS))
             start = end

@@ -15,7 +15,7 @@ from .._evidence import Findings
 from .._year_classes import YearClasses
 from .census import Census
 from .excerpts import Excerpt
-from .hashed_text import HashedText, HashedTexts
+from .hashed_text import HashedText, HashedTexts, hash_texts
 from .networks import DocumentArrays, Lexicon, NetworkConfig, TrainingData
 
 Part = tuple[Mapping[str, Any], Mapping[str, Any]]
@@ -107,7 +107,7 @@ class MemberInput:
     @classmethod
     def of(cls, documents: Sequence[Document], excerpts: Sequence[Excerpt] = ()) -> "MemberInput":
         """The input for documents that have whichever layers the members need."""
-        return cls([HashedText(document.text) for document in documents], documents, excerpts)
+        return cls(hash_texts([document.text for document in documents]), documents, excerpts)
 
     def arrays(self, lexicon: Lexicon) -> DocumentArrays:
         """The documents as arrays, built once for all the networks that share `lexicon`."""

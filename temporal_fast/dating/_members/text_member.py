@@ -1,6 +1,7 @@
 """What the members that read raw text share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -16,12 +17,12 @@ class TextMember(Member):
     classes: YearClasses
 
     @abstractmethod
-    def score_text(self, text: HashedText) -> np.ndarray:
-        """`[classes, channels]`."""
+    def score_texts(self, texts: Sequence[HashedText]) -> np.ndarray:
+        """float32 `[texts, classes, channels]`."""
 
     @property
     def class_years(self) -> np.ndarray:
         return self.classes.middles
 
     def scores(self, batch: MemberInput) -> torch.Tensor:
-        return torch.from_numpy(np.array([*map(self.score_text, batch.texts)], np.float32))
+        return torch.from_numpy(self.score_texts(batch.texts))

@@ -15,7 +15,7 @@ from ...text._splitting import assign_folds
 from .._flags import Style
 from .._members.ensemble import Members
 from .._members.excerpts import read_excerpts
-from .._members.hashed_text import CACHED_DOCUMENTS, HashedText, spread_sample
+from .._members.hashed_text import CACHED_DOCUMENTS, HashedText, hash_texts, spread_sample
 from .._members.protocol import MemberInput, MemberTask
 from .._members.registry import MEMBERS
 from .._mixture.stacking import HeldOut, Scored
@@ -134,7 +134,7 @@ def _score_extracts(
     cut = list(_extracts(documents, rows[spread_sample(len(rows), max(limit, 0))]))
     if not cut:
         return []
-    texts, kept = [HashedText(text) for _, text in cut], np.array([row for row, _ in cut])
+    texts, kept = hash_texts([text for _, text in cut]), np.array([row for row, _ in cut])
     return [_score_texts(members, texts, documents, kept, num_channels)]
 
 

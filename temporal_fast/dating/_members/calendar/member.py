@@ -5,7 +5,7 @@ of text and to years added later.
 """
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -65,12 +65,13 @@ class CalendarMember(TextMember):
         weights = fit_logit(design, labels[sample], prior, _PENALTY, offsets=shares)
         return cls(classes, weights.astype(np.float16))
 
-    def score_text(self, text: HashedText) -> np.ndarray:
-        """[C, 1] log odds, all zero for a text that mentions no date."""
-        total = np.zeros(len(self.classes), np.float32)
-        for columns, values in _features(text.mentions, self.classes):
-            total += self.weights[columns] * values
-        return total[:, None]
+    def score_texts(self, texts: Sequence[HashedText]) -> np.ndarray:
+        """Log odds, all zero for a text that mentions no date."""
+        totals = np.zeros((len(texts), len(self.classes)), np.float32)
+        for total, text in zip(totals, texts, strict=True):
+            for columns, values in _features(text.mentions, self.classes):
+                total += self.weights[columns] * values
+        return totals[..., None]
 
     def export(self) -> dict[str, Part]:
         return {self.name: ({}, {"weights": self.weights})}

@@ -5,27 +5,21 @@ know that a term seen in two years was current between them. Only pairs of a ter
 occur in training have a weight, which keeps the model small and costs no accuracy.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from ....text._terms import CAPITALISED, KEY, KIND_MASK, LOWER, MARKED_PAIR, look_up
 from ..._evidence import Evidence, Findings, NewTerm
 from ..._year_classes import YearClasses
-from ..hashed_text import CAPITALISED, KIND_MASK, LOWER, MARKED_PAIR, HashedText, look_up
+from ..hashed_text import HashedText, known_terms_of
 from ..packing import pack_signed, unpack_signed
 from ..protocol import Channel, MemberInput, MemberTask, Part, StoredParts
 from ..text_member import TextMember
+from .scoring import NUM_GROUPS, SPREADS, count_factors, lexical_scores, term_parts
 from .term_table import TermTable
-from .term_weights import FittedTerms, fit_terms, term_scales, term_vector
+from .term_weights import FittedTerms, fit_terms
 
-_FAMILIES = ("words", "names", "pairs", "name-pairs")
-_FAMILY_OF_KIND = np.array([0, 1, 1, 2, 3, 3])
-_FREQUENCY_BANDS = np.array([1, 8, 100])  # upper ends, in documents
-# Counts are spread over this many neighbouring classes, and then given this pseudo-count.
-_SPREADS = ((0.0, 0.1), (1.0, 0.5), (3.0, 0.5))
-_NUM_BANDS = len(_FREQUENCY_BANDS) + 1
-_NUM_GROUPS = len(_FAMILIES) * _NUM_BANDS
-# Count evidence grows as the root of the number of terms, up to this many. The terms of a long
-# text are not independent, and it would otherwise get a certain answer.
-_SATURATION = 2000
 _LEVELS_PER_DEVIATION = 6  # Weights are saved as multiples of this fraction of their usual size.
 # A term in fewer documents may be absent from earlier years by chance.
 _DOCUMENTS_OF_A_NEW_TERM = 5
@@ -38,7 +32,7 @@ class LexicalMember(TextMember):
     name = "lexical"
     channels = (
         Channel("lexical.linear"),
-        *[Channel("lexical.counts", smoothed=True)] * (_NUM_GROUPS * len(_SPREADS)),
+        *[Channel("lexical.counts", smoothed=True)] * (NUM_GROUPS * len(SPREADS)),
     )
 
     def __init__(
@@ -56,16 +50,9 @@ class LexicalMember(TextMember):
         self.levels, self.step = levels, step
         totals = np.bincount(table.columns, table.counts, len(classes)) + 1
         self._shares = (totals / totals.sum()).astype(np.float32)
-        kernels = [classes.kernel(spread) for spread, _ in _SPREADS]
-        expected = [self._shares @ kernel for kernel in kernels]
-        self._spreading = np.concatenate(
-            [
-                kernel * mass.mean() / (mass * pseudo_count)
-                for kernel, mass, (_, pseudo_count) in zip(kernels, expected, _SPREADS, strict=True)
-            ],
-            axis=1,
-        )
-        self._spreading[self._spreading < 1e-12] = 0  # Denormal numbers are slow.
+        bins, documents = classes.bins, int(class_sizes.sum())
+        factors = count_factors(bins, self._shares)
+        self._model = table.arrays, levels, bins, self._shares, factors, documents, step
 
     @classmethod
     def train(
@@ -80,12 +67,9 @@ class LexicalMember(TextMember):
         step = deviation / _LEVELS_PER_DEVIATION or 1.0
         return cls(classes, table, np.rint(weights / step).astype(np.int32), step, class_sizes)
 
-    def score_text(self, text: HashedText) -> np.ndarray:
-        """[C, channels]: the linear model's score, then the count evidence of each kind of term."""
-        _, linear, evidence, groups = self._parts(text)
-        grouped = (groups == np.arange(_NUM_GROUPS)[:, None]).astype(np.float32) @ evidence
-        by_class = grouped.reshape(-1, len(self.classes)).T
-        return np.column_stack([linear.sum(0), by_class])
+    def score_texts(self, texts: Sequence[HashedText]) -> np.ndarray:
+        """The linear model's score, then the count evidence of each kind of term."""
+        return lexical_scores(*known_terms_of(self.table.keys, texts), *self._model)
 
     def findings(self, batch: MemberInput, sensitivity: np.ndarray | None) -> Findings:
         (text,) = batch.texts
@@ -94,10 +78,11 @@ class LexicalMember(TextMember):
 
     def _evidence(self, text: HashedText, sensitivity: np.ndarray) -> list[Evidence]:
         """The known terms with their parts of `(scores * sensitivity).sum()`, weightiest first."""
-        keys, linear, evidence, groups = self._parts(text)
-        by_group = sensitivity[:, 1:].T.reshape(_NUM_GROUPS, -1)
+        terms = known_terms_of(self.table.keys, [text]).terms
+        linear, evidence, groups = term_parts(terms, *self._model)
+        by_group = sensitivity[:, 1:].T.reshape(NUM_GROUPS, -1)
         weights = linear @ sensitivity[:, 0] + (evidence * by_group[groups]).sum(1)
-        quoted = zip(text.quotes(keys), weights.tolist(), strict=True)
+        quoted = zip(text.quotes(terms[:, KEY]), weights.tolist(), strict=True)
         found = [Evidence(*quote, weight) for quote, weight in quoted]
         return sorted(found, key=lambda item: -abs(item.weight))
 
@@ -113,19 +98,6 @@ class LexicalMember(TextMember):
         years = self.classes.firsts[firsts[newest]].tolist()
         quoted = zip(text.quotes(keys[found][newest]), years, strict=True)
         return [NewTerm(*quote, year) for quote, year in quoted]
-
-    def _parts(self, text: HashedText) -> tuple[np.ndarray, ...]:
-        """Per known term: key, linear scores [C], count evidence [spreads * C] and group."""
-        keys, occurrences = text.terms
-        rows, found = look_up(self.table.keys, keys)
-        keys = keys[found]
-        counts, levels = self.table.dense(rows, len(self.classes), self.table.counts, self.levels)
-        scales = term_scales(keys, counts, self._shares, int(self.class_sizes.sum()))
-        linear = levels * (term_vector(occurrences[found], scales) * self.step)[:, None]
-        evidence = np.log(counts @ self._spreading + 1)
-        evidence *= min(len(keys), _SATURATION) ** 0.5 / max(len(keys), 1)
-        bands = _FREQUENCY_BANDS.searchsorted(counts.sum(1))
-        return keys, linear, evidence, _FAMILY_OF_KIND[keys & KIND_MASK] * _NUM_BANDS + bands
 
     def export(self) -> dict[str, Part]:
         config = {"step": self.step, "class_sizes": self.class_sizes.tolist()}

@@ -38,16 +38,14 @@ class TermTable:
         offsets, columns = counts.indptr.astype(np.int64), counts.indices.astype(np.uint32)
         return cls(keys, offsets, columns, counts.data.astype(np.uint32))
 
+    @property
+    def arrays(self) -> list[np.ndarray]:
+        """The table as compiled ops take it."""
+        return [self.offsets, self.columns, self.counts]
+
     def dense(self, rows: np.ndarray, num_classes: int, *values: np.ndarray) -> list[np.ndarray]:
         """Each per-entry array of `values` as float32 [len(rows), classes]."""
-        starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        entries = ragged_arange(starts, lengths)
-        cells = np.repeat(np.arange(len(rows)) * num_classes, lengths) + self.columns[entries]
-        arrays = [np.zeros(len(rows) * num_classes, np.float32) for _ in values]
-        for array, value in zip(arrays, values, strict=True):
-            array[cells] = value[entries]
-        return [array.reshape(len(rows), num_classes) for array in arrays]
+        return dense_rows(self.offsets, self.columns, rows, num_classes, *values)
 
     def export(self) -> dict[str, np.ndarray]:
         """The arrays to save."""
@@ -69,6 +67,20 @@ class TermTable:
         if not whole or columns.max(initial=0) >= num_classes:
             raise ValueError("the term table is inconsistent")
         return cls(keys, offsets, columns, counts)
+
+
+def dense_rows(
+    offsets: np.ndarray, columns: np.ndarray, rows: np.ndarray, width: int, *values: np.ndarray
+) -> list[np.ndarray]:
+    """Some rows of a sparse table, as float32, with each of `values` as its entries."""
+    starts = offsets[rows]
+    lengths = offsets[rows + 1] - starts
+    entries = ragged_arange(starts, lengths)
+    cells = np.repeat(np.arange(len(rows)) * width, lengths) + columns[entries]
+    arrays = [np.zeros(len(rows) * width, np.float32) for _ in values]
+    for array, value in zip(arrays, values, strict=True):
+        array[cells] = value[entries]
+    return [array.reshape(len(rows), width) for array in arrays]
 
 
 def commonest_terms(blocks: Iterable[np.ndarray], num_classes: int) -> np.ndarray:

@@ -12,20 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....text import offsets_of
+from ....text._terms import KIND_BITS, look_up
 from ..._year_classes import YearClasses
-from ..hashed_text import CACHED_DOCUMENTS, KIND_BITS, KIND_MASK, HashedText, look_up
+from ..hashed_text import CACHED_DOCUMENTS, HashedText
 from ..protocol import MemberTask
+from .scoring import term_scales, term_vector
 from .term_table import TermTable, commonest_terms
 
 Terms = tuple[np.ndarray, np.ndarray]
 
-# The weight of a lower-case word, a capitalised one and a number, then of a pair with no, one and
-# two such marked words. Names say more about the year than other words do.
-_KIND_SCALES = np.array([1.0, 1.5, 1.5, 0.7, 1.0, 1.2], np.float32)
-# A term's spread over the classes is smoothed with this many documents of no particular year. Its
-# divergence from the usual spread raises its weight, damped by this power.
-_PSEUDO_DOCUMENTS, _DIVERGENCE_POWER = 2, 0.3
-_REPEAT_WEIGHT = 0.5  # of the logarithm of a term's count in a document
 _BLOCK_DOCUMENTS = 16_384
 _PENALTY = 0.3
 # Conjugate gradients stop when every class's residual has fallen to this fraction of its start.
@@ -44,23 +39,6 @@ class FittedTerms(NamedTuple):
     table: TermTable
     weights: np.ndarray
     class_sizes: np.ndarray
-
-
-def term_scales(
-    keys: np.ndarray, counts: np.ndarray, shares: np.ndarray, num_documents: int
-) -> np.ndarray:
-    """Inverse document frequency, raised for names and for terms that keep to a few classes."""
-    frequencies = np.maximum(counts.sum(1), 1)
-    spread = (counts + _PSEUDO_DOCUMENTS * shares) / (frequencies[:, None] + _PSEUDO_DOCUMENTS)
-    divergence = np.maximum((spread * np.log(spread / shares)).sum(1), 1e-6)
-    rarity = np.log(num_documents / frequencies) + 1
-    return divergence**_DIVERGENCE_POWER * rarity * _KIND_SCALES[keys & KIND_MASK]
-
-
-def term_vector(occurrences: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """A document's values for its terms, of unit length."""
-    values = (1 + _REPEAT_WEIGHT * np.log(occurrences)) * scales
-    return values / max(float(np.sqrt(values @ values)), 1e-12)
 
 
 def fit_terms(task: MemberTask, start: FittedTerms | None) -> FittedTerms:
@@ -213,14 +191,10 @@ def _matrices(terms: Iterable[Terms], keys: np.ndarray, total: int) -> list[Any]
 
     matrices = []
     for block in _blocks(terms):
-        distinct, inverse = np.unique(np.concatenate([k for k, _ in block]), return_inverse=True)
-        rows, known = look_up(keys, distinct)
-        columns = np.full(len(distinct), -1, np.int32)
-        columns[known] = rows
-        columns = columns[inverse]
-        found = columns >= 0
+        rows, found = look_up(keys, np.concatenate([own for own, _ in block]))
+        columns = rows.astype(np.int32)
         offsets = offsets_of(found)[offsets_of([len(k) for k, _ in block])].astype(np.int32)
-        arrays = np.concatenate([counts for _, counts in block])[found], columns[found], offsets
+        arrays = np.concatenate([counts for _, counts in block])[found], columns, offsets
         if total > CACHED_DOCUMENTS:
             arrays = _on_disk(arrays[0]), _on_disk(arrays[1]), offsets
         matrices.append(sparse.csr_matrix(arrays, shape=(len(block), len(keys))))

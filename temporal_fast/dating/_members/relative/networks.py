@@ -11,7 +11,7 @@ from .... import ops
 from ..networks.batches.tensors import NetworkBatch
 from ..networks.config import NetworkConfig
 from ..networks.network import ACGCN, OEGCN
-from .profiles import NUM_FEATURES, VIEWS
+from ..year_profiles.views import NUM_FEATURES, VIEWS
 
 # An offset's score is interpolated between these, and is that of the outermost beyond them.
 _KNOTS = (-40, -20, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 40)
@@ -97,7 +97,6 @@ class TermBatch(NamedTuple):
     Attributes:
         excerpts: Their tokens and graphs.
         features: `[terms, features]`.
-        profiles: `[terms, views, classes]`.
         in_excerpt: The terms that first occur in an excerpt.
         tokens: Their tokens there.
         owners: Each term's document.
@@ -106,7 +105,6 @@ class TermBatch(NamedTuple):
 
     excerpts: NetworkBatch
     features: Tensor
-    profiles: Tensor
     in_excerpt: Tensor
     tokens: Tensor
     owners: Tensor
@@ -128,18 +126,7 @@ class ProfileGCN(ACGCN):
         self.log_scales = torch.nn.Parameter(torch.zeros(len(VIEWS)))
 
     def forward(self, batch: TermBatch) -> Tensor:  # type: ignore[override]
-        """The log odds `[documents, classes, views]`."""
-        terms, views, _ = batch.profiles.shape
-        rows = torch.arange(terms * views, device=batch.profiles.device).view(terms, views)
-        table, weights = batch.profiles.flatten(0, 1), self.weights(batch)
-        sums = [
-            F.embedding_bag(own, table, batch.offsets, mode="sum", per_sample_weights=trust)
-            for own, trust in zip(rows.T.contiguous(), weights.T.contiguous(), strict=True)
-        ]
-        return torch.stack(sums, dim=2)
-
-    def weights(self, batch: TermBatch) -> Tensor:
-        """float32 `[terms, views]`, of bounded length in each document however long it is."""
+        """The `[terms, views]` weights, of bounded length in a document however long it is."""
         context = self._encode(batch.excerpts)
         tokens = self._drop(self.sgcn(context, batch.excerpts.syntax))
         states = self.describe(batch.features)

@@ -1,0 +1,1 @@
+"""Year profiles net of source: counts by class, over those that the sources predict."""
