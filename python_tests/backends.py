@@ -11,7 +11,13 @@ NAMESPACES = {
     "temporal_fast_cuda": "cuda",
 }
 # A fused kernel counts as those whose work it does.
-FUSED = {"attention_conv": ("source_attention", "graph_conv")}
+FUSED = {
+    "lstm_steps": ("lstm",),
+    "lstm_cell": ("lstm",),
+    "packed_lstm_steps": ("packed_lstm",),
+    "packed_lstm_cell": ("packed_lstm",),
+    "attention_conv": ("source_attention", "graph_conv"),
+}
 
 
 class KernelLog(TorchDispatchMode):

@@ -1,5 +1,7 @@
 """`precision=` and `--precision`, on every model."""
 
+import copy
+import dataclasses
 import json
 
 import numpy as np
@@ -9,8 +11,10 @@ import torch
 from python_tests.backends import KernelLog
 from python_tests.released.answers import MODELS, TEXTS
 from temporal_fast import AD3, Annotator, EventStatus, InputError, use_backend
+from temporal_fast._models.frozen_cache import FrozenCache
 from temporal_fast._models.precision import Precision
 from temporal_fast.cli import main
+from temporal_fast.ops._backends.choice import LIBRARIES
 
 pytestmark = [pytest.mark.cpp, pytest.mark.filterwarnings("ignore:.*trained on the output")]
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
@@ -59,11 +63,13 @@ def test_a_result_does_not_depend_on_its_batch(kind):
 def test_a_saved_copy_runs_as_the_shipped_model_does(kind, tmp_path):
     model = kind.from_pretrained(device="cpu")
     model.save_pretrained(tmp_path / "copy")
-    copy = kind.from_pretrained(tmp_path / "copy", device="cpu")
-    assert copy.precision == "int8" and np.array_equal(logged(copy)[0], logged(model)[0])
+    saved = kind.from_pretrained(tmp_path / "copy", device="cpu")
+    assert saved.precision == "int8" and np.array_equal(logged(saved)[0], logged(model)[0])
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("stored")])
+@pytest.mark.parametrize(
+    "name", [n for n in MODELS if n.startswith("stored") and "51bcd5b" not in n]
+)
 def test_a_model_of_the_first_release_stays_in_float32_unless_asked(name):
     kind, folder, _ = MODELS[name]
     model = kind.from_pretrained(folder, device="cpu")
@@ -85,7 +91,14 @@ def test_auto_is_float32_without_the_kernels():
         assert model.precision == "float32"
 
 
-def test_changed_weights_are_packed_again():
+def test_auto_is_float32_without_a_fast_int8_kernel(monkeypatch):
+    for formats, expected in [(("int8",), "int8"), ((), "float32")]:
+        libraries = dataclasses.replace(LIBRARIES, fast_precisions=formats)
+        monkeypatch.setattr("temporal_fast._models.precision.LIBRARIES", libraries)
+        assert Precision(lowered_on=("cpu",)).on(CPU) == expected
+
+
+def test_changed_weights_and_layers_are_packed_again():
     network, x = torch.nn.Sequential(torch.nn.Linear(128, 128, bias=False)), torch.randn(3, 128)
 
     def predict():
@@ -93,10 +106,37 @@ def test_changed_weights_are_packed_again():
             return packed(x)
 
     before = predict()
-    with torch.no_grad():
-        network[0].weight.neg_()
+    network[0].weight.data.neg_()
     assert torch.equal(predict(), -before) and before.norm() > 1
+    network[0] = copy.deepcopy(network[0])
+    network[0].weight.data.neg_()
+    assert torch.equal(predict(), before)
     assert network.training and type(network[0]) is torch.nn.Linear
+
+
+def test_a_frozen_cache_misses_no_write_and_survives_reads():
+    weight, caches = torch.nn.Parameter(torch.randn(5)), [FrozenCache(), FrozenCache()]
+    for cache in caches:
+        cache.put([weight], "value")
+    weight.detach().numpy().sum()
+    assert [cache.get([weight]) for cache in caches] == ["value", "value"]
+    weight.data[3] = 9
+    assert [cache.get([weight]) for cache in caches] == [None, None]
+
+
+def test_a_prediction_before_training_does_not_change_those_after_it():
+    def after_training(predict_first):
+        dater = AD3.from_pretrained(device="cpu")
+        if predict_first:
+            dater.predict(TEXTS[0])
+        torch.manual_seed(0)
+        parameters = list(dater.train().parameters())
+        for parameter in parameters:
+            parameter.grad = torch.randn_like(parameter)
+        torch.optim.Adam(parameters, lr=0.05, fused=True).step()
+        return numbers(dater.eval(), TEXTS[:1])[0]
+
+    assert np.array_equal(after_training(True), after_training(False))
 
 
 @each_model

@@ -103,7 +103,7 @@ def test_every_option_equals_torch_in_triton(form):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_handing_over_to_torch_changes_nothing(form, monkeypatch):
-    monkeypatch.setattr(nn.LSTM, "_prefers_torch", lambda self, input: True)
+    monkeypatch.setattr("temporal_fast.nn._lstm.prefers_torch", lambda layer, input: True)
     for layers, bias, bidirectional, _, with_state in GRID[::3]:
         options = layers, bias, form == "batch first", 0.0, bidirectional
         theirs, ours = twins(WIDTH, HIDDEN, *options)
@@ -128,11 +128,11 @@ RAGGED, EQUAL = list(range(40, 8, -1)), [25] * 32
         (RAGGED, True, 200, False, True),
         (EQUAL, False, 200, True, True),
         ([3, 2], True, 8, True, True),
-        ([3, 2], True, 8, False, False),
-        ([9, 8], True, 520, False, False),
-        ([1] * 300, False, 8, False, False),
+        ([3, 2], True, 8, False, True),
+        ([9, 8], True, 520, False, True),
+        ([1] * 300, False, 8, True, False),
         ([20], True, 8, True, False),
-        (EQUAL, False, 256, False, False),
+        (EQUAL, False, 256, True, False),
     ],
 )
 def test_auto_calls_torch_where_that_is_faster(
@@ -292,6 +292,7 @@ def test_replaced_weights_are_used():
 
 
 @pytest.mark.parametrize("form", ["padded", "packed"])
+@pytest.mark.slow
 def test_it_compiles_whole(form):
     layer = nn.LSTM(WIDTH, HIDDEN, 2, bidirectional=True)
     compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")

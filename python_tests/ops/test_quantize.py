@@ -1,18 +1,25 @@
 """`nn.quantize`: against its reference, against float32, and the promises that it keeps."""
 
 import copy
+import functools
 import io
+import pickle
 
 import pytest
 import torch
-from torch.nn.utils.rnn import pack_sequence
+from torch.nn.utils import parametrizations, prune
+from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
 from python_tests.backends import KernelLog
-from temporal_fast import nn, use_backend
-from temporal_fast._kernel_support.packing import pack_weights
-from temporal_fast.ops._backends.packed import packed_kernels
+from temporal_fast import TemporalFastWarning, nn, use_backend
+from temporal_fast._kernel_support.packing import Rounding, pack_matrix
+from temporal_fast.nn._quantized_layers import Quantized, set_rounding
+from temporal_fast.ops._backends import packed
 
-pytestmark = pytest.mark.cpp
+pytestmark = [
+    pytest.mark.cpp,
+    pytest.mark.filterwarnings("error::temporal_fast.TemporalFastWarning"),
+]
 each_precision = pytest.mark.parametrize("precision", ["int8", "bfloat16"])
 # Errors in norm, relative to the result's. The kernels' activations differ a little from the
 # reference's, which now and then rounds a state the other way.
@@ -35,6 +42,22 @@ def offsets_of(lengths):
     return torch.tensor([0, *lengths]).cumsum(0)
 
 
+def rounded(layer, precision="int8", guarded=True):
+    """As `quantize` would make it, if it were not too small."""
+    layer = copy.deepcopy(layer).requires_grad_(False)
+    set_rounding(layer, Rounding(precision, guarded))
+    return layer
+
+
+def quantize_with_reasons(model, *arguments, **options):
+    with pytest.warns(TemporalFastWarning) as caught:
+        fast = nn.quantize(model, *arguments, **options)
+    (warning,) = [item for item in caught if item.category is TemporalFastWarning]
+    assert warning.filename == __file__
+    lines = str(warning.message).splitlines()[1:]
+    return fast, {line.split()[0]: line.partition(": ")[2] for line in lines}
+
+
 def run_both(call, kernels):
     """The results of the kernels and of the reference."""
     with use_backend("native"), KernelLog() as log:
@@ -53,7 +76,7 @@ def run_both(call, kernels):
 def test_linear(precision, rows, inputs, outputs):
     layer = torch.nn.Linear(inputs, outputs, bias=outputs != 65)
     x = torch.randn(2, rows, inputs) * torch.logspace(-3, 3, rows)[:, None]
-    fast = nn.quantize(layer, precision)
+    fast = rounded(layer, precision)
     ours, expected = run_both(lambda: fast(x), {"packed_linear"})
     assert error(ours, expected) < 1e-4
     assert error(ours, layer(x)) < FROM_FLOAT32[precision]
@@ -65,7 +88,7 @@ def test_the_largest_products_do_not_overflow(sign):
     layer = torch.nn.Linear(16, len(patterns), bias=False)
     layer.weight.data = patterns.repeat(1, 2)
     x = torch.cartesian_prod(*[torch.tensor([1.0, -1.0])] * 8).repeat(1, 2)
-    fast = nn.quantize(layer)
+    fast = rounded(layer, guarded=False)
     torch.testing.assert_close(*run_both(lambda: fast(x), {"packed_linear"}))
 
 
@@ -87,11 +110,11 @@ def test_bilstm(precision, inputs, hidden):
 @each_precision
 @pytest.mark.parametrize("kind", [torch.nn.LSTM, nn.LSTM])
 @pytest.mark.parametrize("bidirectional", [False, True])
-@pytest.mark.parametrize("packed", [False, True])
-def test_lstm_with_states(precision, kind, bidirectional, packed):
-    layer = kind(12, 20, 2, bias=packed, dropout=0.5, bidirectional=bidirectional)
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_lstm_with_states(precision, kind, bidirectional, is_packed):
+    layer = kind(12, 20, 2, bias=is_packed, dropout=0.5, bidirectional=bidirectional)
     x = torch.randn(9, 3, 12)
-    if packed:
+    if is_packed:
         x = pack_sequence([x[:4, 0], x[:, 1], x[:1, 2]], enforce_sorted=False)
     # Larger than any state that an LSTM makes itself.
     state = tuple(2 * torch.randn(2, 4 if bidirectional else 2, 3, 20))
@@ -102,8 +125,8 @@ def test_lstm_with_states(precision, kind, bidirectional, packed):
         return out.data, h_n, c_n
 
     ours, expected = run_both(lambda: results(fast), {"packed_lstm"})
-    for found, rounded, exact in zip(ours, expected, results(layer.eval()), strict=True):
-        assert error(found, rounded) < FROM_REFERENCE[precision]
+    for found, plain, exact in zip(ours, expected, results(layer.eval()), strict=True):
+        assert error(found, plain) < FROM_REFERENCE[precision]
         assert error(found, exact) < FROM_FLOAT32[precision]
 
 
@@ -134,7 +157,7 @@ def test_a_sequence_does_not_depend_on_its_batch_or_the_threads(precision):
 @each_precision
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf])
 def test_a_row_that_is_not_finite_spoils_itself_alone(precision, bad):
-    fast, x = nn.quantize(torch.nn.Linear(20, 9), precision), torch.randn(3, 20)
+    fast, x = rounded(torch.nn.Linear(20, 9), precision), torch.randn(3, 20)
     x[0] = 0
     clean = fast(x)
     x[1, 17] = bad
@@ -145,7 +168,7 @@ def test_a_row_that_is_not_finite_spoils_itself_alone(precision, bad):
 
 @each_precision
 def test_empty_batches(precision):
-    assert nn.quantize(torch.nn.Linear(4, 3), precision)(torch.zeros(0, 4)).shape == (0, 3)
+    assert rounded(torch.nn.Linear(4, 3), precision)(torch.zeros(0, 4)).shape == (0, 3)
     fast = nn.quantize(nn.BiLSTM(4, 3), precision)
     assert fast(torch.zeros(0, 4), offsets_of([])).shape == (0, 6)
 
@@ -154,8 +177,8 @@ class Tagger(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.words = torch.nn.Embedding(50, 16)
-        self.lstm = torch.nn.LSTM(16, 24, batch_first=True, bidirectional=True)
-        self.head = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(48, 7))
+        self.lstm = torch.nn.LSTM(16, 64, batch_first=True, bidirectional=True)
+        self.head = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(128, 130))
 
     def forward(self, words):
         return self.head(self.lstm(self.words(words))[0])
@@ -178,27 +201,219 @@ def test_a_whole_model_is_copied_and_can_be_stored():
         assert torch.equal(fast(words), ours)
 
 
-def test_a_layer_that_remakes_its_weight_is_left_alone():
-    normalised = torch.nn.utils.spectral_norm(torch.nn.Linear(8, 8))
-    model, x = torch.nn.Sequential(normalised, torch.nn.Linear(8, 8, bias=False)), torch.randn(5, 8)
-    fast = nn.quantize(model)
-    assert type(fast[0]) is torch.nn.Linear
-    ours, _ = run_both(lambda: fast(x), {"packed_linear"})
-    assert error(ours, model.eval()(x)) < FROM_FLOAT32["int8"]
+def wide_rows(kind, rows, layer_weight):
+    """Inputs with a wide range. The weights are scaled as training on them would have left them."""
+    x = torch.randn(rows, layer_weight.shape[1])
+    scales = torch.ones(x.shape[1])
+    if kind == "one large feature":
+        x[:, 0], scales[0] = 1, 100
+    elif kind == "features on every scale":
+        scales = torch.logspace(-3, 3, len(scales))
+    elif kind == "power spectrum":
+        x = (3 * x).exp()
+    elif kind == "offset":
+        x += 50
+        layer_weight.data -= layer_weight.data.mean(1, keepdim=True)
+    elif kind == "spikes":
+        x[::3, 5] = 1e4
+    else:
+        x *= float(kind)
+    layer_weight.data /= scales
+    return x * scales
+
+
+WIDE = ["one large feature", "features on every scale", "power spectrum", "offset", "spikes"]
+
+
+@each_precision
+@pytest.mark.parametrize("kind", [*WIDE, "5", "12", "100", "1e25"])
+@pytest.mark.filterwarnings("ignore:quantize left")
+def test_inputs_with_a_wide_range_keep_the_error_bound(precision, kind):
+    linear, lstm = torch.nn.Linear(128, 128), torch.nn.LSTM(40, 64)
+    x, steps = wide_rows(kind, 60, linear.weight), wide_rows(kind, 120, lstm.weight_ih_l0)
+    steps = steps.view(40, 3, 40)
+    fast_linear, fast_lstm = rounded(linear, precision), rounded(lstm, precision)
+    for found in run_both(lambda: fast_linear(x), {"packed_linear"}):
+        assert error(found.double(), linear(x).double()) < FROM_FLOAT32[precision]
+    for found in run_both(lambda: fast_lstm(steps)[0], {"packed_lstm"}):
+        assert error(found, lstm(steps)[0]) < FROM_FLOAT32[precision]
+    assert torch.equal(fast_linear(x), torch.stack([fast_linear(row) for row in x]))
+    assert torch.equal(fast_lstm(steps)[0][:, 1], fast_lstm(steps[:, 1])[0])
+
+
+@pytest.mark.parametrize("inputs", [128, 1024])
+def test_ordinary_rows_are_not_multiplied_twice(inputs):
+    layer, x = torch.nn.Linear(inputs, 256), torch.randn(100, inputs)
+    for rows in (x, x.relu()):
+        is_rounded = (nn.quantize(layer)(rows) == rounded(layer, guarded=False)(rows)).all(1)
+        assert is_rounded.float().mean() > 0.95
+
+
+def test_an_lstm_that_amplifies_rounding_stays_out_of_int8():
+    model = torch.nn.ModuleDict({"calm": torch.nn.LSTM(8, 64), "chaotic": torch.nn.LSTM(8, 64)})
+    model.chaotic.weight_hh_l0.data *= 12
+    fast, reasons = quantize_with_reasons(model)
+    assert list(reasons) == ["chaotic"] and "amplifies" in reasons["chaotic"]
+    x = torch.randn(40, 3, 8)
+    assert error(rounded(model.chaotic)(x)[0], model.chaotic(x)[0]) > 2 * FROM_FLOAT32["int8"]
+    assert error(fast.chaotic(x)[0], model.chaotic(x)[0]) < FROM_FLOAT32["int8"]
+
+
+def test_an_infinite_input_saturates_the_gates_as_in_torch():
+    layer, x = torch.nn.LSTM(15, 7), torch.randn(3, 1, 15)
+    x[0, 0, 0] = torch.inf
+    assert error(nn.quantize(layer)(x)[0], layer(x)[0]) < FROM_FLOAT32["int8"]
+
+
+def fused_step(layer, name):
+    weight = getattr(layer, name)
+    weight.grad = torch.ones_like(weight)
+    torch.optim.SGD([weight], lr=0.05, fused=True).step()
+
+
+CHANGES = {
+    "in place": lambda layer, name: getattr(layer, name).neg_(),
+    "through data": lambda layer, name: getattr(layer, name).data.neg_(),
+    "one entry": lambda layer, name: getattr(layer, name).data.view(-1)[77:78].add_(0.1),
+    "through NumPy": lambda layer, name: getattr(layer, name).numpy().fill(0.01),
+    "new data": lambda layer, name: setattr(w := getattr(layer, name), "data", w.flip(0)),
+    "new parameter": lambda layer, name: setattr(
+        layer, name, torch.nn.Parameter(-getattr(layer, name), requires_grad=False)
+    ),
+    "fused optimiser": fused_step,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (torch.nn.Linear, "weight"),
+        (torch.nn.Linear, "bias"),
+        (torch.nn.LSTM, "weight_hh_l0"),
+        (torch.nn.LSTMCell, "weight_ih"),
+    ],
+)
+def test_changed_weights_are_never_served_stale(kind, name, shared, change):
+    fast, x = rounded(kind(16, 80)), torch.randn(4, 16)
+    if shared:
+        fast.share_memory()
+    before = fast(x)[0]
+    CHANGES[change](fast, name)
+    assert not torch.equal(fast(x)[0], before)
+    assert torch.equal(fast(x)[0], copy.deepcopy(fast)(x)[0])
+
+
+def test_unchanged_weights_are_packed_once(monkeypatch):
+    fast, x = nn.quantize(torch.nn.LSTM(4, 4)).double(), torch.randn(3, 4).double()
+    expected = fast(x)[0]
+    monkeypatch.delattr("temporal_fast._kernel_support.packing.pack_matrix")
+    pickle.dumps(fast)
+    assert torch.equal(fast(x)[0], expected)
+
+
+class Named(torch.nn.LSTM):
+    def __init__(self, width):
+        super().__init__(width, width)
+
+
+class Residual(torch.nn.LSTM):
+    def forward(self, x):
+        return x + super().forward(x)[0]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_it_says_what_it_left_and_why():
+    def linear():
+        return torch.nn.Linear(128, 128)
+
+    replaced = linear()
+    replaced.forward = torch.relu
+    left = {
+        "pruned": ("recomputed", prune.l1_unstructured(linear(), "weight", 0.5)),
+        "hooked": ("recomputed", torch.nn.utils.weight_norm(linear())),
+        "spectral": ("recomputed", torch.nn.utils.spectral_norm(linear())),
+        "normalised": ("recomputed", parametrizations.weight_norm(linear())),
+        "sparse": ("recomputed", prune.l1_unstructured(Named(128), "weight_hh_l0", 0.5)),
+        "replaced": ("replaced", replaced),
+        "residual": ("own `forward`", Residual(128, 128)),
+        "projected": ("proj_size", torch.nn.LSTM(128, 8, proj_size=2)),
+        "gru": ("no low-precision form", torch.nn.GRU(128, 8)),
+        "small": ("too small", torch.nn.Linear(128, 64)),
+    }
+    others = {
+        "words": torch.nn.Embedding(9, 128),
+        "norm": torch.nn.LayerNorm(128),
+        "last": linear(),
+    }
+    model = torch.nn.ModuleDict({name: layer for name, (_, layer) in left.items()} | others).eval()
+    fast, reasons = quantize_with_reasons(model)
+    assert list(reasons) == list(left) and isinstance(fast.last, Quantized)
+    x = torch.randn(3, 128)
+    for name, (reason, layer) in left.items():
+        assert reason in reasons[name] and not isinstance(fast[name], Quantized)
+        torch.testing.assert_close(fast[name](x), layer(x))
+
+
+def test_skip_leaves_layers_and_all_that_they_hold():
+    model = torch.nn.ModuleDict({"a": Tagger(), "b": Tagger(), "c": torch.nn.GRU(4, 4)})
+    fast = nn.quantize(model, skip=["a.lstm", "b.head", "c"])
+    names = [name for name, layer in fast.named_modules() if isinstance(layer, Quantized)]
+    assert names == ["a.head.1", "b.lstm"]
+    with pytest.raises(ValueError, match="skip names no layer of the model: 'lstm'"):
+        nn.quantize(model, skip=["lstm"])
+
+
+def test_a_subclass_with_torchs_forward_is_quantised_and_keeps_its_class():
+    layer, x = Named(32), torch.randn(5, 2, 32)
+    fast = pickle.loads(pickle.dumps(nn.quantize(layer)))
+    assert isinstance(fast, Named) and isinstance(fast, torch.nn.LSTM)
+    ours, _ = run_both(lambda: fast(x)[0], {"packed_lstm"})
+    assert error(ours, layer(x)[0]) < FROM_FLOAT32["int8"]
+
+
+@each_precision
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_a_cell_and_single_steps_give_the_bits_of_a_whole_sequence(precision, batch):
+    layer, cell = torch.nn.LSTM(20, 33), torch.nn.LSTMCell(20, 33)
+    cell.load_state_dict({name[:-3]: value for name, value in layer.state_dict().items()})
+    layer, cell = nn.quantize(layer, precision), nn.quantize(cell, precision)
+    x, state, cell_state = torch.randn(6, *batch, 20), None, None
+    for step, expected in zip(x, layer(x)[0], strict=True):
+        out, state = layer(step[None], state)
+        cell_state, plain = run_both(functools.partial(cell, step, cell_state), {"packed_lstm"})
+        assert torch.equal(out[0], expected) and torch.equal(cell_state[0], expected)
+        assert error(cell_state[1], plain[1]) < FROM_REFERENCE[precision]
+
+
+@pytest.mark.parametrize("hidden", [20, 272])
+def test_every_layout_and_number_of_threads_gives_the_same_bits(threads, hidden):
+    fast = nn.quantize(torch.nn.LSTM(9, hidden, 2, bidirectional=True))
+    sequences = [torch.randn(length, 9) for length in (3, 7, 1, *[2] * 40)]
+    alone = [fast(sequence)[0] for sequence in sequences]
+    jagged = torch.nested.nested_tensor(sequences, layout=torch.jagged)
+    for count in (1, 2, 3):
+        threads(count)
+        out = unpack_sequence(fast(pack_sequence(sequences, enforce_sorted=False))[0])
+        assert all(map(torch.equal, out, alone))
+        assert torch.equal(fast(jagged)[0].values(), torch.cat(alone))
 
 
 def test_torchs_transformer_calls_its_quantised_layers():
-    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
-    model, x = torch.nn.TransformerEncoder(layer, 2).eval(), torch.randn(2, 5, 16)
+    layer = torch.nn.TransformerEncoderLayer(128, 2, 128, batch_first=True)
+    model, x = torch.nn.TransformerEncoder(layer, 2).eval(), torch.randn(2, 5, 128)
     padding = torch.arange(5) >= torch.tensor([[3], [5]])
+    fast, reasons = quantize_with_reasons(model)
+    assert all("self_attn" in name for name in reasons)
     with torch.no_grad():
-        ours, exact = (m(x, src_key_padding_mask=padding) for m in (nn.quantize(model), model))
+        ours, exact = (m(x, src_key_padding_mask=padding) for m in (fast, model))
     # A kernel log would itself turn torch's fused path off, so the rounding is the evidence.
     assert 1e-4 < error(ours[~padding], exact[~padding]) < FROM_FLOAT32["int8"]
 
 
 def test_a_linear_layer_takes_what_torchs_does():
-    fast, x = nn.quantize(torch.nn.Linear(6, 5)), torch.randn(8, 6)
+    fast, x = rounded(torch.nn.Linear(6, 5)), torch.randn(8, 6)
     assert torch.equal(fast(x[0]), fast(x)[0])
     jagged = torch.nested.nested_tensor_from_jagged(x, offsets_of([3, 5]))
     out = fast(jagged)
@@ -208,17 +423,20 @@ def test_a_linear_layer_takes_what_torchs_does():
     assert torch.equal(exported(x.expand(2, 8, 6).reshape(4, 4, 6))[:2].flatten(0, 1), fast(x))
 
 
+@pytest.mark.slow
 def test_it_compiles_whole():
     fast, x, offsets = nn.quantize(nn.BiLSTM(6, 5)), torch.randn(7, 6), offsets_of([3, 4])
     compiled = torch.compile(fast, fullgraph=True, backend="aot_eager")
     assert torch.equal(compiled(x, offsets), fast(x, offsets))
     rows = torch.arange(7).flip(0)
     assert torch.equal(compiled(x, offsets, rows), fast(x, offsets, rows))
+    fast.weight_hh_l0.data.neg_()
+    assert torch.equal(compiled(x, offsets, rows), copy.deepcopy(fast)(x, offsets, rows))
 
 
 @pytest.mark.parametrize("backend", ["native", "reference"])
 def test_derivatives_are_refused(backend):
-    fast, x = nn.quantize(torch.nn.Linear(4, 3)), torch.randn(2, 4, requires_grad=True)
+    fast, x = rounded(torch.nn.Linear(4, 3)), torch.randn(2, 4, requires_grad=True)
     with use_backend(backend):
         with pytest.raises(RuntimeError, match="no gradient"):
             (fast(x).sum() + x.sum()).backward()
@@ -231,17 +449,26 @@ def test_what_it_lacks_is_named():
         nn.quantize(Tagger(), "int4")
     with pytest.raises(TypeError, match="got OrderedDict"):
         nn.quantize(Tagger().state_dict())
-    with pytest.raises(NotImplementedError, match="0 has `proj_size`"):
-        nn.quantize(torch.nn.Sequential(torch.nn.LSTM(4, 4, proj_size=2)))
 
 
 def test_the_kernels_check_their_arguments():
-    weights, table = pack_weights(torch.randn(2, 12, 3), "int8"), torch.randn(4, 24)
+    weights = [torch.randn(12, 3)] * 2
+    matrices, table = [pack_matrix(weights[0], Rounding("int8"))] * 2, torch.randn(4, 24)
     with pytest.raises(ValueError, match="rows holds 4"):
-        packed_kernels.packed_bilstm(table, torch.tensor([4]), offsets_of([1]), *weights)
+        packed.packed_bilstm(table, torch.tensor([4]), offsets_of([1]), weights, matrices)
     with pytest.raises(ValueError, match="offsets must end"):
-        packed_kernels.packed_bilstm(table, None, offsets_of([5]), *weights)
-    with pytest.raises(ValueError, match="panels has the wrong shape"):
-        packed_kernels.packed_bilstm(torch.randn(4, 96), None, offsets_of([4]), *weights)
-    with pytest.raises(ValueError, match="panels has the wrong shape"):
-        packed_kernels.packed_linear(torch.randn(4, 3), *weights, torch.zeros(12))
+        packed.packed_bilstm(table, None, offsets_of([5]), weights, matrices)
+    with pytest.raises(ValueError, match="weight_hh has the wrong shape"):
+        packed.packed_bilstm(torch.randn(4, 96), None, offsets_of([4]), weights, matrices)
+    with pytest.raises(ValueError, match="one tensor for each matrix"):
+        packed.packed_bilstm(table, None, offsets_of([4]), weights, matrices[:1])
+    with pytest.raises(ValueError, match="packed has the wrong shape"):
+        packed.packed_linear(torch.randn(4, 30), [torch.randn(12, 30)], matrices)
+    cell = [torch.randn(12, 24), weights[0]]
+    for sizes in ([2, 1], [1, 3], [5, -1], []):
+        with pytest.raises(ValueError, match="batch_sizes must"):
+            packed.lstm_steps(table, torch.tensor(sizes).long(), None, None, False, False, cell)
+    with pytest.raises(ValueError, match="whole layers"):
+        packed.lstm_steps(table, None, None, None, True, False, cell)
+    with pytest.raises(ValueError, match="whole cells"):
+        packed.lstm_cell(table, None, None, cell[:1])

@@ -19,6 +19,9 @@ _INVALID_ARGUMENT = "invalid argument: "
 
 any_requires_grad = torch._C._any_requires_grad
 foreach_lerp_ = torch._foreach_lerp_
+is_copy_on_write = torch._C._is_cow_tensor
+is_tracing = torch._C._is_tracing
+lazy_clone = torch._lazy_clone
 next_node_number = torch.autograd._get_sequence_nr
 
 

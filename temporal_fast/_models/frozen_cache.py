@@ -6,19 +6,20 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor
 
+from .._kernel_support.weight_cache import cache_of
+
 Value = TypeVar("Value")
 
 
 class FrozenCache(torch.nn.Module, Generic[Value]):
     """Make it an attribute of the network. It adds nothing to the state dict.
 
-    The value is dropped when the network starts training, and when a weight is moved, cast, loaded
-    or written to in place. Only a write through `.data` goes unseen.
+    The value is dropped when the network starts training, and when a weight changes in any way.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self._entry: tuple[Value, list[tuple[int, int]], list[Tensor]] | None = None
+        self._entry: tuple[Value, list[object]] | None = None
 
     def get(self, weights: Iterable[Tensor]) -> Value | None:
         """What was `put` for these weights, unless they have changed since."""
@@ -30,9 +31,7 @@ class FrozenCache(torch.nn.Module, Generic[Value]):
 
     def put(self, weights: Iterable[Tensor], value: Value) -> Value:
         """Keeps and returns `value`, which was worked out from `weights`."""
-        # Holding the storage keeps its address from being given to a new weight.
-        held = [weight.detach() for weight in weights]
-        self._entry = value, _stamps(held), held
+        self._entry = value, _stamps(weights)
         return value
 
     def clear(self) -> None:
@@ -44,6 +43,15 @@ class FrozenCache(torch.nn.Module, Generic[Value]):
         return super().train(mode)
 
 
-def _stamps(weights: Iterable[Tensor]) -> list[tuple[int, int]]:
-    """Each weight's address and its count of writes, which inference tensors do not keep."""
-    return [(w.data_ptr(), 0 if w.is_inference() else w._version) for w in weights]
+def _stamps(weights: Iterable[Tensor]) -> list[object]:
+    """Objects that stay equal for as long as the weights do."""
+    stamps: list[object] = []
+    norms = []
+    for weight in weights:
+        if weight.is_cpu:
+            stamps.append(cache_of(weight).setdefault("stamp", object()))
+        else:
+            # The count of writes misses those through `.data` and those of fused optimisers.
+            stamps.append((weight.data_ptr(), 0 if weight.is_inference() else weight._version))
+            norms.append(torch.linalg.vector_norm(weight.detach(), dtype=torch.float32))
+    return [*stamps, torch.stack(norms).tolist()] if norms else stamps

@@ -4,17 +4,18 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import torch
 from torch.nn import Module
+from torch.nn.utils import parametrize
 
 from .. import nn
 from .._errors import InputError
-from .._kernel_support.packing import PACKED_PRECISIONS
-from ..ops._backends.choice import choose
-from .frozen_cache import FrozenCache
+from .._kernel_support.packing import PACKED_PRECISIONS, Rounding
+from ..nn._quantized_layers import set_rounding
+from ..ops._backends.choice import LIBRARIES, choose
 from .settings import standard_settings
 
 Network = TypeVar("Network", bound=Module)
@@ -22,7 +23,7 @@ Network = TypeVar("Network", bound=Module)
 AUTO, FLOAT32 = "auto", "float32"
 # Smaller layers are output heads, which take little time and lose the most by rounding.
 _FEWEST_WEIGHTS = 8192
-_COPIES: WeakKeyDictionary[Module, dict[str, FrozenCache]] = WeakKeyDictionary()
+_COPIES: WeakKeyDictionary[Module, dict[str, tuple[list[Module], Module]]] = WeakKeyDictionary()
 
 
 def working_precisions(device: torch.device) -> tuple[str, ...]:
@@ -61,7 +62,8 @@ class Precision:
             return FLOAT32
         if device.type == "cuda":
             return "float16"
-        return "int8" if choose("bilstm", device) == "cpp" else FLOAT32
+        is_fast = "int8" in LIBRARIES.fast_precisions and choose("bilstm", device) == "cpp"
+        return "int8" if is_fast else FLOAT32
 
     @property
     def for_annotator(self) -> str:
@@ -99,19 +101,22 @@ def _evaluating(network: Module) -> Iterator[None]:
 
 
 def _packed(network: Network, name: str) -> Network:
-    """The network's copy in `name`, which is made again once its weights have changed."""
-    cache = _COPIES.setdefault(network, {}).setdefault(name, FrozenCache())
-    weights = [*network.parameters(), *network.buffers()]
-    packed = cache.get(weights)
-    return cache.put(weights, _with_packed_layers(network, name)) if packed is None else packed
+    """The network's copy in `name`, which is made again if a layer has been replaced."""
+    copies, layers = _COPIES.setdefault(network, {}), [*network.modules()][1:]
+    if name not in copies or copies[name][0] != layers:
+        copies[name] = layers, _with_packed_layers(network, name)
+    return cast(Network, copies[name][1])
 
 
 def _with_packed_layers(module: Network, name: str) -> Network:
-    """A shallow copy, which shares the embeddings and every other layer that stays as it is."""
-    is_large = isinstance(module, torch.nn.Linear) and module.weight.numel() >= _FEWEST_WEIGHTS
-    if is_large or isinstance(module, nn.BiLSTM):
-        return nn.quantize(module, name)
+    """A shallow copy. It shares every parameter, so it follows any change to them."""
+    if parametrize.is_parametrized(module):
+        return module
     result = copy.copy(module)
+    is_large = type(module) is torch.nn.Linear and module.weight.numel() >= _FEWEST_WEIGHTS
+    if is_large or type(module) is nn.BiLSTM:
+        # These layers read embeddings and states, and their scores were measured without a guard.
+        set_rounding(result, Rounding(name, guarded=False))
     result._modules = {
         key: None if child is None else _with_packed_layers(child, name)
         for key, child in module._modules.items()

@@ -7,11 +7,11 @@ from torch.nn.functional import linear
 
 from .. import ops
 from .._kernel_support.checks import check_shape, floats, without_autocast
-from ..ops._backends.cpu_autocast import rounds_products
+from ..ops._backends.cpu_autocast import torch_rounds_products
 
 
 class BiLSTM(torch.nn.Module):
-    """Equal to a one-layer `torch.nn.LSTM(bidirectional=True)` on packed input.
+    """This layer equals a one-layer `torch.nn.LSTM(bidirectional=True)` on packed input.
 
     The two have the same parameters, so each loads the other's state dict.
     """
@@ -42,7 +42,7 @@ class BiLSTM(torch.nn.Module):
         check_shape("x", x, "T", self.input_size)
         weight, bias, x = self._projection(x)
         weight, bias = weight.flatten(0, 1), bias.flatten()
-        if rounds_products(x.device):
+        if torch_rounds_products(x.device):
             return linear(x, weight, bias)
         with without_autocast(x.device):
             return linear(x, weight, bias)

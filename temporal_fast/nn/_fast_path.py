@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import Module
 
-from .._kernel_support.checks import in_transform
-from ..ops._backends.autograd import in_forward_mode
+from .._kernel_support.torch_compat import in_forward_mode, in_transform
 
 
 class FastPath(NamedTuple):
@@ -68,6 +67,11 @@ def install(layer: Module, fast: Callable[..., Any]) -> None:
     layer.forward = FastForward(layer, fast)
     # DataParallel copies a layer's attributes, which would leave a replica calling this layer.
     layer._replicate_for_data_parallel = _Replicate(layer)  # type: ignore[method-assign]
+
+
+def uninstall(layer: Module) -> None:
+    if is_accelerated(layer):
+        del layer.forward, layer._replicate_for_data_parallel
 
 
 def is_accelerated(layer: object) -> bool:

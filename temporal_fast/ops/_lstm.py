@@ -21,7 +21,7 @@ from . import _trials
 from ._backends import torch_lstm
 from ._backends.choice import choose, kernels
 from ._backends.cpu_autocast import rounds_products
-from ._backends.first_use import vetted
+from ._backends.first_use import verified
 from ._backends.torch_lstm import Rival
 
 
@@ -49,7 +49,7 @@ def bilstm(table: Tensor, offsets: Tensor, weight_hh: Tensor, rows: Tensor | Non
     table, weight_hh = floats(implementation, {"table": table, "weight_hh": weight_hh})
     if torch_lstm.is_preferred(implementation, table.dtype, hidden, Rival.PADDED):
         implementation = "reference"
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.bilstm,
         table,
@@ -137,7 +137,7 @@ def lstm(
     rival = Rival.PACKED if has_state else Rival.PADDED
     if torch_lstm.is_preferred(implementation, x.dtype, weight_hh.shape[2], rival):
         implementation = "reference"
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.lstm,
         x,

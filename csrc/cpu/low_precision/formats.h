@@ -6,8 +6,13 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <utility>
 
 #include "../simd.h"
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
 
 namespace temporal_fast::low_precision {
 
@@ -56,35 +61,66 @@ TF_INLINE Words add_halves(Halves halves) {
 #endif
 }
 
+// The integer nearest to x * factor, plus `offset`, in the low byte of each lane. The product is
+// not rounded first, so that processors with and without a fused multiply-add agree.
+TF_INLINE Words scale_to_bytes(Floats x, float factor, int offset) {
+  // Adding 1.5 * 2^23 rounds a float to an integer, which lands in the low bits.
+  [[maybe_unused]] const Floats rounder = splat(12582912.0f + offset);
+#if defined(__AVX512F__)
+  return (Words)_mm512_fmadd_ps(x, splat(factor), rounder);
+#elif defined(__AVX2__)
+  return (Words)_mm256_fmadd_ps(x, splat(factor), rounder);
+#elif defined(__aarch64__)
+  return (Words)vfmaq_n_f32(rounder, x, factor);
+#else
+  Words bytes;
+  for (int lane = 0; lane < kWordLanes; ++lane) {
+    bytes[lane] = std::bit_cast<uint64_t>(double(x[lane]) * factor + (0x1.8p52 + offset));
+  }
+  return bytes;
+#endif
+}
+
+// Each round compares lanes that lie `kApart`.
+template <int kApart = kWordLanes / 2, size_t... kLane>
+TF_INLINE uint32_t largest_lane(Words words, std::index_sequence<kLane...> lanes) {
+  const Words other{words[kLane ^ kApart]...};
+  words = words > other ? words : other;
+  if constexpr (kApart > 1) return largest_lane<kApart / 2>(words, lanes);
+  return words[0];
+}
+
+// Writes whole vectors. Returns the row's scale, which is NaN if the row holds one.
+template <int kOffset>
+float encode_bytes(const float* row, int64_t size, uint32_t* words) {
+  constexpr float kSmallestRange = 1e-30f;
+  constexpr uint32_t kAllButSign = 0x7fffffff;
+  // As integers, magnitudes keep their order and NaN is the largest.
+  Words largest = splat(std::bit_cast<uint32_t>(kSmallestRange));
+  for_each_vector<float>(size, [&](int64_t i, auto lanes) {
+    const Words magnitude = (Words)lanes.load(row + i) & kAllButSign;
+    largest = magnitude > largest ? magnitude : largest;
+  });
+  const float range =
+      std::bit_cast<float>(largest_lane(largest, std::make_index_sequence<kWordLanes>()));
+  const float factor = 127.0f / range;
+  for_each_vector<float>(size, [&](int64_t i, auto lanes) {
+    store_narrowed(reinterpret_cast<uint8_t*>(words) + i,
+                   scale_to_bytes(lanes.load(row + i), factor, kOffset));
+  });
+  return range / 127.0f;
+}
+
 // Inputs lie in [-127, 127] and are stored plus 128, as x86 multiplies unsigned by signed bytes.
 // Weights are scaled so that the four products that two words add in 16 bits cannot overflow.
 // Every processor then gets the same integers.
 struct Int8 {
   using Sum = Words;
   static constexpr int64_t kPerWord = 4;
-  static constexpr int kRows = kVectorBytes == 64 ? 4 : 3, kWords = 2;
+  static constexpr int kRows = kVectorBytes == 64 ? 4 : 3, kWords = 2, kOffset = 128;
+  static constexpr auto encode = encode_bytes<kOffset>;
 
-  // Writes whole vectors. Returns the row's scale, which is NaN if the row holds one.
-  static float encode(const float* row, int64_t size, uint32_t* words) {
-    constexpr float kSmallestRange = 1e-30f;
-    constexpr uint32_t kAllButSign = 0x7fffffff;
-    // As integers, magnitudes keep their order and NaN is the largest.
-    Words largest = splat(std::bit_cast<uint32_t>(kSmallestRange));
-    for_each_vector<float>(size, [&](int64_t i, auto lanes) {
-      const Words magnitude = (Words)lanes.load(row + i) & kAllButSign;
-      largest = magnitude > largest ? magnitude : largest;
-    });
-    uint32_t bits = 0;
-    for (int lane = 0; lane < kWordLanes; ++lane) bits = std::max(bits, uint32_t(largest[lane]));
-    const float range = std::bit_cast<float>(bits), factor = 127.0f / range;
-    // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits.
-    constexpr float kRounder = 12582912.0f + 128.0f;
-    for_each_vector<float>(size, [&](int64_t i, auto lanes) {
-      const Floats rounded = lanes.load(row + i) * factor + kRounder;
-      store_narrowed(reinterpret_cast<uint8_t*>(words) + i, (Words)rounded);
-    });
-    return range / 127.0f;
-  }
+  static Floats nearest(Floats x) { return (x + 12582912.0f) - 12582912.0f; }
 
   static Words add_products(Words sum, const Words (&inputs)[2], const Words (&weights)[2]) {
     return sum + add_halves(add_pairs(inputs[0], weights[0]) + add_pairs(inputs[1], weights[1]));
@@ -96,7 +132,7 @@ struct Int8 {
 struct BFloat16 {
   using Sum = Floats;
   static constexpr int64_t kPerWord = 2;
-  static constexpr int kRows = kVectorBytes == 64 ? 4 : 3, kWords = 1;
+  static constexpr int kRows = kVectorBytes == 64 ? 4 : 3, kWords = 1, kOffset = 0;
 
   // To the nearest, ties to even, in the low half of each word.
   static TF_INLINE Words round(Floats values) {
@@ -104,6 +140,8 @@ struct BFloat16 {
     const Words bits = (Words)values, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
     return values == values ? rounded : splat(kNaN);
   }
+
+  static Floats nearest(Floats x) { return (Floats)(round(x) << 16); }
 
   // Writes whole vectors.
   static float encode(const float* row, int64_t size, uint32_t* words) {
@@ -142,6 +180,23 @@ struct NativeInt8 : Int8 {
 
   static Words add_products(Words sum, const Words (&inputs)[1], const Words (&weights)[1]) {
     asm(TF_INT8_INSTRUCTION " %2, %1, %0" : "+v"(sum) : "v"(inputs[0]), "v"(weights[0]));
+    return sum;
+  }
+};
+#elif defined(__aarch64__)
+#ifdef __ARM_FEATURE_DOTPROD
+#define TF_INT8_INSTRUCTION "sdot"
+#else
+#define TF_INT8_INSTRUCTION ".arch armv8.2-a+dotprod\n\tsdot"
+#endif
+
+// Arm multiplies signed by signed bytes, so its inputs need no offset, and the sums are the same.
+struct NativeInt8 : Int8 {
+  static constexpr int kRows = 5, kWords = 1, kOffset = 0;
+  static constexpr auto encode = encode_bytes<kOffset>;
+
+  static Words add_products(Words sum, const Words (&inputs)[1], const Words (&weights)[1]) {
+    asm(TF_INT8_INSTRUCTION " %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(inputs[0]), "w"(weights[0]));
     return sum;
   }
 };

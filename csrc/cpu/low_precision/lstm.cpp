@@ -1,11 +1,10 @@
 // An LSTM's forward pass on packed weights. Products are rounded; gates and states are float32.
-#include "../lstm.h"
-
 #include "matrix.h"
 
 namespace temporal_fast::low_precision {
 namespace {
 
+using recurrence::CellParameters;
 using recurrence::kCell;
 using recurrence::kHidden;
 using recurrence::kSequencesTogether;
@@ -36,17 +35,27 @@ TF_INLINE Floats rough_tanh(Floats x) {
 
 TF_INLINE Floats rough_sigmoid(Floats x) { return 0.5f * rough_tanh(0.5f * x) + 0.5f; }
 
-void step_cell(const float* gates, float* cell, float* out, int64_t hidden) {
-  for_each_vector<float>(hidden, [&](int64_t j, auto lanes) {
-    const auto gate = [&](int index) { return lanes.load(gates + index * hidden + j); };
-    const Floats kept = rough_sigmoid(gate(1)) * lanes.load(cell + j);
-    lanes.store(cell + j, kept + rough_sigmoid(gate(0)) * rough_tanh(gate(2)));
-  });
-  for_each_vector<float>(hidden, [&](int64_t j, auto lanes) {
-    const Floats opening = rough_sigmoid(lanes.load(gates + 3 * hidden + j));
-    lanes.store(out + j, opening * rough_tanh(lanes.load(cell + j)));
-  });
-}
+class GateMultiplier : public Multiplier {
+ public:
+  GateMultiplier(const PackedWeights& weights, int64_t most_rows, bool shares = false)
+      : Multiplier(weights, most_rows, shares, kSaturation) {}
+
+  static void step_cell(const float* gates, float* cell, float* out, int64_t hidden) {
+    for_each_vector<float>(hidden, [&](int64_t j, auto lanes) {
+      const auto gate = [&](int index) { return lanes.load(gates + index * hidden + j); };
+      const Floats kept = rough_sigmoid(gate(1)) * lanes.load(cell + j);
+      lanes.store(cell + j, kept + rough_sigmoid(gate(0)) * rough_tanh(gate(2)));
+    });
+    for_each_vector<float>(hidden, [&](int64_t j, auto lanes) {
+      const Floats opening = rough_sigmoid(lanes.load(gates + 3 * hidden + j));
+      lanes.store(out + j, opening * rough_tanh(lanes.load(cell + j)));
+    });
+  }
+
+ private:
+  // Large gates saturate, so they do not excuse a large error in the others.
+  static constexpr float kSaturation = 2;
+};
 
 struct States {
   const float* initial;  // null for zeros
@@ -58,7 +67,7 @@ template <typename Inputs>
 void run_task(const Schedule& lstm, int64_t direction, int64_t group, const PackedWeights& weights,
               const States& states, Inputs&& inputs) {
   const int64_t hidden = lstm.hidden, lanes = std::min(kSequencesTogether, lstm.offsets.count);
-  Multiplier recurrent(weights, direction, lanes);
+  GateMultiplier recurrent(weights, lanes);
   const RowBuffer<float> gates(lanes, 4 * hidden), cells(lanes, hidden), zeros(1, hidden);
   const float* previous[kSequencesTogether];
 
@@ -80,7 +89,7 @@ void run_task(const Schedule& lstm, int64_t direction, int64_t group, const Pack
       for (int64_t lane = 0; lane < running; ++lane) {
         float* out = states.out + lstm.at(batch.token(lane, step), direction, hidden);
         prefetch(out, hidden);
-        step_cell(gates[lane], cells[lane], out, hidden);
+        GateMultiplier::step_cell(gates[lane], cells[lane], out, hidden);
         previous[lane] = out;
       }
     }
@@ -94,12 +103,12 @@ void run_task(const Schedule& lstm, int64_t direction, int64_t group, const Pack
 // Projects the tokens of several steps at once, so that they share a pass over the weights.
 class Projector {
  public:
-  Projector(const Schedule& lstm, int64_t direction, const Input<float>& x,
-            const PackedWeights& weights, const float* biases)
+  Projector(const Schedule& lstm, const Input<float>& x, const PackedWeights& weights,
+            const float* bias)
       : x_(x.data),
         width_(x.size(1)),
-        bias_(biases + direction * 4 * lstm.hidden),
-        multiplier_(weights, direction, kTokensProjected),
+        bias_(bias),
+        multiplier_(weights, std::min(kTokensProjected, lstm.tokens)),
         gates_(std::min(kTokensProjected, lstm.tokens), 4 * lstm.hidden) {}
 
   const float* const* operator()(const Lockstep& batch, int64_t step) {
@@ -127,40 +136,45 @@ class Projector {
   const float* x_;
   const int64_t width_;
   const float* bias_;
-  Multiplier multiplier_;
+  GateMultiplier multiplier_;
   const RowBuffer<float> gates_;
   int64_t stop_ = 0, used_ = 0;
 };
 
-std::tuple<Tensor, Tensor> packed_lstm(Tensor x_tensor, Tensor offsets, Tensor input_panels,
-                                       Tensor input_scales, Tensor input_starts, Tensor bias_tensor,
-                                       Tensor panels, Tensor scales, Tensor starts,
-                                       MaybeTensor initial_tensor) {
-  const Input<float> x("x", x_tensor, {kAny, kAny}), bias("bias", bias_tensor, {kAny, kAny});
-  const int64_t directions = bias.size(0), hidden = bias.size(1) / 4;
-  require((directions == 1 || directions == 2) && bias.size(1) == 4 * hidden, "bias",
-          "must have shape [D, 4H], with one or two directions");
-  const PackedWeights projection(input_panels, input_scales, input_starts, directions, x.size(1),
-                                 4 * hidden),
-      weights(panels, scales, starts, directions, hidden, 4 * hidden);
+// One layer, in as many directions as `parameters` have cells.
+std::tuple<Tensor, Tensor> packed_lstm(Tensor x_tensor, Tensor offsets, MaybeTensor initial_tensor,
+                                       std::vector<Tensor> parameters, std::vector<Tensor> packed) {
+  const Input<float> x("x", x_tensor, {kAny, kAny});
+  const int64_t directions = CellParameters::count(parameters), hidden = parameters[1].size(1);
+  std::vector<CellParameters> cells;
+  std::vector<PackedWeights> weights;
+  for (int64_t direction = 0; direction < directions; ++direction) {
+    const CellParameters& cell = cells.emplace_back(parameters, direction, x.size(1), hidden);
+    weights.emplace_back(cell.weight_ih, packed, 2 * direction);
+    weights.emplace_back(cell.weight_hh, packed, 2 * direction + 1);
+  }
   const Schedule lstm(std::nullopt, x.size(0), offsets, directions, hidden, x.size(1));
   const Input<float> initial("initial", initial_tensor,
                              {2, directions, lstm.offsets.count, hidden});
   const Output<float> out({lstm.tokens, directions * hidden}),
       final_state({2, directions, lstm.offsets.count, hidden});
   lstm.for_each_task([&](int64_t direction, int64_t group) {
-    run_task(lstm, direction, group, weights, {initial.data, out.data, final_state.data},
-             Projector(lstm, direction, x, projection, bias.data));
+    run_task(lstm, direction, group, weights[2 * direction + 1],
+             {initial.data, out.data, final_state.data},
+             Projector(lstm, x, weights[2 * direction], cells[direction].bias.data()));
   });
   return {out.tensor, final_state.tensor};
 }
 
-Tensor packed_bilstm(Tensor table_tensor, MaybeTensor rows, Tensor offsets, Tensor panels,
-                     Tensor scales, Tensor starts) {
+Tensor packed_bilstm(Tensor table_tensor, MaybeTensor rows, Tensor offsets,
+                     std::vector<Tensor> parameters, std::vector<Tensor> packed) {
   const Input<float> table("table", table_tensor, {kAny, kAny});
   const int64_t hidden = table.size(1) / 8;
   require(table.size(1) == 8 * hidden, "table", "must have 8H columns");
-  const PackedWeights weights(panels, scales, starts, 2, hidden, 4 * hidden);
+  require(parameters.size() == 2, "parameters", "must be the two recurrent weights");
+  const Input<float> forwards("weight_hh", parameters[0], {4 * hidden, hidden}),
+      backwards("weight_hh", parameters[1], {4 * hidden, hidden});
+  const PackedWeights weights[] = {{forwards, packed, 0}, {backwards, packed, 1}};
   const Schedule lstm(rows, table.size(0), offsets, 2, hidden);
   const Output<float> out({lstm.tokens, 2 * hidden});
   lstm.for_each_task([&](int64_t direction, int64_t group) {
@@ -174,9 +188,30 @@ Tensor packed_bilstm(Tensor table_tensor, MaybeTensor rows, Tensor offsets, Tens
       }
       return found;
     };
-    run_task(lstm, direction, group, weights, {nullptr, out.data, nullptr}, look_up);
+    run_task(lstm, direction, group, weights[direction], {nullptr, out.data, nullptr}, look_up);
   });
   return out.tensor;
+}
+
+auto weights_in(const std::vector<Tensor>& packed) {
+  return [&](int64_t index, const Input<float>& matrix) {
+    return PackedWeights(matrix, packed, index);
+  };
+}
+
+std::tuple<Tensor, Tensor, Tensor> packed_lstm_steps(Tensor x, MaybeTensor batch_sizes,
+                                                     MaybeTensor h_0, MaybeTensor c_0,
+                                                     bool bidirectional, bool batch_first,
+                                                     std::vector<Tensor> parameters,
+                                                     std::vector<Tensor> packed) {
+  return recurrence::run_layers<GateMultiplier>(x, batch_sizes, h_0, c_0, bidirectional,
+                                                batch_first, parameters, weights_in(packed));
+}
+
+std::tuple<Tensor, Tensor> packed_lstm_cell(Tensor x, MaybeTensor h_0, MaybeTensor c_0,
+                                            std::vector<Tensor> parameters,
+                                            std::vector<Tensor> packed) {
+  return recurrence::run_cell<GateMultiplier>(x, h_0, c_0, parameters, weights_in(packed));
 }
 
 }  // namespace
@@ -184,6 +219,8 @@ Tensor packed_bilstm(Tensor table_tensor, MaybeTensor rows, Tensor offsets, Tens
 STABLE_TORCH_LIBRARY_IMPL(temporal_fast, CPU, library) {
   library.impl("packed_lstm", TORCH_BOX(&packed_lstm));
   library.impl("packed_bilstm", TORCH_BOX(&packed_bilstm));
+  library.impl("packed_lstm_steps", TORCH_BOX(&packed_lstm_steps));
+  library.impl("packed_lstm_cell", TORCH_BOX(&packed_lstm_cell));
 }
 
 }  // namespace temporal_fast::low_precision

@@ -1,213 +1,119 @@
-// Products of float32 rows with weights that were packed once. A row is scaled and summed alone
-// and in one order, so its result does not depend on the rows beside it.
+// Packed weights as the kernels receive them, and products of float32 rows with them.
 #pragma once
 
-#include "../parallel.h"
-#include "formats.h"
+#include "../lstm_steps.h"
+#include "products.h"
 
 namespace temporal_fast::low_precision {
 
-// Weights lie in panels of 16 columns by an even number of words, and a tile takes up to four.
-// The layout is the same on every processor; `_kernel_support/packing.py` makes it.
-constexpr int64_t kPanel = 16, kPadding = 64;
-constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;
-constexpr int64_t kTileColumns = kTileVectors * kWordLanes;
 // Beyond this many inputs, a sum of int8 products could pass 2^31.
 constexpr int64_t kMostInputs = 1 << 18;
 
-struct Weights {
-  const uint32_t* panels;
-  const float* scales;     // by column
-  const uint32_t* starts;  // by column: a sum's first value, which cancels the inputs' offset
-  int64_t words, columns;
-};
-
-// out[r] = addends[r] + row r times the weights.
-struct Product {
-  const uint32_t* inputs;
-  int64_t stride;
-  const float* scales;
-  const float* const* addends;
-  float* const* out;
-  int64_t rows;
-};
-
-template <typename Format, int kRows>
-void multiply_tile(const Weights& weights, const Product& product, int64_t row, int64_t column) {
-  using Sum = typename Format::Sum;
-  const AllLanes all;
-  Sum sums[kRows][kTileVectors];
-  const uint32_t* columns[kTileVectors];
-  TF_UNROLL
-  for (int v = 0; v < kTileVectors; ++v) {
-    const int64_t at = column + v * kWordLanes;
-    columns[v] = weights.panels + at / kPanel * kPanel * weights.words + at % kPanel;
-    TF_UNROLL
-    for (int r = 0; r < kRows; ++r) sums[r][v] = (Sum)all.load(weights.starts + at);
-  }
-  const uint32_t* inputs = product.inputs + row * product.stride;
-  for (int64_t word = 0; word < weights.words; word += Format::kWords) {
-    Words loaded[kTileVectors][Format::kWords];
-    TF_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) {
-      TF_UNROLL
-      for (int w = 0; w < Format::kWords; ++w) {
-        loaded[v][w] = all.load(columns[v] + (word + w) * kPanel);
-      }
-    }
-    TF_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      Words repeated[Format::kWords];
-      TF_UNROLL
-      for (int w = 0; w < Format::kWords; ++w) {
-        uint32_t input;
-        std::memcpy(&input, inputs + r * product.stride + word + w, sizeof input);
-        repeated[w] = splat(input);
-      }
-      TF_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) {
-        sums[r][v] = Format::add_products(sums[r][v], repeated, loaded[v]);
-      }
-    }
-  }
-  // Through memory, so that the loop above keeps its sums in registers.
-  Floats results[kRows][kTileVectors];
-  TF_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    TF_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) {
-      results[r][v] = Format::to_floats(sums[r][v]) * product.scales[row + r];
-    }
-  }
-  const int64_t width = std::min(kTileColumns, weights.columns - column);
-  const float* scales = weights.scales + column;
-  for (int r = 0; r < kRows; ++r) {
-    const float* addend = product.addends[row + r] + column;
-    float* out = product.out[row + r] + column;
-    for_each_vector<float>(width, [&](int64_t i, auto lanes) {
-      const Floats result = results[r][i / kWordLanes];
-      lanes.store(out + i, result * all.load(scales + i) + lanes.load(addend + i));
-    });
-  }
-}
-
-// Takes as many tiles of kRows as fit from `row` on, and the rest in a smaller one.
-template <typename Format, int kRows>
-void multiply_columns(const Weights& weights, const Product& product, int64_t row, int64_t column) {
-  for (; row + kRows <= product.rows; row += kRows) {
-    multiply_tile<Format, kRows>(weights, product, row, column);
-  }
-  if constexpr (kRows > 1) multiply_columns<Format, kRows - 1>(weights, product, row, column);
-}
-
-// Columns are the outer loop, so that a tile's weights stay in the first cache for all rows.
-template <typename Format>
-[[gnu::flatten]] void multiply_in(const Weights& weights, const Product& product) {
-  for (int64_t column = 0; column < weights.columns; column += kTileColumns) {
-    multiply_columns<Format, Format::kRows>(weights, product, 0, column);
-  }
-}
-
-// A format's functions, in the fastest form that this processor runs.
-struct Arithmetic {
-  static Arithmetic int8() {
-    Arithmetic arithmetic{Int8::kPerWord, Int8::encode, multiply_in<Int8>};
-#ifdef TF_INT8_FEATURE
-    if (__builtin_cpu_supports(TF_INT8_FEATURE)) arithmetic.multiply = multiply_in<NativeInt8>;
-#endif
-    return arithmetic;
-  }
-  static Arithmetic bfloat16() {
-    Arithmetic arithmetic{BFloat16::kPerWord, BFloat16::encode, multiply_in<BFloat16>};
-#ifdef TF_BFLOAT16_FEATURE
-    if (__builtin_cpu_supports(TF_BFLOAT16_FEATURE)) {
-      arithmetic.multiply = multiply_in<NativeBFloat16>;
-    }
-#endif
-    return arithmetic;
-  }
-
-  int64_t per_word;
-  float (*encode)(const float* row, int64_t size, uint32_t* words);
-  void (*multiply)(const Weights&, const Product&);
-};
-
-inline int64_t round_up(int64_t count, int64_t step) { return (count + step - 1) / step * step; }
-
-// The checked tensors of `count` matrices that map `inputs` values to `columns`.
-class PackedWeights {
- public:
-  PackedWeights(const Tensor& panels, const Tensor& scales, const Tensor& starts, int64_t count,
-                int64_t inputs, int64_t columns)
-      : inputs(inputs),
-        columns(columns),
-        arithmetic(is_int8(panels) ? Arithmetic::int8() : Arithmetic::bfloat16()),
-        words_(round_up(inputs, 2 * arithmetic.per_word) / arithmetic.per_word),
-        padded_(round_up(columns, kPadding)),
-        panels_(checked("panels", panels, is_int8(panels) ? ScalarType::Char : ScalarType::Short,
-                        {count, padded_ / kPanel, words_, kPanel, arithmetic.per_word})),
-        scales_("scales", scales, {count, padded_}),
-        starts_(checked("starts", starts, ScalarType::Int, {count, padded_})) {
+// A float32 matrix, [columns, inputs], and the tensor that it was packed into. That holds the
+// panels, the scales, the starts and, if it is guarded, the two vectors of `expected_error`,
+// divided by the square of the error bound.
+struct PackedWeights {
+  PackedWeights(const Input<float>& matrix, const std::vector<Tensor>& packed, size_t index)
+      : matrix(matrix.data), columns(matrix.size(0)), inputs(matrix.size(1)) {
+    require(index < packed.size(), "packed", "must hold one tensor for each matrix");
     require(inputs <= kMostInputs, "the layer", "has too many inputs for low precision");
+    // bfloat16 weights are held as int16.
+    const Tensor& tensor = packed[index];
+    const bool is_int8 = tensor.scalar_type() == ScalarType::Char;
+    arithmetic = is_int8 ? Arithmetic::int8() : Arithmetic::bfloat16();
+    checked("packed", tensor, is_int8 ? ScalarType::Char : ScalarType::Short, {kAny});
+    const int64_t plain =
+        round_up(columns, kPadding) * (Panels::words_for(inputs, arithmetic.per_word) + 2);
+    const bool is_guarded = tensor.size(0) != plain * arithmetic.per_word;
+    require(tensor.is_contiguous() &&
+                (!is_guarded || tensor.size(0) == (plain + 2 * inputs) * arithmetic.per_word),
+            "packed", "has the wrong shape");
+    panels = Panels::in(tensor.const_data_ptr(), inputs, columns, arithmetic.per_word);
+    if (is_guarded) guard = reinterpret_cast<const float*>(panels.data + plain);
   }
 
-  Weights operator[](int64_t index) const {
-    const auto words_of = [](const Tensor& tensor) {
-      return static_cast<const uint32_t*>(tensor.const_data_ptr());
-    };
-    return {words_of(panels_) + index * padded_ * words_, scales_.data + index * padded_,
-            words_of(starts_) + index * padded_, words_, columns};
-  }
-
-  const int64_t inputs, columns;
-  const Arithmetic arithmetic;
-
- private:
-  // bfloat16 weights are held as int16, so that casting a module leaves them alone.
-  static bool is_int8(const Tensor& panels) { return panels.scalar_type() == ScalarType::Char; }
-
-  const int64_t words_, padded_;
-  const Tensor panels_;
-  const Input<float> scales_;
-  const Tensor starts_;
+  const float* matrix;
+  int64_t columns, inputs;
+  Arithmetic arithmetic;
+  Panels panels;
+  const float* guard = nullptr;
 };
 
-// One thread's product with one matrix: rows are added one by one, and multiplied together.
+// One thread's product with one matrix: rows are added one by one, and multiplied together. If the
+// weights are guarded, a row that would miss the error bound is multiplied again in float32.
 class Multiplier {
  public:
-  Multiplier(const Arithmetic& arithmetic, const Weights& weights, int64_t inputs, int64_t rows)
-      : arithmetic_(arithmetic),
-        weights_(weights),
-        inputs_(inputs),
-        stride_(round_up(weights.words, kPanel)),
-        encoded_(rows * stride_),
-        scales_(rows),
-        addends_(rows),
-        out_(rows) {}
-  Multiplier(const PackedWeights& packed, int64_t index, int64_t rows)
-      : Multiplier(packed.arithmetic, packed[index], packed.inputs, rows) {}
+  using Weights = PackedWeights;
 
+  // A result counts towards the bound up to a magnitude of `saturation`.
+  Multiplier(const PackedWeights& weights, int64_t most_rows, bool shares, float saturation)
+      : weights_(weights),
+        shares_(shares),
+        saturation_(saturation),
+        stride_(round_up(weights.panels.words, kPanel)),
+        encoded_(most_rows * stride_),
+        scales_(most_rows) {
+    rows_.reserve(most_rows);
+  }
+
+  // `out` must overlap no input or addend.
   void add_row(const float* input, const float* addend, float* out) {
-    scales_[rows_] = arithmetic_.encode(input, inputs_, encoded_.data() + rows_ * stride_);
-    addends_[rows_] = addend;
-    out_[rows_++] = out;
+    uint32_t* words = encoded_.data() + rows_.size() * stride_;
+    scales_[rows_.size()] = weights_.arithmetic.encode(input, weights_.inputs, words);
+    rows_.push_back({input, addend, out});
   }
 
   void multiply() {
-    arithmetic_.multiply(
-        weights_, {encoded_.data(), stride_, scales_.data(), addends_.data(), out_.data(), rows_});
-    rows_ = 0;
+    if (rows_.empty()) return;
+    const EncodedRows encoded{rows_.data(), encoded_.data(), scales_.data(), stride_,
+                              int64_t(rows_.size())};
+    for_each_sweep(weights_.panels.words, [&](Sweep sweep) {
+      weights_.arithmetic.multiply(weights_.panels, encoded, sweep);
+    });
+    if (weights_.guard) repeat_inexact_rows();
+    rows_.clear();
+    backwards_ = !backwards_;
   }
 
  private:
-  const Arithmetic arithmetic_;
-  const Weights weights_;
-  const int64_t inputs_, stride_;
+  template <typename Body>
+  void for_each_sweep(int64_t depth, const Body& body) const {
+    const double work = double(rows_.size()) * weights_.columns * depth;
+    recurrence::share_columns(weights_.columns, work, shares_, backwards_, body);
+  }
+
+  void repeat_inexact_rows() {
+    size_t inexact = 0;
+    for (size_t r = 0; r < rows_.size(); ++r) {
+      if (!is_within_bound(rows_[r], scales_[r])) rows_[inexact++] = rows_[r];
+    }
+    rows_.resize(inexact);
+    if (rows_.empty()) return;
+    for_each_sweep(weights_.inputs, [&](Sweep sweep) {
+      multiply_rows(weights_.matrix, weights_.inputs, rows_, sweep);
+    });
+  }
+
+  // False for a row that is not finite.
+  bool is_within_bound(const RowProduct& row, float scale) const {
+    const float error = weights_.arithmetic.error(row.input, weights_.inputs, scale, weights_.guard,
+                                                  weights_.guard + weights_.inputs);
+    Floats squares{};
+    for_each_vector<float>(weights_.columns, [&](int64_t i, auto lanes) {
+      const Floats result = clamp(lanes.load(row.out + i), saturation_);
+      squares += result * result;
+    });
+    return error == 0 || error < sum_lanes<float, kVectorBytes>(&squares);
+  }
+
+  const PackedWeights& weights_;
+  const bool shares_;
+  const float saturation_;
+  const int64_t stride_;
   std::vector<uint32_t> encoded_;
   std::vector<float> scales_;
-  std::vector<const float*> addends_;
-  std::vector<float*> out_;
-  int64_t rows_ = 0;
+  std::vector<RowProduct> rows_;
+  bool backwards_ = false;
 };
 
 }  // namespace temporal_fast::low_precision

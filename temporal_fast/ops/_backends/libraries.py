@@ -21,7 +21,7 @@ class Libraries:
     build: dict[str, Any] = field(default_factory=dict)
     cpu_error: str | None = None
     cuda_error: str | None = None
-    native_precisions: tuple[str, ...] = ()
+    fast_precisions: tuple[str, ...] = ()
 
 
 def load_libraries() -> Libraries:
@@ -45,7 +45,7 @@ def load_libraries() -> Libraries:
     cuda_error = _load(folder / "temporal_fast_cuda.so") if build["cuda"] else "built without nvcc"
     if cpu_error:
         return Libraries(None, usable, build, cpu_error, cuda_error)
-    return Libraries(isa, usable, build, None, cuda_error, tuple(info.native_precisions(isa)))
+    return Libraries(isa, usable, build, None, cuda_error, tuple(info.fast_precisions(isa)))
 
 
 def _load(path: Path) -> str | None:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..._kernel_support.checks import autocasting, in_transform, needs_gradient
+from ..._kernel_support.checks import autocasting, needs_gradient
 from ..._kernel_support.gpu import is_capturing
-from .autograd import in_forward_mode
+from ..._kernel_support.torch_compat import in_forward_mode, in_transform
 from .choice import current_backend
-from .cpu_autocast import rounds_products
+from .cpu_autocast import torch_rounds_products
 
 KIB = 1024
 CUDNN_WITH_BFLOAT16 = 91300
@@ -78,7 +78,7 @@ def is_preferred_for_layers(implementation: str, x: Tensor, work: Work) -> bool:
     dtype = x.dtype
     if dtype != torch.float64 and autocasting(x.device):
         if x.is_cpu:  # oneDNN can fail in a format that the processor lacks
-            return work.is_dense and rounds_products(x.device)
+            return work.is_dense and torch_rounds_products(x.device)
         dtype = torch.get_autocast_dtype(x.device.type)
     if implementation == "reference" or dtype == torch.float64:
         return True
@@ -86,6 +86,10 @@ def is_preferred_for_layers(implementation: str, x: Tensor, work: Work) -> bool:
         return dtype != torch.float32 or _cpu_kernel_loses(work)
     rival = Rival.DENSE if work.is_dense else Rival.PACKED
     return is_preferred(implementation, dtype, work.hidden, rival)
+
+
+def steps_kernel_wins(steps: int, batch: int, hidden: int, is_dense: bool) -> bool:
+    return True
 
 
 def _cpu_kernel_loses(work: Work) -> bool:

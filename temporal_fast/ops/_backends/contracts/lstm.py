@@ -2,11 +2,12 @@
 
 The backward kernels read the saved gates and cells and not the output, so a caller may change the
 output in place. The gates stay differentiable in name: that ties the backward kernel to the inputs,
-so that a second derivative raises instead of being zero.
+so that a second derivative raises instead of being zero. `lstm` has one, from torch's LSTM.
 
 The C++ kernels also take bfloat16 weights beside float32 data, and then multiply in bfloat16.
 """
 
+from itertools import compress
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from ...._kernel_support.checks import without_autocast
 from ...._kernel_support.gpu import wide_product
+from ...._kernel_support.torch_compat import in_transform
 from .family import Family, Gradients, Rule, like, wide
 
 FAMILY = Family()
@@ -117,11 +119,11 @@ def _bilstm(kernel: Any, ctx: Any, grad: Tensor | None, *_: Tensor | None) -> Gr
 
 
 def _save_lstm(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    x, offsets, weight_ih, _, weight_hh, initial, ctx.saved_state = inputs
+    *arguments, ctx.saved_state = inputs
     _, _, gates, cells = output
     ctx.set_materialize_grads(False)
     ctx.mark_non_differentiable(cells)
-    ctx.save_for_backward(x, weight_ih, gates, cells, offsets, weight_hh, initial)
+    ctx.save_for_backward(*arguments, gates, cells)
 
 
 def _lstm(
@@ -130,9 +132,12 @@ def _lstm(
     if grad is None and grad_final is None:
         return (None,) * 7
     _check_saved(ctx)
-    x, weight_ih, gates, cells, offsets, weight_hh, initial = ctx.saved_tensors
+    *arguments, gates, cells = ctx.saved_tensors
+    x, offsets, weight_ih, _, weight_hh, initial = arguments
     if grad is None:
         grad = gates.new_zeros(cells.shape)
+    if torch.is_grad_enabled() and not in_transform() and x.numel() and cells.numel():
+        return _differentiable_gradients(arguments, ctx.needs_input_grad, grad, grad_final)
     grad_gates, grad_weight_hh, grad_initial = kernel(
         grad, grad_final, gates, cells, offsets, weight_hh, initial
     )
@@ -150,6 +155,27 @@ def _lstm(
     if not needs_initial:
         grad_initial = None
     return grad_x, None, grad_weight_ih, grad_bias, grad_weight_hh, grad_initial, None
+
+
+def _differentiable_gradients(
+    arguments: list[Any], needed: tuple[bool, ...], grad: Tensor, grad_final: Tensor | None
+) -> Gradients:
+    """For `create_graph=True`, runs the layer again on torch's own LSTM."""
+    from ..torch_lstm import packed  # which imports this module
+
+    # Views, so that a gradient takes no path through another argument.
+    views = [a.view_as(a) if wanted else a for a, wanted in zip(arguments, needed, strict=False)]
+    x, offsets, weight_ih, bias, weight_hh, initial = views
+    with without_autocast(x.device):
+        out, *final = packed(
+            x, offsets, weight_ih.to(x.dtype), weight_hh.to(x.dtype), bias, initial
+        )
+        outputs, grads = [out], [grad]
+        if grad_final is not None:
+            outputs, grads = [out, *final], [grad, *grad_final]
+        inputs = list(compress(views, needed))
+        found = iter(torch.autograd.grad(outputs, inputs, grads, create_graph=True))
+    return tuple(next(found) if wanted else None for wanted in needed)
 
 
 FAMILY.rules.update(bilstm=Rule(_save_bilstm, _bilstm), lstm=Rule(_save_lstm, _lstm))
