@@ -11,6 +11,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from temporal_fast import nn
+from temporal_fast.ops._backends.cpu_autocast import HAS_BFLOAT16
 
 from . import shapes
 from .harness import GPU, Contender, forward_only
@@ -72,8 +73,8 @@ class Batch:
 @pytest.mark.parametrize("precision", ["float32", "int8", "bfloat16"])
 @pytest.mark.parametrize("case", CASES)
 def test_forward(compare, case, precision, tmp_path):
-    if precision == "bfloat16" and not torch.cpu._is_avx512_bf16_supported():
-        pytest.skip("this processor has no bfloat16 instructions")
+    if precision == "bfloat16" and not HAS_BFLOAT16:
+        pytest.skip("this processor has no fast bfloat16 instructions")
     lengths, inputs, hidden, bucket = CASES[case]
     batch, layer = Batch(lengths, inputs, bucket), nn.BiLSTM(inputs, hidden)
     lstm = torch_lstm(layer)
