@@ -8,7 +8,7 @@ import triton
 from torch import Tensor
 
 from .._kernel_support import gpu
-from .._kernel_support.checks import check_offset_values
+from .._kernel_support.checks import assert_offset_values
 from .._kernel_support.gpu import multiprocessors as multiprocessors
 
 INTERPRETING = triton.knobs.runtime.interpret
@@ -78,11 +78,10 @@ def backward_stages(device: torch.device) -> int:
 
 
 def check_sequences(offsets: Tensor, num_tokens: int) -> None:
-    """On a GPU, reading the offsets would synchronise, so the kernels clamp them instead."""
-    if offsets.device.type == "cpu":
-        check_offset_values(offsets, num_tokens)
-    elif num_tokens and len(offsets) == 1:
+    """The kernels clamp the offsets too, so memory is safe whatever they hold."""
+    if num_tokens and len(offsets) == 1:
         raise ValueError(f"offsets must rise from 0 to {num_tokens}, the number of tokens")
+    assert_offset_values(offsets, num_tokens)
 
 
 def sum_partials(partials: Tensor, dtype: torch.dtype, *shapes: tuple[int, ...]) -> list[Tensor]:

@@ -26,7 +26,7 @@ struct CheckedIndices {
     return data[i];
   }
   [[noreturn]] __attribute__((noinline)) static void refuse(int64_t index) {
-    throw std::invalid_argument("edges holds " + std::to_string(index) + ", out of range");
+    throw InvalidArgument("edges holds " + std::to_string(index) + ", out of range");
   }
 
   const int64_t* data;

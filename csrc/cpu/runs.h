@@ -31,7 +31,7 @@ void for_each_piece(const Offsets& runs, Range costs, const Body& body) {
 }
 
 // Fills `out`, [runs, width]. set_sum(run, entries, row) sets `row` to the sum over some entries
-// of a run, at a cost of `work` an entry.
+// of a run, at a cost of `work` an entry. It may take the thread's part as a fourth argument.
 template <typename T, typename SetSum>
 void sum_runs(const Offsets& runs, int64_t width, double work, T* out, const SetSum& set_sum) {
   struct LaterPiece {
@@ -47,7 +47,11 @@ void sum_runs(const Offsets& runs, int64_t width, double work, T* out, const Set
         later[part].push_back({run, std::vector<T>(width)});
         row = later[part].back().sum.data();
       }
-      set_sum(run, entries, row);
+      if constexpr (std::is_invocable_v<SetSum, int64_t, Range, T*>) {
+        set_sum(run, entries, row);
+      } else {
+        set_sum(run, entries, row, part);
+      }
     });
     finish_streaming();
   });

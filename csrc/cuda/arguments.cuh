@@ -23,7 +23,8 @@ template <typename T>
 constexpr ScalarType kDtype = torch::headeronly::CppTypeToScalarType<T>::value;
 
 inline void require(bool condition, const char* name, const char* problem) {
-  if (!condition) throw std::invalid_argument(std::string(name) + " " + problem);
+  if (!condition)
+    throw std::invalid_argument("invalid argument: " + std::string(name) + " " + problem);
 }
 
 // The tensors of one call, which share the device of `first`.

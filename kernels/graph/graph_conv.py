@@ -10,7 +10,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..._kernel_support.gpu import entry_point, wide_empty
-from .._launch import cdiv, launch, multiprocessors, product_tile, uses_tf32
+from .._launch import INTERPRETING, cdiv, launch, multiprocessors, product_tile, uses_tf32
 from .._tiles import (
     SEGMENT_STOP,
     SLOT,
@@ -310,6 +310,17 @@ def conv_weight_sum_kernel(
     tl.store(grad_bias + kind * OUT + columns, total, (columns >= 0) & (columns < OUT))
 
 
+def _widened(*tensors: Tensor) -> tuple[bool, list[Tensor]]:
+    """Whether products take TF32, and the tensors in the dtype that the kernels work in.
+
+    A hub's sum can pass float16's range where the result does not. TF32 has float16's precision
+    and float32's range.
+    """
+    if tensors[0].dtype != torch.float16:
+        return uses_tf32(tensors[0]), list(tensors)
+    return not INTERPRETING, [tensor.float() for tensor in tensors]
+
+
 def _segment_sums(
     x: Tensor, edge_weights: Tensor | None, edges: Tensor, num_pairs: int
 ) -> tuple[Tensor, Tensor]:
@@ -356,7 +367,8 @@ def graph_conv(
     relu: bool,
 ) -> Tensor:
     types, in_width, out_width = weight.shape
-    num_targets = len(target_offsets) - 1
+    num_targets, dtype = len(target_offsets) - 1, x.dtype
+    tf32, (x, weight, bias) = _widened(x, weight, bias)
     sums, masses = _segment_sums(x, edge_weights, edges, num_targets * types)
     capacity = sums.shape[0]
 
@@ -378,11 +390,11 @@ def graph_conv(
         OUT=out_width,
         COLUMNS=columns,
         DEPTH=depth,
-        TF32=uses_tf32(x),
+        TF32=tf32,
         num_stages=2,
     )
     del sums
-    return combine(messages, edges, target_offsets, relu)
+    return combine(messages, edges, target_offsets, relu).to(dtype)
 
 
 def weight_partials(sums: Tensor, types: int, out_width: int, blocks: int) -> tuple[Tensor, int]:
@@ -419,7 +431,7 @@ def sum_weight_partials(
 
 
 def _parameter_gradients(
-    grad_out: Tensor, sums: Tensor, masses: Tensor, edges: Tensor, type_offsets: Tensor
+    grad_out: Tensor, sums: Tensor, masses: Tensor, edges: Tensor, type_offsets: Tensor, tf32: bool
 ) -> tuple[Tensor, Tensor]:
     types, in_width, out_width = len(type_offsets) - 1, sums.shape[2], grad_out.shape[1]
     rows, columns = product_tile(sums, in_width, 0)[0], product_tile(sums, out_width, 0)[0]
@@ -443,7 +455,7 @@ def _parameter_gradients(
         OUT=out_width,
         ROWS=rows,
         COLUMNS=columns,
-        TF32=uses_tf32(sums),
+        TF32=tf32,
         num_warps=8,
     )
     return sum_weight_partials(partials, size, sums, type_offsets, out_width)
@@ -466,8 +478,10 @@ def graph_conv_backward(
     types, in_width, out_width = weight.shape
     if relu_out is not None:
         grad_out = torch.ops.aten.threshold_backward(grad_out, relu_out, 0)
+    dtype = x.dtype
+    tf32, (x, weight, bias, grad_out) = _widened(x, weight, bias, grad_out)
     sums, masses = _segment_sums(x, edge_weights, edges, len(grad_out) * types)
-    grad_weight, grad_bias = _parameter_gradients(grad_out, sums, masses, edges, type_offsets)
+    grad_weight, grad_bias = _parameter_gradients(grad_out, sums, masses, edges, type_offsets, tf32)
 
     # Both buffers have served, and now take their own gradients.
     grad_sums, grad_masses = sums, None if edge_weights is None else masses
@@ -490,7 +504,7 @@ def graph_conv_backward(
         OUT=out_width,
         COLUMNS=columns,
         DEPTH=depth,
-        TF32=uses_tf32(x),
+        TF32=tf32,
         num_stages=2,
     )
     grad_x, grad_edge_weights = gather_backward(
@@ -498,4 +512,5 @@ def graph_conv_backward(
     )
     if grad_edge_weights is None or not edge_gradients:
         grad_edge_weights = wide_empty(x, 0)
-    return grad_x.view(x.shape), grad_weight, grad_bias, grad_edge_weights
+    gradients = grad_x.view(x.shape), grad_weight, grad_bias
+    return *(gradient.to(dtype) for gradient in gradients), grad_edge_weights

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..._kernel_support.checks import check_range
+from ..._kernel_support.checks import assert_range
 from ..._kernel_support.edge_layout import EDGE_ID, SEGMENT_START, SEGMENT_STOP
 from ..._kernel_support.gpu import entry_point
 from .edge_softmax import normalise, normalise_backward
@@ -11,8 +11,7 @@ from .edge_softmax import normalise, normalise_backward
 
 def _segments(index: Tensor, num_groups: int) -> Tensor:
     """The rows of a sorted graph that the softmax reads. On a GPU nothing here synchronises."""
-    if index.is_cpu:
-        check_range("index", index, num_groups if num_groups >= 0 else torch.iinfo(index.dtype).max)
+    assert_range("index", index, num_groups if num_groups >= 0 else torch.iinfo(index.dtype).max)
     edges = index.new_empty(SEGMENT_STOP + 1, len(index))
     groups, edges[EDGE_ID] = index.sort(stable=True)
     torch.searchsorted(groups, groups, out=edges[SEGMENT_START])

@@ -7,7 +7,7 @@ import torch
 import triton
 from torch import Tensor
 
-from ..._kernel_support.checks import check_range
+from ..._kernel_support.checks import assert_range
 from ..._kernel_support.gpu import (
     classifier_gradients,
     classifier_input,
@@ -105,8 +105,8 @@ def position_attention_logits(
     save_keys: bool,
 ) -> tuple[Tensor, ...]:
     (batch, length, width), hops, (classes, features) = h.shape, len(queries), out_weight.shape
-    if positions is not None and h.device.type == "cpu":
-        check_range("positions", positions, features - hops * width)
+    if positions is not None:
+        assert_range("positions", positions, features - hops * width)
     keys = requested_keys(h.flatten(0, 1), key_weight, key_bias, save_keys)
 
     if sizes := _sizes(h, key_weight, queries, out_weight, FORWARD_TOKENS):

@@ -52,6 +52,10 @@ def graph_attention(heads, width):
     weights = kernels.additive_attention(ends, ends, own, *graph, 0.2)
     kernels.additive_attention_backward(weights, weights, ends, ends, own, *graph, 0.2)
     kernels.edge_dropout(own, _indices(1), 0.6)
+    rows, values = torch.empty(3801, heads, width), torch.empty(14_101, heads, width)
+    for optional in ((None, None), (values, torch.empty(heads, width))):
+        scores = kernels.edge_scores(rows, rows, *optional, *graph, 0.2)
+        kernels.edge_scores_backward(scores, rows, rows, *optional, *graph, 0.2)
     for rows, per_edge in ((3801, False), (14_101, True)):
         values = torch.empty(rows, 1, heads, width)
         out = kernels.edge_aggregate(weights, values, *graph, per_edge)

@@ -169,6 +169,35 @@ def additive_attention(
     )
 
 
+def edge_scores(
+    nodes=6, edges=17, heads=None, width=5, targets=None, hub=0.3, additive=True, valued_edges=True
+):
+    counts = (nodes, nodes if targets is None else targets)
+    edge_index, edge_type = random_edges(edges, *counts, 2, hub)
+    row = [heads, width] if heads else [width]
+
+    def rows(count, shift):
+        # Sums of these are exact in every dtype, and never at the leaky ReLU's corner.
+        return torch.randint(-16, 17, [count, *row]) / 8 + shift
+
+    def ours(sources, targets, edge_index, edge_type, **optional):
+        graph = ops.EdgeGraph(edge_index, edge_type, counts, 2)
+        return ops.edge_scores(sources, targets, graph, **optional, negative_slope=0.3)
+
+    def plain(edge_type, **a):
+        return reference.edge_scores(**a, negative_slope=0.3).to(a["sources"].dtype)
+
+    arguments = {
+        "sources": rows(counts[0], 1 / 16),
+        "targets": rows(counts[1], 0),
+        "edge_values": rows(len(edge_type), 0) if valued_edges else None,
+        "vector": _weight(*row, inputs=width) if additive else None,
+        "edge_index": edge_index,
+        "edge_type": edge_type,
+    }
+    return Case(arguments, ours, plain, ("edge_scores",))
+
+
 def _conv_arguments(nodes, edges, labels, width, rows, padding, hub):
     edge_index, edge_type = random_edges(edges, nodes, nodes, labels, hub)
     if padding:
@@ -403,6 +432,7 @@ OPS = _by_name(
     edge_dropout,
     softmax,
     additive_attention,
+    edge_scores,
     source_attention,
     graph_conv,
     attention_pool,
@@ -421,6 +451,7 @@ _LARGE = {
     "edge_dropout": {"edges": 7001, "heads": 3},
     "softmax": {"nodes": 900, "edges": 9000, "heads": 8},
     "additive_attention": {"nodes": 900, "edges": 8000, "heads": 3},
+    "edge_scores": {"nodes": 900, "edges": 5000, "heads": 2, "width": 19},
     "source_attention": {"nodes": 1100, "edges": 3000, "labels": 5, "width": 64, "keys": 40},
     "graph_conv": {"nodes": 1100, "edges": 3000, "labels": 5, "width": 64, "out": 40},
     "attention_pool": {"lengths": _LONG * 3, "width": 72, "keys": 40, "hops": 1},

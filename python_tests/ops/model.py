@@ -26,6 +26,7 @@ class EveryLayer(torch.nn.Module):
         scores = scores + ops.edge_softmax(scores, graph)
         h = h + ops.edge_softmax_aggregate(scores, torch.stack([h, -h], dim=1), graph)
         weights = ops.additive_attention(h[:, 1], h[:, 2], graph)
+        weights = weights + ops.edge_scores(h, h, graph, vector=self.temporal.self_bias)
         weights = weights + ops.softmax(scores, graph.edge_index[1])
         weights = ops.edge_dropout(weights, 0.5, seed=offsets[-1:])
         h = h + ops.edge_aggregate(weights, torch.stack([h, -h], dim=1), graph)

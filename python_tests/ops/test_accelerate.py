@@ -1,6 +1,5 @@
 """`nn.accelerate` on other people's models."""
 
-import copy
 import pickle
 
 import pytest
@@ -13,11 +12,6 @@ from temporal_fast import TemporalFastWarning, nn
 from ..backends import KernelLog
 
 pytestmark = pytest.mark.filterwarnings("error::temporal_fast.TemporalFastWarning")
-
-
-@pytest.fixture
-def pyg():
-    return pytest.importorskip("torch_geometric.nn")
 
 
 def assert_swap_changes_nothing(model, loss_of):
@@ -77,17 +71,12 @@ def test_nested_and_shared_layers_are_swapped_once_and_for_all():
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_it_says_what_it_left_and_why():
-    class Special(torch.nn.LSTM):
-        pass
-
     patched = torch.nn.LSTM(4, 4)
     patched.forward = lambda x: x
     layers = {
         "proj_size": torch.nn.LSTM(4, 4, proj_size=2),
-        "subclass": Special(4, 4),
         "replaced": patched,
-        "replacement": torch.nn.GRU(4, 4),
-        "TorchScript": torch.jit.script(torch.nn.LSTM(4, 4)),
+        "path": torch.nn.GRU(4, 4),
     }
     reasons = reasons_for_leaving(torch.nn.ModuleDict({**layers, "plain": torch.nn.Linear(4, 4)}))
     assert list(reasons) == list(layers)
@@ -97,54 +86,6 @@ def test_it_says_what_it_left_and_why():
 def test_it_refuses_what_is_no_module():
     with pytest.raises(TypeError, match=r"torch\.nn\.Module"):
         nn.accelerate({"weight": torch.zeros(1)})
-
-
-def test_pygs_layers_are_swapped(pyg):
-    x, edges = torch.randn(9, 6), torch.randint(9, (2, 30))
-    types, attributes = torch.randint(3, (30,)), torch.randn(30, 2)
-    model = torch.nn.ModuleList(
-        [
-            pyg.GATConv(6, 4, heads=2, negative_slope=0.1, edge_dim=2, residual=True, aggr="mean"),
-            pyg.RGCNConv(8, 6, 3, num_bases=2, root_weight=False, bias=False),
-            pyg.GAT(6, 8, num_layers=2, heads=2, out_channels=3),
-        ]
-    )
-
-    def loss_of(model):
-        hidden = model[1](model[0](x, edges, attributes), edges, types)
-        return model[2](hidden, edges).sin().sum()
-
-    assert "additive_attention" in assert_swap_changes_nothing(model, loss_of)
-    kinds = [type(layer) for layer in (*model[:2], *model[2].convs)]
-    assert kinds == [nn.GATConv, nn.RGCNConv, nn.GATConv, nn.GATConv]
-    assert_close(loss_of(copy.deepcopy(model)), loss_of(model))
-
-
-def test_a_lazy_layer_takes_its_width_after_the_swap(pyg):
-    layer, twin = nn.accelerate(pyg.GATConv((-1, -1), 4)), pyg.GATConv((6, 3), 4)
-    arguments = (torch.randn(9, 6), torch.randn(9, 3)), torch.randint(9, (2, 30))
-    out = layer(*arguments)
-    twin.load_state_dict(layer.state_dict())
-    assert type(layer) is nn.GATConv
-    assert_close(out, twin(*arguments))
-
-
-def test_it_says_which_of_pygs_layers_it_left(pyg):
-    hooked, explained = pyg.GATConv(4, 4), pyg.GATConv(4, 4)
-    hooked.register_message_forward_hook(lambda *_: None)
-    explained.explain = True
-    layers = {
-        "aggr": pyg.RGCNConv(4, 4, 2, aggr="max"),
-        "flow": pyg.GATConv(4, 4, flow="target_to_source"),
-        "dtype": pyg.GATConv(4, 4).bfloat16(),
-        "hook": hooked,
-        "explain": explained,
-        "subclass": pyg.FastRGCNConv(4, 4, 2),
-        "replacement": pyg.GATv2Conv(4, 4),
-    }
-    reasons = reasons_for_leaving(torch.nn.ModuleDict(layers))
-    assert list(reasons) == list(layers)
-    assert all(name in line.partition(":")[2] for name, line in reasons.items())
 
 
 TAGGED = [

@@ -5,6 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from temporal_fast import use_backend
+from temporal_fast.ops._backends.registry import RULES
 
 from . import cases
 from .checking import BACKENDS, CPP, as_tuple
@@ -56,7 +57,7 @@ def test_double_backward_works_or_raises(backend, name, linear_loss):
         try:
             found = second_derivatives(ours, backend, linear_loss, leaf)
         except RuntimeError as error:
-            assert "no second derivative" in str(error)
+            assert "no second derivative" in str(error) and RULES[name].plain_backward is None
         else:
             assert_close(found, expected, rtol=1e-3, atol=1e-4)
 

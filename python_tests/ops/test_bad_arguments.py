@@ -60,6 +60,7 @@ MISMATCHES = {
     "edge_aggregate": {"weights": [0], "values": [0, 1], "edge_values": [0, 1]},
     "softmax": {"index": [0]},
     "additive_attention": {"source_scores": [0], "target_scores": [0], "edge_scores": [0]},
+    "edge_scores": {"sources": [0], "targets": [0, 1], "edge_values": [0, 1], "vector": [0]},
     "source_attention": {"x": [0], "attn_weight": [0, 1], "attn_vector": [0, 1]},
     "graph_conv": {"x": [0], "weight": [0, 1], "bias": [0, 1], "edge_weights": [0]},
     "attention_pool": {"key_weight": [1], "key_bias": [0], "queries": [1]},

@@ -34,6 +34,19 @@ def test_results_do_not_depend_on_the_number_of_threads(name, heads, threads):
         assert_same_bits(alone, run(case, CPP, gradients=gradients))
 
 
+@pytest.mark.parametrize("additive", [False, True])
+def test_edge_scores_on_hubs(additive, threads):
+    """Only the gradient of the vector, a sum over all edges, depends on the threads."""
+    case = with_hubs("edge_scores", 3)
+    case = case if additive else case.replace(vector=None)
+    results = []
+    for count in (1, 7):
+        threads(count)
+        results.append(assert_accurate(case, CPP))
+        results[-1].pop("gradient of vector", None)
+    assert_same_bits(*results)
+
+
 def test_masks_extremes_and_nan_in_some_pieces_of_a_hub():
     case = cases.edge_softmax(edges=3000, types=1, heads=5, hub=1)
     scores = case.arguments["scores"]

@@ -31,10 +31,12 @@ EMPTY = [
     ("edge_softmax_aggregate", {"width": 0}),
     *(
         (name, {size: 0})
-        for name in ("edge_aggregate", "softmax", "additive_attention")
+        for name in ("edge_aggregate", "softmax", "additive_attention", "edge_scores")
         for size in ("nodes", "edges")
     ),
     ("edge_aggregate", {"width": 0}),
+    ("edge_scores", {"width": 0}),
+    ("edge_scores", {"edges": 0, "additive": False, "valued_edges": False}),
     ("edge_dropout", {"edges": 0}),
     ("source_attention", {"edges": 1, "padding": True}),
     ("source_attention", {"width": 0}),

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .torch_compat import assert_async, in_transform
+
 _HALF = (torch.float16, torch.bfloat16)
 
 
@@ -67,9 +69,35 @@ def check_offset_values(
     offsets: Tensor, total: int, name: str = "offsets", unit: str = "tokens"
 ) -> None:
     """Reads values, like `check_range`."""
-    bounded = len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == total
-    if not bounded or (offsets[1:] < offsets[:-1]).any():
+    if len(offsets) == 0 or not _rises(offsets, total):
         raise ValueError(f"{name} must rise from 0 to {total}, the number of {unit}")
+
+
+def _rises(offsets: Tensor, total: int) -> Tensor:
+    return (offsets[0] == 0) & (offsets[-1] == total) & (offsets[1:] >= offsets[:-1]).all()
+
+
+def _can_read(tensor: Tensor) -> bool:
+    """Whether reading values waits for no device, and breaks no compiled graph."""
+    return tensor.is_cpu and not torch.compiler.is_compiling()
+
+
+def assert_range(name: str, index: Tensor, stop: int) -> None:
+    """`check_range` on a CPU. A GPU asserts on the device, as torch's own indexing does."""
+    if _can_read(index):
+        check_range(name, index, stop)
+    else:
+        assert_async(((index >= 0) & (index < stop)).all(), f"{name} is out of range")
+
+
+def assert_offset_values(
+    offsets: Tensor, total: int, name: str = "offsets", unit: str = "tokens"
+) -> None:
+    """`check_offset_values`, in the manner of `assert_range`."""
+    if _can_read(offsets) or offsets.shape[0] == 0:
+        check_offset_values(offsets, total, name, unit)
+    else:
+        assert_async(_rises(offsets, total), f"{name} must rise from 0 to the number of {unit}")
 
 
 def check_probability(name: str, probability: float) -> None:
@@ -122,11 +150,6 @@ def without_autocast(device: torch.device) -> contextlib.AbstractContextManager:
     if autocasting(device):
         return torch.autocast(device.type, enabled=False)
     return contextlib.nullcontext()
-
-
-def in_transform() -> bool:
-    """Whether this is inside any transform of `torch.func`."""
-    return torch._C._are_functorch_transforms_active()
 
 
 def exporting_to_onnx() -> bool:

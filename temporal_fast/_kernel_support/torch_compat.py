@@ -18,6 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _INVALID_ARGUMENT = "invalid argument: "
 
 any_requires_grad = torch._C._any_requires_grad
+assert_async = torch._assert_async
 foreach_lerp_ = torch._foreach_lerp_
 is_copy_on_write = torch._C._is_cow_tensor
 is_tracing = torch._C._is_tracing

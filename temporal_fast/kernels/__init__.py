@@ -19,6 +19,7 @@ from .graph.aggregate import (  # noqa: E402
 )
 from .graph.attention_conv import attention_conv, attention_conv_backward  # noqa: E402
 from .graph.edge_dropout import edge_dropout, edge_dropout_backward  # noqa: E402
+from .graph.edge_scores import edge_scores, edge_scores_backward  # noqa: E402
 from .graph.edge_softmax import edge_softmax, edge_softmax_backward  # noqa: E402
 from .graph.graph_conv import graph_conv, graph_conv_backward  # noqa: E402
 from .graph.softmax import softmax, softmax_backward  # noqa: E402
@@ -40,6 +41,8 @@ __all__ = [
     "edge_aggregate_backward",
     "edge_dropout",
     "edge_dropout_backward",
+    "edge_scores",
+    "edge_scores_backward",
     "edge_softmax",
     "edge_softmax_aggregate",
     "edge_softmax_aggregate_backward",

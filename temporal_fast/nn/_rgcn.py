@@ -13,7 +13,7 @@ from .._kernel_support.checks import check_index, check_shape, widened
 from .._kernel_support.dtypes import accumulation_dtype
 from ..ops import EdgeGraph
 from ._initialise import glorot
-from ._message_passing import FLOW, MessagePassingOptions, check_prepared, checked_edge_index
+from ._message_passing import FLOW, MessagePassingOptions, plus, takes_mean, typed_graph
 
 # Narrow blocks are joined up to this input width, since each call walks the whole graph.
 _JOINED_WIDTH = 64
@@ -98,76 +98,72 @@ class RGCNConv(MessagePassingOptions):
             edge_index: `[2, E]`, or an `EdgeGraph` with `num_relations` types.
             edge_type: `[E]` relations, to go with a tensor of edges.
         """
-        sources, targets = x if isinstance(x, (tuple, list)) else (x, x)
-        if sources is None:
-            sources = torch.arange(self.in_channels_l, device=self.weight.device)
-        sources = self._checked_nodes(sources, self.in_channels_l)
-        target_width = "in_channels" if self.root is None else self.root.shape[0]
-        targets = self._checked_nodes(sources if targets is None else targets, target_width)
-        graph = self._graph(edge_index, edge_type, sources, targets.shape[0])
-
-        shares = None
-        if self.aggr == "mean":
-            # The softmax of equal scores is one over the size of each segment.
-            dtype = accumulation_dtype(self.weight.dtype)
-            shares = ops.edge_softmax(self.weight.new_zeros(graph.num_edges, dtype=dtype), graph)
-        out = self._gather(sources, graph, shares)
-        if self.root is not None and targets.is_floating_point():
-            return out + linear(targets, self.root.T, self.bias)
-        if self.root is not None:
-            out = out + embedding(targets, self.root)
-        return out if self.bias is None else out + self.bias
-
-    def _checked_nodes(self, nodes: Tensor, width: int | str) -> Tensor:
-        if isinstance(nodes, Tensor) and not nodes.is_floating_point():
-            nodes = widened(nodes)
-            check_index("x", nodes, self.weight.device, "N")
-        else:
-            check_shape("x", nodes, "N", width)
-        return nodes
-
-    def _graph(
-        self, edges: Tensor | EdgeGraph, edge_type: Tensor | None, sources: Tensor, num_targets: int
-    ) -> EdgeGraph:
-        counts = sources.shape[0], num_targets
-        if isinstance(edges, EdgeGraph):
-            if edge_type is not None:
-                raise ValueError("edge_type cannot go with an EdgeGraph, which has its own types")
-            check_prepared(edges, sources, counts, self.num_relations)
-            return edges
-        edges = checked_edge_index(edges, sources)
-        if edge_type is None:
-            raise ValueError("edge_type is needed beside a tensor of edges")
-        return EdgeGraph(edges, edge_type, counts, self.num_relations)
-
-    def _gather(self, sources: Tensor, graph: EdgeGraph, shares: Tensor | None) -> Tensor:
-        weight: Tensor = self.weight
-        if self.comp is not None:
-            weight = (self.comp @ weight.flatten(1)).unflatten(1, weight.shape[1:])
-        if not sources.is_floating_point():
-            if self.num_blocks is not None:
-                raise ValueError("`num_blocks=` needs features in x, not indices")
-            return ops.edge_aggregate(
-                shares, weight.transpose(0, 1).index_select(0, sources), graph
-            )
-        if self.num_blocks is None:
-            return _convolve(sources, graph, weight, shares)
-        block_width = weight.shape[2]
-        count = max(_JOINED_WIDTH // max(block_width, 1), 1)
-        groups = zip(sources.split(count * block_width, 1), weight.split(count, 1), strict=True)
-        parts = [_convolve(x, graph, _block_diagonal(blocks), shares) for x, blocks in groups]
-        return torch.cat(parts, dim=1)
+        return relational_convolution(self, x, edge_index, edge_type)
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}, num_relations={self.num_relations}"
 
 
-def _convolve(x: Tensor, graph: EdgeGraph, weight: Tensor, shares: Tensor | None) -> Tensor:
+def relational_convolution(
+    layer: RGCNConv,
+    x: Tensor | tuple[Tensor | None, Tensor] | None,
+    edge_index: Tensor | EdgeGraph,
+    edge_type: Tensor | None,
+) -> Tensor:
+    """`forward`, for our layer or for PyG's, which has the same attributes."""
+    weight: Tensor = layer.weight
+    sources, targets = x if isinstance(x, (tuple, list)) else (x, x)
+    if sources is None:
+        sources = torch.arange(layer.in_channels_l, device=weight.device)
+    sources = _checked_nodes(sources, layer.in_channels_l, weight.device)
+    target_width = "in_channels" if layer.root is None else layer.root.shape[0]
+    targets = _checked_nodes(sources if targets is None else targets, target_width, weight.device)
+    counts = sources.shape[0], targets.shape[0]
+    graph = typed_graph(edge_index, edge_type, sources, counts, layer.num_relations)
+
+    shares = None
+    if takes_mean(layer):
+        # The softmax of equal scores is one over the size of each segment.
+        dtype = accumulation_dtype(weight.dtype)
+        shares = ops.edge_softmax(weight.new_zeros(graph.num_edges, dtype=dtype), graph)
+    if layer.comp is not None:
+        weight = (layer.comp @ weight.flatten(1)).unflatten(1, weight.shape[1:])
+    out = _gather(sources, graph, weight, shares)
+    if layer.root is not None and targets.is_floating_point():
+        return out + linear(targets, layer.root.T, layer.bias)
+    return plus(out, None if layer.root is None else embedding(targets, layer.root), layer.bias)
+
+
+def _checked_nodes(nodes: Tensor, width: int | str, device: torch.device) -> Tensor:
+    if isinstance(nodes, Tensor) and not nodes.is_floating_point():
+        nodes = widened(nodes)
+        check_index("x", nodes, device, "N")
+    else:
+        check_shape("x", nodes, "N", width)
+    return nodes
+
+
+def _gather(sources: Tensor, graph: EdgeGraph, weight: Tensor, shares: Tensor | None) -> Tensor:
+    """`weight` is `[R, I, O]`, or `[R, B, I, O]` for blocks."""
+    if not sources.is_floating_point():
+        if weight.dim() == 4:
+            raise ValueError("`num_blocks=` needs features in x, not indices")
+        return ops.edge_aggregate(shares, weight.transpose(0, 1).index_select(0, sources), graph)
+    if weight.dim() == 3:
+        return convolve(sources, graph, weight, shares)
+    block_width = weight.shape[2]
+    count = max(_JOINED_WIDTH // max(block_width, 1), 1)
+    groups = zip(sources.split(count * block_width, 1), weight.split(count, 1), strict=True)
+    parts = [convolve(x, graph, block_diagonal(blocks), shares) for x, blocks in groups]
+    return torch.cat(parts, dim=1)
+
+
+def convolve(x: Tensor, graph: EdgeGraph, weight: Tensor, shares: Tensor | None) -> Tensor:
     no_bias = weight.new_zeros(weight.shape[0], weight.shape[2])
     return ops.graph_conv(x, graph, weight, no_bias, shares)
 
 
-def _block_diagonal(blocks: Tensor) -> Tensor:
+def block_diagonal(blocks: Tensor) -> Tensor:
     """`[R, B, I, O]` to `[R, B * I, B * O]`."""
     spread = torch.diag_embed(blocks.movedim(1, -1), dim1=1, dim2=3)
     return spread.flatten(3).flatten(1, 2)

@@ -6,6 +6,7 @@ from ._backends.choice import backend_report, use_backend
 from ._conv_graph import ConvGraph
 from ._edge_aggregate import edge_aggregate, edge_dropout, edge_softmax_aggregate
 from ._edge_graph import EdgeGraph
+from ._edge_scores import edge_scores
 from ._edge_softmax import additive_attention, edge_softmax, softmax
 from ._graph_conv import graph_conv, source_attention
 from ._lstm import bilstm, lstm
@@ -22,6 +23,7 @@ __all__ = [
     "bilstm",
     "edge_aggregate",
     "edge_dropout",
+    "edge_scores",
     "edge_softmax",
     "edge_softmax_aggregate",
     "graph_conv",

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from .._kernel_support.checks import check_index, check_range, in_transform, widened
+from .._kernel_support.checks import check_index, check_range, widened
+from .._kernel_support.torch_compat import in_transform
 from ._edge_graph import (
     EdgeGraph,
     SortedGraph,

@@ -18,7 +18,7 @@ from .._kernel_support.checks import (
 from .._kernel_support.dtypes import accumulation_dtype
 from . import _trials
 from ._backends.choice import choose, kernels
-from ._backends.first_use import vetted
+from ._backends.first_use import verified
 from ._edge_graph import EdgeGraph
 from ._edge_softmax import check_scores, edge_softmax, heads_like, score_floats, with_heads
 
@@ -42,7 +42,7 @@ def edge_dropout(weights: Tensor, p: float, *, seed: Tensor | None = None) -> Te
     check_index("seed", seed, weights.device, 1)
     implementation = choose("edge_dropout", weights.device)
     (weights,) = score_floats(implementation, {"weights": weights})
-    implementation = vetted(implementation, _trials.edge_dropout, weights)
+    implementation = verified(implementation, _trials.edge_dropout, weights)
     if implementation == "reference":
         return reference.edge_dropout(weights, p, seed)
     return heads_like(kernels(implementation).edge_dropout(with_heads(weights), seed, p), weights)
@@ -104,7 +104,7 @@ def edge_aggregate(
         edge_values = cast[-1]
     weights = weights.to(accumulation_dtype(cast[0].dtype))
     columns = with_heads(weights)
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.edge_aggregate,
         *cast,
@@ -204,7 +204,7 @@ def _in_one_kernel(scores: Tensor, values: Tensor, graph: EdgeGraph) -> tuple[Te
     else:
         values, scores = floats(implementation, {"values": values, "scores": scores})
     columns = with_heads(scores)
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.edge_softmax_aggregate,
         values,

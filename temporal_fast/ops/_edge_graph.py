@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils import _pytree as pytree
 
 from .._kernel_support.checks import check_index, check_range, widened
+from .._kernel_support.torch_compat import pytree
 from ._edge_sort import (
     SortedEdges,
     allocate,

@@ -5,10 +5,10 @@ from torch import Tensor
 
 from .. import reference
 from .._kernel_support.checks import (
+    assert_offset_values,
     autocasting,
     check_graph,
     check_index,
-    check_offset_values,
     check_range,
     check_shape,
     floats,
@@ -16,7 +16,7 @@ from .._kernel_support.checks import (
 )
 from . import _trials
 from ._backends.choice import choose, kernels
-from ._backends.first_use import vetted
+from ._backends.first_use import verified
 from ._edge_graph import EdgeGraph, check_count
 
 # Tells the kernels that the number of groups is not given.
@@ -66,7 +66,7 @@ def edge_softmax(scores: Tensor, graph: EdgeGraph) -> Tensor:
     implementation = choose("edge_softmax", scores.device)
     (scores,) = score_floats(implementation, {"scores": scores})
     columns = with_heads(scores)
-    implementation = vetted(implementation, _trials.edge_softmax, scores, heads=columns.shape[1])
+    implementation = verified(implementation, _trials.edge_softmax, scores, heads=columns.shape[1])
     if implementation == "reference":
         edges = graph._sorted.unsorted()
         return reference.edge_softmax(scores, *edges, graph.num_targets, graph.num_types)
@@ -102,7 +102,7 @@ def additive_attention(
     given = {"source_scores": source_scores, "target_scores": target_scores}
     scores = score_floats(implementation, {**given, "edge_scores": edge_scores})
     sources, targets, own = scores
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.additive_attention,
         *scores,
@@ -154,7 +154,7 @@ def softmax(
     (src,) = score_floats(implementation, {"src": src})
     moved = src.movedim(dim, 0)
     columns = moved.flatten(1) if moved.dim() > 1 else moved.unsqueeze(1)
-    implementation = vetted(implementation, _trials.softmax, src, heads=columns.shape[1])
+    implementation = verified(implementation, _trials.softmax, src, heads=columns.shape[1])
     if implementation == "reference":
         if num_nodes is None:
             num_nodes = max(int(index.max()) + 1, 0) if len(index) else 0
@@ -170,6 +170,5 @@ def _groups_between(ptr: Tensor, count: int, device: torch.device) -> Tensor:
     if isinstance(ptr, Tensor):
         ptr = widened(ptr).flatten()
     check_index("ptr", ptr, device, "groups + 1")
-    if ptr.is_cpu and not torch.compiler.is_compiling():
-        check_offset_values(ptr, count, name="ptr", unit="entries of src")
+    assert_offset_values(ptr, count, name="ptr", unit="entries of src")
     return torch.repeat_interleave(ptr.diff(), output_size=count)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from torch.utils import _pytree as pytree
 
 from .._kernel_support.edge_layout import (
     BY_SOURCE,
@@ -21,6 +20,7 @@ from .._kernel_support.edge_layout import (
     TARGET,
     TYPE,
 )
+from .._kernel_support.torch_compat import register_named_tuple
 from ._backends.autograd import one_call_a_sample
 from ._backends.choice import LIBRARIES
 
@@ -51,8 +51,7 @@ class SortedEdges(NamedTuple):
         return restored[:2], restored[2]
 
 
-# torch has no public way to name a named tuple for `torch.export.save`.
-pytree._register_namedtuple(SortedEdges, serialized_type_name="temporal_fast.ops.SortedEdges")
+register_named_tuple(SortedEdges, "temporal_fast.ops.SortedEdges")
 torch.serialization.add_safe_globals([SortedEdges])
 
 

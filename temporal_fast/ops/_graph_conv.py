@@ -13,7 +13,7 @@ from .._kernel_support.checks import (
 from .._kernel_support.dtypes import accumulation_dtype
 from . import _trials
 from ._backends.choice import choose, kernels
-from ._backends.first_use import vetted
+from ._backends.first_use import verified
 from ._conv_graph import ConvGraph
 from ._edge_graph import EdgeGraph
 
@@ -47,7 +47,7 @@ def source_attention(
     x, attn_weight, attn_vector = floats(
         implementation, {"x": x, "attn_weight": attn_weight, "attn_vector": attn_vector}
     )
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.source_attention,
         x,
@@ -97,7 +97,7 @@ def graph_conv(
         check_shape("edge_weights", edge_weights, graph.num_edges)
         check_device("edge_weights", edge_weights, x.device)
         edge_weights = edge_weights.to(accumulation_dtype(x.dtype))
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.graph_conv,
         x,

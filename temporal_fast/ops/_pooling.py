@@ -21,7 +21,7 @@ from .._kernel_support.checks import (
 )
 from . import _trials
 from ._backends.choice import choose, kernels
-from ._backends.first_use import vetted
+from ._backends.first_use import verified
 
 
 def _checked_keys(
@@ -101,7 +101,7 @@ def attention_pool(
     check_offsets(offsets, h.device)
     implementation = _implementation("attention_pool", h)
     h, *keys = floats(implementation, _checked_keys(h, key_weight, key_bias, queries))
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.attention_pool,
         h,
@@ -212,7 +212,7 @@ def position_attention_logits(
         dropout_mask = dropout_mask.to(h.dtype)
 
     key_weight, key_bias, queries, out_weight, out_bias = rest
-    implementation = vetted(
+    implementation = verified(
         implementation,
         _trials.position_attention_logits,
         h,

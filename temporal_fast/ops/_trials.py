@@ -59,6 +59,20 @@ def additive_attention(draw: Draw, heads: int = 8, scored_edges: bool = False) -
 
 
 @trial
+def edge_scores(
+    draw: Draw, heads: int = 4, width: int = 32, additive: bool = True, valued_edges: bool = False
+) -> Call:
+    graph = ops.EdgeGraph(*draw.edges(1))
+    ends = (
+        draw.floats(graph.num_sources, heads, width),
+        draw.floats(graph.num_targets, heads, width),
+    )
+    vector = draw.weight((heads, width) if additive else None, width)
+    edge_values = draw.floats(graph.num_edges, heads, width) if valued_edges else None
+    return lambda: ops.edge_scores(*ends, graph, vector=vector, edge_values=edge_values)
+
+
+@trial
 def source_attention(draw: Draw, labels: int = 5, attn_weight: Shape = (2, 128, 128)) -> Call:
     _, width, keys = attn_weight
     graph = ops.ConvGraph.from_edges(*draw.edges(labels), labels)

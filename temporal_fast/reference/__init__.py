@@ -1,6 +1,6 @@
 """Each op in plain PyTorch, written to be read beside the papers."""
 
-from ._edge_attention import additive_attention, edge_aggregate, edge_dropout, softmax
+from ._edge_attention import additive_attention, edge_aggregate, edge_dropout, edge_scores, softmax
 from ._graph import atgcn_conv, edge_softmax, edge_softmax_aggregate, graph_conv, source_attention
 from ._lstm import bilstm, lstm
 from ._pooling import attention_pool, position_attention_logits
@@ -13,6 +13,7 @@ __all__ = [
     "bilstm",
     "edge_aggregate",
     "edge_dropout",
+    "edge_scores",
     "edge_softmax",
     "edge_softmax_aggregate",
     "graph_conv",

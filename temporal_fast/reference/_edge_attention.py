@@ -6,7 +6,7 @@ from torch.nn.functional import leaky_relu
 
 from .._kernel_support import dropout_hash
 from .._kernel_support.dtypes import accumulation_dtype
-from ._segments import segment_softmax, segment_sum
+from ._segments import gather_rows, segment_softmax, segment_sum
 
 _LOW_BITS = 2**32 - 1
 
@@ -27,14 +27,32 @@ def additive_attention(
 ) -> Tensor:
     """The edge softmax of `leaky_relu(source_scores[j] + target_scores[i] + edge_scores)`."""
     source, target = edge_index
-    wide = accumulation_dtype(source_scores.dtype)
-    scores = source_scores.to(wide).index_select(0, source)
-    scores = scores + target_scores.to(wide).index_select(0, target)
+    scores = gather_rows(source_scores, source) + gather_rows(target_scores, target)
     if edge_scores is not None:
         scores = scores + edge_scores
     segments, num_segments = target * num_types + edge_type, len(target_scores) * num_types
     alpha = segment_softmax(leaky_relu(scores, negative_slope), segments, num_segments)
     return alpha.to(source_scores.dtype)
+
+
+def edge_scores(
+    sources: Tensor,
+    targets: Tensor,
+    edge_values: Tensor | None,
+    vector: Tensor | None,
+    edge_index: Tensor,
+    negative_slope: float = 0.2,
+) -> Tensor:
+    """`key . targets[i]`, or `vector . leaky_relu(key + targets[i])`, in at least float32.
+
+    An edge's key is `sources[j] + edge_value`. The second form is GATv2's (Brody et al. 2022).
+    """
+    keys, queries = gather_rows(sources, edge_index[0]), gather_rows(targets, edge_index[1])
+    if edge_values is not None:
+        keys = keys + edge_values
+    if vector is None:
+        return (keys * queries).sum(-1)
+    return (leaky_relu(keys + queries, negative_slope) * vector).sum(-1)
 
 
 def edge_dropout(weights: Tensor, p: float, seed: Tensor) -> Tensor:
@@ -61,9 +79,9 @@ def edge_aggregate(
 ) -> Tensor:
     """Sum `weight * (values[j, type] + edge_value)` into each target i. Either may be absent."""
     source, target = edge_index
-    terms = [] if edge_values is None else [edge_values]
+    dtype = next(given.dtype for given in (values, edge_values) if given is not None)
+    terms = [] if edge_values is None else [edge_values.to(accumulation_dtype(dtype))]
     if values is not None:
-        terms.append(values.flatten(0, 1).index_select(0, source * values.shape[1] + edge_type))
-    dtype = terms[0].dtype
-    messages = sum(term.to(accumulation_dtype(dtype)) for term in terms)
+        terms.append(gather_rows(values.flatten(0, 1), source * values.shape[1] + edge_type))
+    messages = sum(terms[1:], terms[0])
     return segment_sum(weights[..., None] * messages, target, num_targets).to(dtype)

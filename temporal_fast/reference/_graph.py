@@ -6,7 +6,7 @@
 import torch
 from torch import Tensor
 
-from ._segments import segment_softmax, segment_sum
+from ._segments import gather_rows, segment_softmax, segment_sum
 
 
 def edge_softmax(
@@ -24,7 +24,7 @@ def edge_softmax_aggregate(
     source, target = edge_index
     num_types = values.shape[1]
     alpha = segment_softmax(scores, target * num_types + edge_type, num_targets * num_types)
-    messages = values.flatten(0, 1).index_select(0, source * num_types + edge_type)
+    messages = gather_rows(values.flatten(0, 1), source * num_types + edge_type)
     return segment_sum(alpha[..., None] * messages, target, num_targets).to(values.dtype)
 
 
@@ -39,11 +39,14 @@ def graph_conv(
 ) -> Tensor:
     """Sum `edge_weight * (W_type x_j + b_type)` into each target i, before any activation."""
     source, target = edge_index
+    dtype = x.dtype
+    if dtype == torch.float16:  # whose range the sums over a hub can pass, either way
+        x, weight, bias = x.float(), weight.float(), bias.float()
     transformed = torch.einsum("ni,lio->nlo", x, weight) + bias
     messages = transformed.flatten(0, 1).index_select(0, source * len(weight) + edge_type)
     if edge_weights is not None:
         messages = edge_weights[:, None] * messages
-    return segment_sum(messages, target, num_targets).to(x.dtype)
+    return segment_sum(messages, target, num_targets).to(dtype)
 
 
 def source_attention(

@@ -7,6 +7,11 @@ from .._kernel_support.checks import exporting_to_onnx
 from .._kernel_support.dtypes import accumulation_dtype
 
 
+def gather_rows(table: Tensor, index: Tensor) -> Tensor:
+    """Widened first, because the gradient of a row that many edges read is a long sum."""
+    return table.to(accumulation_dtype(table.dtype)).index_select(0, index)
+
+
 def segment_sum(rows: Tensor, segments: Tensor, num_segments: int) -> Tensor:
     wide = rows.to(accumulation_dtype(rows.dtype))
     zeros = wide.new_zeros(num_segments, *rows.shape[1:])

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..._kernel_support.checks import floats
 from .choice import choose, kernels
-from .first_use import vetted
+from .first_use import verified
 from .trials import TRIALS
 
 WIDEST = 128  # a program holds whole rows in registers
@@ -28,7 +28,7 @@ def fused_attention_conv(
         return None
     x, *parameters = floats("triton", dict(zip(_NAMES, (x, *parameters), strict=True)))
     sizes = {"weight": parameters[0], "attn_weight": parameters[4], "relu": relu}
-    if vetted("triton", TRIALS["attention_conv"], x, *parameters, **sizes) != "triton":
+    if verified("triton", TRIALS["attention_conv"], x, *parameters, **sizes) != "triton":
         return None
     return kernels("triton").attention_conv(x, *parameters, *graph, relu)[0]
 

@@ -11,17 +11,17 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from .contracts.family import Rule
-
-
-def in_forward_mode() -> bool:
-    """Whether this is inside `torch.func.jvp`, `jacfwd`, `hessian` or a `dual_level`."""
-    return forward_ad._current_level >= 0
+from ..._kernel_support.torch_compat import (
+    any_requires_grad,
+    in_forward_mode,
+    redispatch_below_autograd,
+)
+from .contracts.family import Gradients, Rule
 
 
 def _refuse_second_derivative(*_: Any) -> NoReturn:
     raise RuntimeError(
-        "temporal_fast's kernels have no second derivative; "
+        "this kernel of temporal_fast has no second derivative; "
         'run the forward pass under use_backend("reference")'
     )
 
@@ -37,7 +37,32 @@ def _save_nothing(*_: Any) -> None:
     pass
 
 
-BACKWARD_RULE = Rule(_save_nothing, _refuse_second_derivative)
+def _save_arguments(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    ctx.save_for_backward(*(value if isinstance(value, Tensor) else None for value in inputs))
+    ctx.settings = [None if isinstance(value, Tensor) else value for value in inputs]
+
+
+def backward_rule(rule: Rule) -> Rule:
+    """The rule of an op's backward kernel: differentiate its plain form, or refuse."""
+    plain = rule.plain_backward
+    if plain is None:
+        return Rule(_save_nothing, _refuse_second_derivative)
+
+    def gradients(_: None, ctx: Any, *pulls: Tensor) -> Gradients:
+        pairs = zip(ctx.saved_tensors, ctx.settings, strict=True)
+        arguments = [setting if tensor is None else tensor for tensor, setting in pairs]
+
+        def results(leaves: dict[int, Tensor]) -> dict[int, Tensor]:
+            found = plain(*(leaves.get(index, value) for index, value in enumerate(arguments)))
+            found = (found,) if isinstance(found, Tensor) else found
+            return {index: result for index, result in enumerate(found) if result is not None}
+
+        needed = {i: arguments[i] for i, wanted in enumerate(ctx.needs_input_grad) if wanted}
+        outputs, pull_back = torch.func.vjp(results, needed)[:2]
+        (found,) = pull_back({i: pulls[i].to(output.dtype) for i, output in outputs.items()})
+        return tuple(map(found.get, range(len(arguments))))
+
+    return Rule(_save_arguments, gradients)
 
 
 def _has_tangent(argument: Any) -> bool:
@@ -47,14 +72,10 @@ def _has_tangent(argument: Any) -> bool:
 def autograd_kernel(op: Any, rule: Rule, backward_kernel: Any) -> Callable[..., Any]:
     """What the dispatcher calls for `op` under its Autograd key."""
 
-    def below_autograd(keyset: Any, *arguments: Any) -> Any:
-        with torch._C._AutoDispatchBelowAutograd():
-            return op.redispatch(keyset & torch._C._after_autograd_keyset, *arguments)
-
     # The key set travels as a last input, which the rule does not see.
     def forward(ctx: Any, *inputs: Any) -> Any:
         *arguments, keyset = inputs
-        output = below_autograd(keyset, *arguments)
+        output = redispatch_below_autograd(op, keyset, *arguments)
         rule.save(ctx, tuple(arguments), output)
         return output
 
@@ -71,9 +92,9 @@ def autograd_kernel(op: Any, rule: Rule, backward_kernel: Any) -> Callable[..., 
     def kernel(keyset: Any, *arguments: Any) -> Any:
         if in_forward_mode() and any(map(_has_tangent, arguments)):
             _refuse_forward_mode()
-        if torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments):
+        if torch.is_grad_enabled() and any_requires_grad(*arguments):
             return function.apply(*arguments, keyset)
-        return below_autograd(keyset, *arguments)
+        return redispatch_below_autograd(op, keyset, *arguments)
 
     return kernel
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
+from ..._kernel_support.checks import assert_range
 from ..._kernel_support.gpu import (
     classifier_gradients,
     entry_point,
@@ -42,6 +43,8 @@ def position_attention_logits(
     mask: Tensor | None,
     save_keys: bool,
 ) -> tuple[Tensor, ...]:
+    if positions is not None:
+        assert_range("positions", positions, out_weight.shape[1] - len(queries) * h.shape[2])
     projected = linear(h, key_weight, key_bias)
     logits, weights = _WARPS.head(h, projected, queries, out_weight, out_bias, mask, positions)
     keys = requested_keys(h.flatten(0, 1), key_weight, key_bias, save_keys)

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .autograd import BACKWARD_RULE, autograd_kernel, one_call_a_sample, transformable
+from .autograd import autograd_kernel, backward_rule, one_call_a_sample, transformable
 from .contracts import attention_conv, graph, lstm, pooling
 
 _FAMILIES = (graph.FAMILY, pooling.FAMILY, lstm.FAMILY, attention_conv.FAMILY)
@@ -35,14 +35,15 @@ def _add_derivatives(library: torch.library.Library, name: str) -> None:
     namespace = getattr(torch.ops, library.ns)
     forward = getattr(namespace, name).default
     backward = getattr(namespace, f"{name}_backward").default
+    second = backward_rule(RULES[name])
     for op, kernel in (
         (forward, autograd_kernel(forward, RULES[name], backward)),
-        (backward, autograd_kernel(backward, BACKWARD_RULE, None)),
+        (backward, autograd_kernel(backward, second, None)),
     ):
         library.impl(op, kernel, "Autograd", with_keyset=True)
         torch.library.register_vmap(op, one_call_a_sample(op), lib=library)
     TRANSFORMABLE[library.ns, name] = transformable(
-        forward, RULES[name], transformable(backward, BACKWARD_RULE, None)
+        forward, RULES[name], transformable(backward, second, None)
     )
 
 

@@ -18,10 +18,15 @@ class Signature(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """`save(ctx, inputs, output)`, and `gradients(backward_kernel, ctx, *output_gradients)`."""
+    """`save(ctx, inputs, output)`, and `gradients(backward_kernel, ctx, *output_gradients)`.
+
+    `plain_backward` is the backward kernel in plain PyTorch, from which second derivatives are
+    taken. It may give `None` for a result that has no entries.
+    """
 
     save: Callable[[Any, tuple[Any, ...], Any], None]
     gradients: Callable[..., Gradients]
+    plain_backward: Callable[..., Tensor | Gradients] | None = None
 
 
 class Family:

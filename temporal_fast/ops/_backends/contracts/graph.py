@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from . import graph_gradients as plain
 from .family import Family, Gradients, Rule, like, where_needed, wide
 
 FAMILY = Family()
@@ -116,6 +117,41 @@ def additive_attention_backward(
     return *like(source_scores, target_scores), source_scores.new_empty(num_edges, weights.shape[1])
 
 
+_SCORES = (
+    f"Tensor sources, Tensor targets, Tensor? edge_values, Tensor? vector, {_GRAPH}, "
+    "float negative_slope"
+)
+
+
+@FAMILY.kernel(_SCORES, 1)
+def edge_scores(
+    sources: Tensor,
+    targets: Tensor,
+    edge_values: Tensor | None,
+    vector: Tensor | None,
+    edges: Tensor,
+    *rest: Any,
+) -> Tensor:
+    """Rows [sources, H, D], [targets, H, D] and [E, H, D]; vector [H, D] -> wide scores [E, H]."""
+    return wide(sources, edges.shape[1], sources.shape[1])
+
+
+@FAMILY.kernel(f"Tensor grad_scores, {_SCORES}", 4)
+def edge_scores_backward(
+    grad_scores: Tensor,
+    sources: Tensor,
+    targets: Tensor,
+    edge_values: Tensor | None,
+    vector: Tensor | None,
+    *rest: Any,
+) -> tuple[Tensor, ...]:
+    """grad_scores is wide -> the four gradients; that of an absent input has no rows."""
+    _, heads, width = sources.shape
+    of_edges = sources.new_empty(0 if edge_values is None else edge_values.shape[0], heads, width)
+    of_vector = sources.new_empty(0 if vector is None else heads, width)
+    return *like(sources, targets), of_edges, of_vector
+
+
 @FAMILY.kernel(f"Tensor x, Tensor attn_weight, Tensor attn_vector, {_GRAPH}", 1)
 def source_attention(
     x: Tensor, attn_weight: Tensor, attn_vector: Tensor, edges: Tensor, *rest: Tensor
@@ -199,18 +235,15 @@ def _aggregate(kernel: Any, ctx: Any, grad: Tensor | None, _: None) -> Gradients
     if grad is None:
         return (None,) * 6
     scores, values, weights, *graph = ctx.saved_tensors
-    grad_scores, grad_values = kernel(grad, values, _depending_on(weights, scores), *graph)
+    if torch.is_grad_enabled() and scores.requires_grad:
+        # A second derivative may follow, and the saved weights do not lead back to the scores.
+        recomputed = plain.edge_weights(scores, graph[0])
+        weights = weights + (recomputed - recomputed.detach())
+    grad_scores, grad_values = kernel(grad, values, weights, *graph)
     return grad_scores, grad_values, *_NO_GRAPH_GRADIENTS
 
 
-def _depending_on(saved: Tensor, source: Tensor) -> Tensor:
-    """Tie a saved result to its source, so that a second derivative raises instead of being 0."""
-    if torch.is_grad_enabled() and source.requires_grad:
-        return saved + 0 * source.flatten()[:0].sum()
-    return saved
-
-
-def _save_edge_aggregate(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+def _save_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     *tensors, ctx.setting = inputs
     ctx.save_for_backward(*tensors)
 
@@ -238,7 +271,7 @@ def _save_additive_attention(ctx: Any, inputs: tuple[Any, ...], output: Tensor) 
     ctx.save_for_backward(output, *tensors)
 
 
-def _additive_attention(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
+def _of_optional_inputs(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
     gradients = kernel(grad, *ctx.saved_tensors, ctx.setting)
     return where_needed(ctx, (*gradients, *_NO_GRAPH_GRADIENTS, None))
 
@@ -263,12 +296,15 @@ def _graph_conv(kernel: Any, ctx: Any, grad: Tensor) -> Gradients:
 
 
 FAMILY.rules.update(
-    edge_softmax=Rule(_save_edge_softmax, _edge_softmax),
-    edge_softmax_aggregate=Rule(_save_aggregate, _aggregate),
-    edge_aggregate=Rule(_save_edge_aggregate, _edge_aggregate),
-    edge_dropout=Rule(_save_dropout, _of_first_input),
-    softmax=Rule(_save_softmax, _of_first_input),
-    additive_attention=Rule(_save_additive_attention, _additive_attention),
-    source_attention=Rule(_save_source_attention, _source_attention),
-    graph_conv=Rule(_save_graph_conv, _graph_conv),
+    edge_softmax=Rule(_save_edge_softmax, _edge_softmax, plain.edge_softmax),
+    edge_softmax_aggregate=Rule(_save_aggregate, _aggregate, plain.edge_softmax_aggregate),
+    edge_aggregate=Rule(_save_inputs, _edge_aggregate, plain.edge_aggregate),
+    edge_dropout=Rule(_save_dropout, _of_first_input, plain.edge_dropout),
+    softmax=Rule(_save_softmax, _of_first_input, plain.softmax),
+    additive_attention=Rule(
+        _save_additive_attention, _of_optional_inputs, plain.additive_attention
+    ),
+    edge_scores=Rule(_save_inputs, _of_optional_inputs, plain.edge_scores),
+    source_attention=Rule(_save_source_attention, _source_attention, plain.source_attention),
+    graph_conv=Rule(_save_graph_conv, _graph_conv, plain.graph_conv),
 )
