@@ -1,9 +1,9 @@
 """Files to documents and back. Nothing here imports torch."""
 
 from ..text._splitting import split_documents
+from ..times._stated.masking import mask_dateline, mask_datelines
 from ._catalogues.dates import parse_date, parse_year
 from ._corpus import Corpus, write_corpus
-from ._datelines import mask_dateline, mask_datelines
 from ._documents.conllu import write_conllu
 from ._documents.timeml_writer import write_timeml
 from ._iterables import as_documents

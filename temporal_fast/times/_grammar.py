@@ -30,7 +30,8 @@ _MONTH_NAME = rf"(?=[adfjmnos])(?:{'|'.join(sorted(MONTH_NUMBERS, key=len, rever
 ANY_MONTH = rf"{_MONTH_NAME}(?![a-z])"
 MONTH = rf"(?P<month>{ANY_MONTH})"
 STOP = r"(?: ?[.:])?"
-DAY_FIGURES = r"(?:3[01]|[12]\d|0?[1-9])(?:\s?(?-i:st|nd|rd|th)|st|nd|rd|th|d)?\b"
+_SUFFIX = rf"(?:\s?(?-i:st|nd|rd|th|TH|ND)|\s(?:st|rd)(?=\s{_MONTH_NAME})|st|nd|rd|th|d)"
+DAY_FIGURES = rf"(?:3[01]|[12]\d|0?[1-9]){_SUFFIX}?\b"
 UNIT = r"(?:second|sec|minute|min|hour|hr|day|night|week|fortnight|month|quarter|year|decade)"
 DAY = rf"(?P<day>{DAY_FIGURES}|{ORDINAL})(?![.,:]\d\d?\d?\b|%|[- ](?!day of){UNIT}s?\b| percent)"
 WEEKDAY = rf"(?:(?P<weekday>{ANY_WEEKDAY})\.?(?: ?, ?| ))?"
@@ -71,17 +72,24 @@ DAY_FIRST = (
 )
 """As in "3 March 1871" and "the third day of March, eighteen seventy-one"."""
 JOINED = (
-    rf"{WEEKDAY}(?P<day>[0-3]?\d)(?P<mark>[-/.]?){MONTH}(?P=mark)(?P<year>{YEAR}|\d\d)"
-    rf"(?![- ]{ANY_MONTH})"
+    rf"{WEEKDAY}(?P<day>[0-3]?\d)(?:(?P<mark>[-/.]?)|(?:st|nd|rd|th)?\s?){MONTH}"
+    rf"(?:(?P=mark)|\s?(?={YEAR}))(?P<year>{YEAR}|\d\d)(?![- ]{ANY_MONTH})"
 )
-"""As in "12-Feb-16" and "12FEB2016"."""
+"""As in "12-Feb-16", "12FEB2016" and, with a space lost, "12 February2016"."""
 JOINED_MONTH_FIRST = rf"{MONTH}(?P<mark>[-/.])(?P<day>[0-3]?\d)(?P=mark)(?P<year>{YEAR}|\d\d)"
 ROMAN = (
     rf"(?P<day>[0-3]?\d)(?P<mark>[-/.]|\s)\s?(?P<roman>{'|'.join(_ROMAN_MONTHS)})(?P=mark)\s?"
     rf"(?P<year>{YEAR}|(?<![ivx]\s)'?\d\d)"
 )
 """As in "3. xii. 1881"."""
-SPELT_YEAR_FIRST = rf"(?P<year>{YEAR})(?:[-/.]|,?\s){MONTH}(?:[-/.]|\.?\s){DAY}(?!,? {YEAR})"
+_AFTER_YEAR = r"(?:[-/.]|,?\s|(?<![^\r\n]....)[.:]\s)"
+SPELT_YEAR_FIRST = rf"(?P<year>{YEAR}){_AFTER_YEAR}{MONTH}(?:[-/.]|\.?\s){DAY}(?!,? {YEAR})"
+QUAKER = (
+    r"(?:(?P<day>[0-3]?\d)(?:st|nd|rd|th|d)?,? (?:day )?(?:of )?(?:the )?)?"
+    r"(?P<number>1[0-2]|[1-9])(?:st|nd|rd|th|d)? ?mo(?:nth)?[.:]?,? "
+    rf"(?(day)|(?P<late_day>[0-3]?\d)(?:st|nd|rd|th|d)?[.,]? )(?P<year>{YEAR})"
+)
+"""As in "10th mo. 3rd, 1850"."""
 YEAR_FIRST = (
     rf"{WEEKDAY}(?<!\d[-/.])(?P<year>{YEAR})\s?(?P<mark>[-/.])\s?(?P<number>1[0-2]|0?[1-9])\s?"
     r"(?P=mark)\s?(?P<day>[0-3]?\d)"
@@ -93,7 +101,7 @@ YEAR_LAST = (
 )
 MONTH_AND_YEAR = rf"{MONTH}(?:\.(?=,? {YEAR}| '))?{AND_YEAR}"
 SPELT_FORMS = (MONTH_FIRST, DAY_FIRST, JOINED, JOINED_MONTH_FIRST, SPELT_YEAR_FIRST, MONTH_AND_YEAR)
-FIGURE_FORMS = (YEAR_FIRST, YEAR_LAST, ROMAN)
+FIGURE_FORMS = (YEAR_FIRST, YEAR_LAST, ROMAN, QUAKER)
 
 
 @functools.cache
@@ -155,7 +163,7 @@ def date_parts(match: Match) -> DateParts:
     month = MONTH_NUMBERS.get(groups.get("month", "")) or int(groups.get("number", 0))
     if "roman" in groups:
         month = _ROMAN_MONTHS.index(groups["roman"]) + 1
-    day, is_ambiguous = _day_number(groups.get("day", "0")), False
+    day, is_ambiguous = _day_number(groups.get("day") or groups.get("late_day", "0")), False
     if "first" in groups:
         day, month = int(groups["first"]), int(groups["second"])
         is_ambiguous = day != month and 1 <= min(day, month) <= max(day, month) <= 12
@@ -184,7 +192,9 @@ def whole_date(text: str) -> DateParts | None:
 _DIGITS = re.compile(r"[0-9]+")
 _DAY_OF = re.compile("day of")
 _MONTH_WORD = re.compile(rf"(?<![a-z]){ANY_MONTH}", re.IGNORECASE | re.ASCII)
-_MORE_FIGURES = re.compile(r"\s?[-/.]\s?\d\d?\s?[-/.]\s?'?\d|[-/.\s]\s?[ivxIVX]{1,4}[-/.\s]\s?'?\d")
+_MORE_FIGURES = re.compile(
+    r"\s?[-/.]\s?\d\d?\s?[-/.]\s?'?\d|[-/.\s]\s?[ivxIVX]{1,4}[-/.\s]\s?'?\d|\w{0,2}\s?[Mm]o(?:nth)?\b"
+)
 _NUMBERED = re.compile(
     r"(?:\b(?:no|number|vol|volume|version|issue|edition|part|page|draft|rev)\.? |\d[.,])$",
     re.IGNORECASE,

@@ -1,8 +1,8 @@
 """An item's clues, and the item as its prose is read."""
 
-from ...formats import mask_dateline
 from ...text import Document
 from ...times._stated import Statement, find_statements
+from ...times._stated.masking import mask_dateline
 from .arithmetic import arithmetic_clues
 from .clue import Clue
 from .new_words import newest_word

@@ -336,6 +336,7 @@ RULES = (
         part_of=("year",),
     ),
     TimeRule("<figures>", forms.YEAR_FIRST, _read_figures),
+    TimeRule("mo month", forms.QUAKER, _read_figures),
     TimeRule("<figures>", forms.YEAR_LAST, _read_figures, accepts=_is_date_in_figures),
     TimeRule(
         "<figures>", forms.ROMAN, _read_figures, accepts=lambda match: len(match["year"]) == 4

@@ -15,6 +15,7 @@ from .sentences import sentence_dates
 from .statement import (
     DIARY_ENTRY,
     FILE_PROPERTIES,
+    IN_TITLE,
     LETTER_HEADING,
     MAIL_HEADER,
     PAGE_METADATA,
@@ -39,8 +40,8 @@ def find_statements(item: Document | str) -> list[Statement]:
     """
     text, stated = (item.text, item.stated) if isinstance(item, Document) else (item, None)
     outside = [_from_metadata(stated)] if stated else []
-    file_year = next((one.year for one in outside if one.kind == FILE_PROPERTIES), None)
-    found = _in_text(text, file_year)
+    created = next((one.parts for one in outside if one.kind == FILE_PROPERTIES), None)
+    found = _in_text(text, created)
     if outside and outside[0].kind == MAIL_HEADER:
         found = [one for one in found if one.kind != MAIL_HEADER]
     ranked = sorted([*outside, *found], key=_precedence)[:_MOST_SHOWN]
@@ -81,7 +82,7 @@ def _from_metadata(stated: StatedDate) -> Statement:
     return _unless_placeholder(Statement(parts, stated.source, rank, text=stated.text))
 
 
-def _in_text(text: str, file_year: int | None) -> list[Statement]:
+def _in_text(text: str, created: DateParts | None) -> list[Statement]:
     plain = plain_text(text)
     page = Page(plain)
     dates = [date for date in find_dates(plain) if not _is_in_link(date)]
@@ -96,14 +97,16 @@ def _in_text(text: str, file_year: int | None) -> list[Statement]:
         start, end = one.start or 0, one.end or 0
         if any(start < (kept.end or 0) and (kept.start or 0) < end for kept in statements):
             continue
-        parts = with_century_settled(one.parts, plain, file_year)
-        parts = with_day_settled(parts, plain, near_ends)
+        parts = with_century_settled(one.parts, plain, created.year if created else None)
+        parts = with_day_settled(parts, plain, near_ends, created)
         if parts.day and not parts.date:
             continue
         words = text[start:end]
         start += len(words) - len(words.lstrip())
         words = words.strip()
         one = one._replace(parts=parts, start=start, end=start + len(words), text=words)
+        if one.ignored == IN_TITLE and created and created[:2] == parts[:2]:
+            one = one._replace(ignored=None)  # The file was made in the same month.
         if start >= quoted:
             one = one._replace(ignored="it is in a quoted mail")
         statements.append(_unless_placeholder(one))
@@ -129,6 +132,6 @@ def _precedence(statement: Statement) -> tuple[bool, int, int]:
     if rank != Rank.HEADER:
         is_to_come = not parts.lacks_century and statement.year > datetime.date.today().year + 1
         rank -= _NO_DAY * (parts.is_ambiguous or not parts.day) + _NOT_YET * is_to_come
-    is_sequence = statement.rank == Rank.REVISED or statement.text.startswith("On ")
+    is_sequence = statement.rank == Rank.REVISED or re.match(r"[Oo]n\b", statement.text)
     order = -parts.date.toordinal() if is_sequence and parts.date else statement.start or 0
     return bool(statement.ignored), -rank, order

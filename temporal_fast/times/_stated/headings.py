@@ -6,32 +6,37 @@ from collections.abc import Iterator
 from ...text._calendar import YEAR
 from .._grammar import DateParts, Match, date_parts, find_dates
 from . import layout
-from .labels import OTHER, is_label_alone, rank_of_label
+from .labels import LABEL_WORDS, OTHER, is_label_alone, rank_of_label
 from .layout import Line, Page, is_heading, without_times
-from .statement import DATELINE, DIARY_ENTRY, LETTER_HEADING, Rank, Statement
+from .statement import DATELINE, DIARY_ENTRY, IN_TITLE, LETTER_HEADING, Rank, Statement
 
 _COLUMN_GAP = re.compile(r"\t|\s{3}|[|;•·]")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 _NO_WORDS = re.compile(r"(?:[\W\d_]|\b(?:on|the|this|at)\b)*", re.IGNORECASE)
-_DAY_RANGE = re.compile(r"\b\d\d?(?:st|nd|rd|th)?\s?(?:[-&]|to|and)\s?(?:the\s)?$")
-_RANGE_AFTER = re.compile(r"\s?(?:-|to|through)\s?(?:\d\d?\b(?![:.]\d)|$)")
+_DAY_RANGE = re.compile(
+    r"(?<!issue )(?<!no\. )(?<!no )(?<!\d\.)"
+    r"\b\d\d?(?:st|nd|rd|th)?\s?(?:[-&]|to|and)\s?(?:the\s)?$",
+    re.IGNORECASE,
+)
+_RANGE_AFTER = re.compile(r"\s?(?:-|to|through)\s?(?:\d\d?\b(?![:.]\d|\s?[apAP]\.?[mM]\b)|$)")
 _PLACE_OR_BYLINE = re.compile(r"^\W*By\b|(?:[,.(\[/-]|\d\w*)\s*(?:(?:on|the|this)\s+)*$")
 _ITS_KIND = re.compile(
     r"\b(?:minutes|meeting|session|report|release|memo(?:randum)?|bulletin|newsletter|version|draft"
     r"|vol(?:ume)?|issue|edition|judge?ment|decision|courts?|speech|remarks|statement|briefing|paper"
-    r"|arxiv|preprint|transcript|testimony|notes|recommendation|specification|standard)\b",
+    r"|agenda|manual|guide|hearing|arxiv|preprint|transcript|testimony|notes|recommendation|specification|standard)\b",
     re.IGNORECASE,
 )
 _OF_MEETING = re.compile(r"\b(?:minutes|meeting|session)\s+(?:on|of|for)\s+(?:the\s+)?$", re.I)
-_PRINTED_PAGE = re.compile(r"\d:\d\d|___{8}|\b\d+ of \d+\b")
+_SIGNS_OF_PRINTING = re.compile(r"(\d:\d\d)|(___{8})|\b(\d+ of \d+)\b")
+_VERSION = re.compile(r"\W*v?\d\d?(?:\.\d\d?)+[a-z]?\W*")
+_SUBJECT = re.compile(r"\s*(?:re|subject)\s?:", re.IGNORECASE)
+_ENTRY = re.compile(r"\s(?:[A-Z][a-z]+,? [a-z]|(?:I|[Ww]e|went|got|rose|left|set|rained)\s)")
 _VENUE = re.compile(r"\b(?:venue|location|where|place|time|rsvp|tickets?)\s?:", re.IGNORECASE)
 _YEAR_LINE = re.compile(
     rf"^[ \t]*(?:(?P<label>date|year)\s?:\s*|[\w. ]{{1,30}},\s*)?(?P<year>{YEAR})\.?(?=[ \t]*\r?$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _YEAR_LINE_REACH = 300
-_MOST_PROSE_ABOVE = 1000
-"""A cover may have a notice or a summary above its date, of up to this many characters."""
 _MOST_LINES_BELOW = 3
 _IN_BODY = 22
 """What a labelled date loses in rank when it is not above the prose."""
@@ -56,48 +61,48 @@ def heading_dates(page: Page, dates: list[Match]) -> Iterator[Statement]:
         )
         yield statement._replace(ignored="it is one of a list of dates") if is_entry else statement
     if not found:
-        yield from _year_lines(page)
+        yield from _year_lines(page, dates)
 
 
 def _read(page: Page, date: Match, line: Line, own: Line) -> Statement | None:
     """`own` is the part of the line between any dates on either side."""
     text, parts = page.text, date_parts(date)
     before, after = text[own.start : date.start()], text[date.end() : own.end]
-    if layout.is_wrapped_prose(text, *line):
-        return None
     label = next((one for one in reversed(_COLUMN_GAP.split(before)) if _LETTERS.search(one)), "")
     is_bare = _NO_WORDS.fullmatch(without_times(label)) is not None
-    rank = _rank_from_above(page, line) if is_bare else rank_of_label(without_times(label))
-    is_alone = is_heading(_COLUMN_GAP.split(after)[0], 8) and len(after) < layout.LONGEST_LINE
-    is_field = label.rstrip().endswith(":")
-    if rank is not None and (is_field or (is_alone and is_heading(label, 8, _LABEL_WORDS))):
-        if own.start > line.start and not is_field and not label[:2].strip(" ,.;:(-"):
-            own = Line(date.start() - len(before.lstrip(" ,.;")), own.end)
-        if _DAY_RANGE.search(before) or _RANGE_AFTER.match(after):
-            rank = OTHER
-        return _labelled(page, parts, rank, Line(own.start, own.end if is_alone else date.end()))
-    is_range = _DAY_RANGE.search(before) or (after and _RANGE_AFTER.match(after))
-    if is_range or own.start > line.start or not is_heading(before, 10):
+    rank = _rank_from_above(page, line, before) if is_bare else rank_of_label(without_times(label))
+    is_field, is_last = label.rstrip().endswith(":"), own.end == line.end
+    if not (is_bare and rank) and layout.is_wrapped_prose(text, *line):
         return None
-    if is_alone and own.end == line.end:
-        return _unlabelled(page, date, line, "" if is_bare else before)
+    if not is_field and _SUBJECT.match(text, line.start):
+        return None
+    is_alone = len(after) < layout.LONGEST_LINE and _is_heading(_COLUMN_GAP.split(after)[0])
+    is_range = _DAY_RANGE.search(before) or _RANGE_AFTER.match(after)
+    if rank is not None and (is_field or (is_alone and _is_heading(label))):
+        start = own.start if own.start == line.start else date.start() - len(before.lstrip(" ,.;"))
+        span = Line(start, own.end if is_alone and is_last else date.end())
+        return _labelled(page, parts, OTHER if is_range else rank, span)
+    if is_range or own.start > line.start or not _is_heading(before):
+        return None
+    if is_alone and (is_last or rank_of_label(without_times(after))):
+        span = line if is_last else Line(line.start, date.end())
+        return _unlabelled(page, date, span, "" if is_bare else before)
+    if is_bare and page.salutation in range(line.end, line.end + 4) and not layout.is_prose(after):
+        return _unlabelled(page, date, line, "")
     return _opening(page, date, line, "" if is_bare else before) if rank is None else None
 
 
-_LABEL_WORDS = frozenset(
-    {"date", "dates", "dated", "published", "posted", "updated", "modified", "sent", "filed"}
-    | {"written", "released", "release", "issued", "created", "revised", "accepted", "received"}
-    | {"online", "available", "handed", "down", "delivered", "given", "decided", "promulgated"}
-    | {"version", "revision", "form", "publication", "issue", "hearing", "birth", "judgment"}
-    | {"decision", "report", "meeting", "reasons", "signed", "submitted", "approved", "remotely"}
-    | {"compiled", "edited", "adopted", "amended", "heard", "as", "ended", "ending", "year"}
-)
+def _is_heading(words: str) -> bool:
+    return is_heading(words, 10, LABEL_WORDS)
 
 
-def _rank_from_above(page: Page, line: Line) -> int | None:
+def _rank_from_above(page: Page, line: Line, before: str) -> int | None:
     """A table puts a label in the cell before its date, and may put several dates under it."""
-    for above in page.lines_above(line.start)[:2]:
-        if not re.match(r"\s*On\b", above) or not find_dates(above):
+    lines = page.lines_above(line.start)[:2]
+    if any(_VERSION.fullmatch(cell) for cell in (before, *lines[:1])):
+        return Rank.REVISED
+    for above in lines:
+        if not re.match(r"\s*[Oo]n\b", above) or not find_dates(above):
             label = _COLUMN_GAP.split(above.strip())[-1]
             return rank_of_label(label) if is_label_alone(label) else None
     return None
@@ -105,14 +110,14 @@ def _rank_from_above(page: Page, line: Line) -> int | None:
 
 def _labelled(page: Page, parts: DateParts, rank: int, span: Line) -> Statement | None:
     statement = Statement(parts, DATELINE, rank, *span)
-    prose = page.prose_above(span.start)
+    prose, is_in_front = page.prose_above(span.start), page.is_in_front(span.start)
     if rank == OTHER:
-        is_near_end = prose <= _MOST_PROSE_ABOVE or page.lines_below(span.end) <= _MOST_LINES_BELOW
+        is_near_end = is_in_front or page.lines_below(span.end) <= _MOST_LINES_BELOW
         return statement._replace(ignored="its label names another date") if is_near_end else None
     is_in_letter = page.salutation is not None and span.start > page.salutation
     if (prose or is_in_letter) and _VENUE.search(page.text, span.end, span.end + 150):
         return statement._replace(ignored="it is the date of an event")
-    is_in_body = prose > _MOST_PROSE_ABOVE or is_in_letter
+    is_in_body = not is_in_front or is_in_letter
     return statement._replace(rank=rank - _IN_BODY) if is_in_body else statement
 
 
@@ -121,23 +126,25 @@ def _unlabelled(page: Page, date: Match, line: Line, before: str) -> Statement |
     parts, words = date_parts(date), page.text[line.start : line.end]
     is_letter = page.salutation is not None
     heads_letter = page.salutation is not None and line.start <= page.salutation
-    is_near_top = page.prose_above(line.start) <= (0 if is_letter else _MOST_PROSE_ABOVE)
+    is_near_top = not page.prose_above(line.start) if is_letter else page.is_in_front(line.start)
     if not (heads_letter or is_near_top or page.lines_below(line.end) <= _MOST_LINES_BELOW):
         return None
     rank = Rank.LETTER if heads_letter else Rank.LINE if is_near_top else Rank.CLOSING
     statement = Statement(parts, LETTER_HEADING if is_letter else DATELINE, rank, *line)
-    if "first" in date.re.groupindex:
-        if _PRINTED_PAGE.search(words):
-            return statement._replace(ignored="a browser prints such a line on any page")
-        if parts.lacks_century and date["mark"] != "/" and not is_letter:
-            return None  # a version or a section
+    is_figures = "first" in date.re.groupindex
+    if is_figures + len({sign.lastindex for sign in _SIGNS_OF_PRINTING.finditer(words)}) > 1:
+        return statement._replace(ignored="a program prints such a line on any page")
+    if is_figures and parts.lacks_century and date["mark"] != "/" and not is_letter:
+        return None  # a version or a section
     is_apart = _COLUMN_GAP.search(before[-3:]) and not before.rstrip().endswith(":")
     beside = "" if is_apart else without_times(before)
     if rank_of_label(beside) == OTHER and not _ITS_KIND.search(beside):
         return statement._replace(ignored="its label names another date")
     if not _LETTERS.search(beside):
-        has_title = _LETTERS.search(page.text, date.end(), line.end) and not parts.day
-        return None if has_title and not is_letter and not _ITS_KIND.search(words) else statement
+        if heads_letter or not _is_run_in(page, date, line):
+            return statement
+        is_own = parts.day or is_letter or _ITS_KIND.search(words)
+        return statement._replace(rank=min(rank, Rank.SENTENCE)) if is_own else None
     if _PLACE_OR_BYLINE.search(beside) and (parts.day or is_letter):
         return statement
     last_word = beside.lower().replace("the ", "").split()[-1]
@@ -145,25 +152,22 @@ def _unlabelled(page: Page, date: Match, line: Line, before: str) -> Statement |
         return None  # "Vote Set For May 3, 2011"
     if _ITS_KIND.search(beside) or (parts.day and (heads_letter or beside.isupper())):
         return statement._replace(rank=min(rank, Rank.SENTENCE if heads_letter else Rank.TITLE))
-    return statement._replace(ignored="it is part of a title")
+    return statement._replace(rank=Rank.TITLE, ignored=IN_TITLE)
 
 
 def _opening(page: Page, date: Match, line: Line, before: str) -> Statement | None:
     """A date that runs into the first words of a story or an entry."""
     parts, prose = date_parts(date), page.prose_above(line.start)
     end = layout.end_of_opening(page.text, date.end())
-    if (
-        end is None
-        and not before
-        and re.match(r"\s[A-Z][a-z]+,? [a-z]", page.text[date.end() :][:30])
-    ):
+    if end is None and not before and _ENTRY.match(page.text, date.end()):
         end = date.end()
-    if end is None or not parts.day or prose > _MOST_PROSE_ABOVE:
+    if end is None or not parts.day or prose > layout.MOST_PROSE_ABOVE:
         return None
-    if before:
-        is_place = _PLACE_OR_BYLINE.search(without_times(before)) or before.isupper()
+    if before and (_PLACE_OR_BYLINE.search(without_times(before)) or before.isupper()):
+        is_place = is_heading(before, 10)
         return Statement(parts, DATELINE, Rank.WIRE, line.start, end) if is_place else None
-    if re.match(r"\s*(?:On|At)\b", page.text[line.start : line.end]):
+    words = page.text[line.start : date.start()].lower().split()
+    if not is_heading(before, 3) or {*words} & (layout.PREPOSITIONS - {"the"}):
         return None
     if page.text[date.end() : end].strip() in ("", ".", ".-", ".--", ":"):
         return None if prose else Statement(parts, DIARY_ENTRY, Rank.SENTENCE, line.start, end)
@@ -186,12 +190,20 @@ def _is_in_list(statement: Statement, openers: list[tuple[bool, Match]]) -> bool
     return shapes == [True] or not is_first or statement.year < max(years)
 
 
-def _year_lines(page: Page) -> Iterator[Statement]:
-    """A bare year is more often a title than a date, unless it is labelled or heads a letter."""
+def _year_lines(page: Page, dates: list[Match]) -> Iterator[Statement]:
+    """A bare year is more often a title, unless it is labelled or heads a letter or a diary."""
     for line in _YEAR_LINE.finditer(page.text[:_YEAR_LINE_REACH].rpartition("\n")[0]):
         heads_letter = page.salutation is not None and line.start() <= page.salutation
+        year = int(line["year"])
+        entry = next((date for date in dates if date.start() > line.end()), None)
+        if entry and page.text[line.end() : entry.start()].isspace():
+            parts = date_parts(entry)
+            if parts.year is None and not page.prose_above(line.start()):
+                parts = parts._replace(year=year)
+                yield Statement(parts, DIARY_ENTRY, Rank.SENTENCE, line.start(), entry.end())
+                continue
         if line["label"] or (
             heads_letter and is_heading(line[0]) and rank_of_label(line[0]) is None
         ):
             kind = DATELINE if line["label"] else LETTER_HEADING
-            yield Statement(DateParts(int(line["year"])), kind, Rank.LINE, *line.span())
+            yield Statement(DateParts(year), kind, Rank.LINE, *line.span())

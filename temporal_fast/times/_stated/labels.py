@@ -17,9 +17,9 @@ _VERBS = {
     Rank.ISSUED: "published publish issued released promulgated handed hand decided",
     Rank.DATED: "dated date sent written posted filed signed delivered given release embargo "
     "embargoed pronounced rendered entered",
-    Rank.LINE: "prepared created compiled produced online presented",
+    Rank.LINE: "prepared created compiled typeset produced online presented",
     Rank.REVISED: "updated update modified revised revision amended edited reviewed approved "
-    "adopted accepted submitted changed version",
+    "adopted accepted submitted changed version draft",
 }
 _RANK_OF = {verb: rank for rank, verbs in _VERBS.items() for verb in verbs.split()}
 _OWN = {*_DOCUMENTS.split(), *_RANK_OF}
@@ -44,11 +44,22 @@ _WORD = re.compile(r"[^\W\d_]+")
 _DATE_FIELD = re.compile(
     r"\bdate(?:\(?s\)?)?\b(?P<of>(?:[\s/&]+[^\W\d_]+){0,5})[\W_]*$", re.IGNORECASE
 )
-_AS_OF = re.compile(r"(?<!dated )\bas (?:at|of)\W*$|\bd\.o\.b\W*$", re.IGNORECASE)
+_OTHER_PHRASE = re.compile(
+    r"(?<!dated )\bas (?:at|of)\W*$|\bd\.o\.b\W*$|\bapproved for release\b", re.IGNORECASE
+)
+_ASIDE = re.compile(r"\([^()]{4,}\)")
+
+
+LABEL_WORDS = frozenset(
+    {*_OWN, *_MEETINGS, *_QUALIFIERS, "dates", "form", "remotely", "as", "regular", "special"}
+    | {"received", "hearing", "heard", "birth", "ended", "ending", "year", "next", "review"}
+)
+"""These need no capital in a heading."""
 
 
 def rank_of_label(label: str) -> int | None:
     """The rank that some words give the date after them; `None` if they are no label."""
+    label = _ASIDE.sub(" ", label)
     if field := _DATE_FIELD.search(label):
         return _rank_of_field(label[: field.start()], _words(field["of"]))
     own = label.rpartition(":")[0].rpartition(":")[2] if label.rstrip().endswith(":") else label
@@ -56,12 +67,13 @@ def rank_of_label(label: str) -> int | None:
     words = [word.lower() for word in spelt]
     verbs = [number for number, word in enumerate(words) if word in _RANK_OF]
     others = _OTHER_LABELS.intersection(words) - ({"until"} if "embargo" in own.lower() else set())
-    if others or _AS_OF.search(label):
+    if others or _OTHER_PHRASE.search(label):
         return OTHER
     if not verbs:
         return Rank.DATED if words and ":" in label and words[-1] in _OWN else None
     lead = set(words[: verbs[0]])
-    if not spelt[verbs[0]][0].isupper() and not lead <= _OWN | _QUALIFIERS:
+    is_of_document = lead <= _OWN | _QUALIFIERS or words[verbs[0] - 1] in _DOCUMENTS.split()
+    if not spelt[verbs[0]][0].isupper() and not is_of_document:
         return None  # "The mayor signed on 3 May"
     rank = max(_RANK_OF[words[number]] for number in verbs)
     if lead and words[verbs[0]] == "dated":

@@ -9,21 +9,37 @@ from ...text._calendar import ANY_WEEKDAY
 HEAD, TAIL = 6000, 3000
 """An item's own date is printed within this many characters of its start, or of its end."""
 LONGEST_LINE = 160
+MOST_PROSE_ABOVE, _LONGEST_NOTICE = 1000, 3000
+"""A cover may have a summary or a notice above its date, of up to this many characters."""
 PREPOSITIONS = frozenset(
     {"on", "in", "by", "at", "of", "for", "to", "since", "until", "from", "before", "after"}
     | {"and", "the"}
 )
 _TIME_OF_DAY = re.compile(
-    rf"\b(?:{ANY_WEEKDAY}|\d\d?\s?[:.]\s?\d\d|[ap]\s?\.?\s?m|o'clock|noon|night|morning|afternoon"
-    r"|evening|eve|midnight)\b\.?|(?<=\d)[ap]m\b",
+    rf"\b(?:{ANY_WEEKDAY}|\d\d?\s?[:.]\s?\d\d(?:[ap]m)?|(?:\d\d?\s?)?(?:[ap]\s?\.?\s?m|o'clock)"
+    r"|noon|night|morning|afternoon|evening|eve|midnight|(?-i:UTC|GMT|BST|CES?T|[ECMP][SD]?T))\b\.?",
     re.IGNORECASE,
 )
-_SMALL_WORDS = PREPOSITIONS | {"first", "last", "immediate", "de", "upon", "near", "this", "off"}
+_SMALL_WORDS = PREPOSITIONS | {
+    "first",
+    "last",
+    "immediate",
+    "de",
+    "upon",
+    "near",
+    "this",
+    "off",
+    "via",
+}
 _SALUTATION = re.compile(
     r"[\r\n][ \t]*(?:(?:my )?(?:very )?dear(?:est)?\b|(?:sirs?|madam|gentlemen|my lord)\s?[,:.-]"
-    r"|(?:honou?red|respected|esteemed) \w+|to whom it may)",
+    r"|(?:honou?red|respected|esteemed) \w+|to whom it may|ladies and gentlemen"
+    r"|(?:general|colonel|major|captain|friend|brother|sister|father|mother|mrs?|miss)\b"
+    r"(?:\.? \w+){0,2}\s?[,:][ \t-]*[\r\n])",
     re.IGNORECASE,
 )
+_REFERENCE = re.compile(r"(?<!\S)(?:[^\s\d]*\d\S*|\[\S*\])")
+"""Such as "1:19-cv-20", whose letters are no words."""
 _LETTER_HEAD = 1200
 _LINE = re.compile(r"[^\r\n\f]+")
 _LINE_END = re.compile(r"[\r\n\f]|$")
@@ -55,9 +71,13 @@ def without_times(text: str) -> str:
 
 def is_heading(text: str, most_names: int = 6, labels: frozenset[str] = frozenset()) -> bool:
     """Whether a text is only a few capitalised names, with small words and labels among them."""
-    words = re.findall(r"[^\W\d_]{2,}", without_times(text))
+    words = re.findall(r"[^\W\d_]{2,}", _REFERENCE.sub(" ", without_times(text)))
     names = [one for one in words if one.lower() not in _SMALL_WORDS and one.lower() not in labels]
     return len(names) <= most_names and all(name[0].isupper() for name in names)
+
+
+def is_prose(line: str) -> bool:
+    return len(_COMMON_WORD.findall(line, 0, LONGEST_LINE)) >= _FEWEST_COMMON_WORDS
 
 
 def end_of_opening(text: str, date_end: int) -> int | None:
@@ -67,7 +87,7 @@ def end_of_opening(text: str, date_end: int) -> int | None:
         return None
     rest = text[mark.end() : mark.end() + 40]
     sentence_goes_on = re.match(r"\s*[a-z]+\b|,", rest)  # "3 May (Tuesday) was wet"
-    is_range = "(" not in mark[0] and re.match(r"\s*\d\d?\b", rest)  # "May 3 - 5"
+    is_range = "(" not in mark[0] and re.match(r"\s*\d\d?\b", without_times(rest))  # "May 3 - 5"
     return None if sentence_goes_on or is_range else mark.end()
 
 
@@ -108,17 +128,21 @@ class Page:
     @cached_property
     def _prose(self) -> list[Line]:
         lines = _LINE.finditer(self.text, 0, HEAD)
-        return [
-            Line(*line.span())
-            for line in lines
-            if len(_COMMON_WORD.findall(line[0], 0, LONGEST_LINE)) >= _FEWEST_COMMON_WORDS
-        ]
+        return [Line(*line.span()) for line in lines if is_prose(line[0])]
 
     def prose_above(self, position: int) -> int:
         """How many characters of running text come before a position."""
         if position > HEAD:
             return position
         return sum(end - start for start, end in self._prose if end <= position)
+
+    def is_in_front(self, position: int) -> bool:
+        """Whether a line is on the cover: above the prose, or among headings under a notice."""
+        prose, above = self.prose_above(position), self.lines_above(position)[:2]
+        if prose <= MOST_PROSE_ABOVE:
+            return True
+        is_among_headings = len(above) == 2 and all(is_heading(line, 10) for line in above)
+        return prose <= _LONGEST_NOTICE and is_among_headings
 
     def lines_below(self, position: int) -> int:
         """How many lines that are not blank come after a position; at least 100 if it is far up."""

@@ -32,6 +32,12 @@ _AGREEMENT = (
     r"(?:[^.]{0,80})(?:made|dated|entered into)"
     r"(?: (?:and entered into|as of|on|effective|this|the))* $"
 )
+_THIS_DOCUMENT = (
+    r"this (?:is (?:the |an? )?(?:\w+ )?)?(?:version|edition|revision|draft|document|file|manual"
+    r"|report|paper|policy|guidance|guide|page|article|notice|specification)\b"
+    r"(?:[^.]|\.\S){0,120}?(?:\b(?:dated|revised|updated|published|compiled|written|prepared|issued"
+    r"|released|approved|adopted|produced)(?: on)?|version \S+,) $"
+)
 _MEETING = (
     r"(?:(?:minutes|notes?|record|meeting|session)\b[^.]{0,200}?(?:held|called to order|convened)"
     r"|minutes of\b|met(?: in\b)?)[^.]{0,160}$"
@@ -39,6 +45,10 @@ _MEETING = (
 _OTHER_MEETING = re.compile(
     r"\b(?:previous|last|next|approv\w+|confirm\w*|receive|adopt\w*|will|be held|prior|resolved)\b",
     re.IGNORECASE,
+)
+_OTHER_DOCUMENT = re.compile(
+    r"\b(?:replac|supersed|refer|respon|repl|follow|based|previous|earlier|cit|about|concern|which"
+    r"|that|will|your?\b)[^.]*$"
 )
 _IS_RECORD = re.compile(
     r"\bminutes\b|\bpresent\s?:|\bcalled to order\b|\bnotes? of\b", re.IGNORECASE
@@ -91,6 +101,8 @@ def _rank_of_formula(page: Page, date: Match) -> Rank | None:
     lead = _ABBREVIATION.sub(" ", without_times(lead))
     if compile_form(_HANDED_DOWN).search(lead) and not re.search(r"\d{4}[^.]*$", lead[-60:]):
         return Rank.DATED
+    if compile_form(_THIS_DOCUMENT).search(lead) and not _OTHER_DOCUMENT.search(lead):
+        return Rank.TITLE
     if page.prose_above(start) > _MOST_PROSE_ABOVE:
         return None
     if compile_form(_AGREEMENT).search(lead):
@@ -98,7 +110,7 @@ def _rank_of_formula(page: Page, date: Match) -> Rank | None:
     meeting = compile_form(_MEETING).search(lead)
     if not meeting or not _IS_RECORD.search(text, 0, start + _SENTENCE_REACH):
         return None
-    sentence = re.split(r"\.|\n\s*\n(?=\s*\d)", lead)[-1]
+    sentence = re.split(r"\.|\n\s*\n(?=\s*(?:\d|Minutes|MINUTES))", lead)[-1]
     is_other = _OTHER_MEETING.search(sentence) or _IS_SUBJECT_OF_VOTE.match(text, date.end())
     return None if is_other else Rank.SENTENCE
 

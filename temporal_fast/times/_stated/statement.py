@@ -8,6 +8,7 @@ from .._grammar import DateParts
 MAIL_HEADER, LETTER_HEADING, DATELINE = "mail header", "letter heading", "dateline"
 OPENING_SENTENCE, DIARY_ENTRY, TODAY = "opening sentence", "diary entry", "today"
 PAGE_METADATA, FILE_PROPERTIES = "page metadata", "file properties"
+IN_TITLE = "it is part of a title"
 PLACEHOLDERS = frozenset(
     {"1970-01-01", "1969-12-31", "1980-01-01", "1979-12-31", "1900-01-01", "1899-12-30"}
     | {"1899-12-31", "1904-01-01", "1601-01-01", "1753-01-01", "2099-12-31"}

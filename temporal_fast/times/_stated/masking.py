@@ -3,11 +3,11 @@
 import bisect
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
-from ..text import DCT, Document, Link
-from ..text._views import View
-from ..times._stated.find import blanked, stated_ranges
+from ...text import DCT, Document, Event, Link, Time
+from ...text._views import View
+from .datelines import Range
+from .find import blanked, stated_ranges
 
 
 def mask_dateline(document: Document) -> Document:
@@ -28,7 +28,7 @@ def mask_dateline(document: Document) -> Document:
     return masked
 
 
-def _outside(mentions: Sequence[Sequence[Any]], ranges: list[tuple[int, int]]) -> list[int]:
+def _outside(mentions: Sequence[Event | Time | Range], ranges: list[Range]) -> list[int]:
     """The indices of the tokens, events or times that touch none of the ranges."""
     return [
         index

@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from python_tests.formats.helpers import mentions
 from temporal_fast.formats import mask_dateline, mask_datelines
 from temporal_fast.text import Document, Event, Link, Time, validate
-
-from .helpers import mentions
 
 BODY = "The wall fell on 2 May 2008, and the town has waited since."
 
