@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 # In a checkout this folder shadows the installed package, which alone holds the binaries.
 __path__ = pkgutil.extend_path(__path__, __name__)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 from ._errors import InputError, TemporalFastWarning
 
