@@ -1,11 +1,8 @@
-"""The whole of AD3 against the same model in plain PyTorch, and raw text to year against spaCy."""
+"""The whole of AD3 against the same model in plain PyTorch."""
 
-import os
 import re
 from collections import Counter
 from functools import partial
-from itertools import cycle, islice
-from pathlib import Path
 
 import pytest
 import torch
@@ -18,14 +15,13 @@ from temporal_fast.dating._members.networks.training import (
     soft_cross_entropy,
     training_batch,
 )
-from temporal_fast.formats import read_documents
-from temporal_fast.text import tokenize
 from temporal_fast.training import TrainingOptions, fit, to_device
 from temporal_fast.training._loop.gradients import CapturedGradients, Gradients
 
 from . import peers
 from .ad3_peers import PlainNetwork, ad3_members, synthetic_corpus
 from .harness import BRIEF, DEVICE, DTYPE, GPU, Contender
+from .test_text import news_texts
 
 DOCUMENTS = range(2 if BRIEF else 64)
 FORMS = {
@@ -258,52 +254,16 @@ def test_profile_of_a_step(record, data):
     assert "share in LSTM recurrence" in shares
 
 
-def news_texts(count):
-    """Validation digests if the corpus is at hand, or else the example articles, repeated."""
-    corpus = Path(os.environ.get("TEMPORAL_FAST_DATA", ""), "dating/wiki-events/valid.jsonl.xz")
-    source = corpus if corpus.exists() else Path(__file__).parents[1] / "examples" / "articles"
-    return [document.text for document in islice(cycle(read_documents(source)), count)]
-
-
-def spacy_peers(texts):
-    import spacy
-
-    if not spacy.util.is_package("en_core_web_sm"):
-        return {}
-    nlp = spacy.load("en_core_web_sm", exclude=["ner", "lemmatizer", "attribute_ruler"])
-
-    def parse(processes):
-        return [len(doc) for doc in nlp.pipe(texts, batch_size=16, n_process=processes)]
-
-    return {
-        f"spaCy, tagging and parsing, n_process={n}": Contender(partial(parse, n), same=False)
-        for n in ([1] if GPU else sorted({1, torch.get_num_threads()}))
-    }
-
-
-@pytest.mark.skipif(not (GPU or BRIEF), reason="on a CPU, the row from raw text covers it")
+@pytest.mark.skipif(not (GPU or BRIEF), reason="on a CPU, test_text.py covers it")
 def test_predict(compare):
-    """The shipped models as `predict` runs them. The tokens are given, so spaCy is not needed."""
+    """The paper's networks as `predict` runs them. The tokens are given, so spaCy is not needed."""
     documents = [
         Document(text, spans=[token.span() for token in re.finditer(r"\w+|\S", text)])
         for text in news_texts(2 if BRIEF else 512)
     ]
-    dater = AD3.from_pretrained(device=DEVICE)
+    dater = AD3.from_pretrained("wiki-events", device=DEVICE)
     compare(
-        f"Tokens to year, shipped model, {len(documents):,} documents",
+        f"Tokens to year, wiki-events, {len(documents):,} documents",
         Contender(lambda: [p.year for p in dater.predict(documents)], backend=None),
         items=(sum(len(document.spans) for document in documents), "tokens"),
-    )
-
-
-def test_raw_text_to_year(compare):
-    pytest.importorskip("spacy")
-    texts = news_texts(2048 if GPU else 96)
-    dater = AD3.from_pretrained(device=DEVICE)
-    contenders = {} if GPU else spacy_peers(texts)
-    compare(
-        f"Raw text to year, shipped model, {len(texts):,} documents",
-        lambda: [prediction.year for prediction in dater.predict(texts)],
-        contenders,
-        items=(sum(len(tokenize(text).words) for text in texts), "tokens"),
     )
