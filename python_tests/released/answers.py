@@ -24,11 +24,16 @@ def annotations(annotator):
     return [{name: getattr(annotator(text), name) for name in layers} for text in TEXTS]
 
 
-def years(dater):
+def years(dater, texts=TEXTS):
     return [
         {"year": p.year, "interval": p.interval, "probabilities": p.probabilities}
-        for p in dater.predict(TEXTS)
+        for p in dater.predict(texts)
     ]
+
+
+def years_of_a_mixed_archive(dater):
+    story = "The council of Place2x0 opened the bridge."
+    return years(dater, [*TEXTS, f"{story} It closed in 2001, and the gazette reports it."])
 
 
 def statuses(model):
@@ -55,6 +60,12 @@ MODELS = {
     "annotator-2": (Annotator, "annotator-2", annotations),
     "status-2": (EventStatus, "status-2", statuses),
     "stored annotator of 51bcd5b": (Annotator, FIXTURES / "joint-51bcd5b/annotator", annotations),
+    "stored mixed dater of 51bcd5b": (
+        AD3,
+        FIXTURES / "mixed-dater-51bcd5b",
+        years_of_a_mixed_archive,
+    ),
+    "stored paper dater of 51bcd5b": (AD3, FIXTURES / "paper-dater-51bcd5b", years),
     "stored joint model of 51bcd5b": (EventStatus, FIXTURES / "joint-51bcd5b", statuses),
     "stored enriched model of 51bcd5b": (EventStatus, FIXTURES / "enriched-51bcd5b", statuses),
 }
