@@ -25,13 +25,15 @@ from temporal_fast.dating._members.year_profiles.views import (
     profile_sums,
     profile_sums_backward,
 )
+from temporal_fast.dating._style import Style, style_counts
 from temporal_fast.dating._year_classes import YearClasses
-from temporal_fast.text import Document
+from temporal_fast.text import Document, offsets_of
 
 from ..text.compiled import assert_matches_reference
 
 pytestmark = pytest.mark.cpp
-WORDS = [f"{stem}{number}" for number in range(150) for stem in ("w", "W", "", ". w")]
+WORDS = ["the", "Of"]
+WORDS += [f"{stem}{number}" for number in range(150) for stem in ("w", "W", "", ". w")]
 CHANCES = 1 / np.arange(1, len(WORDS) + 1) / (1 / np.arange(1, len(WORDS) + 1)).sum()
 # Years side by side, with a gap too wide for the spreading to cross, and more than a vector holds.
 CORPORA = st.sampled_from([(2000, 2001), (1800, 1801, 1803, 1990), tuple(range(1930, 2001))])
@@ -100,6 +102,17 @@ def test_profile_features_sums_and_gradients(years, lengths, seed, leave_out):
     grad = rng.random(sums.shape, np.float32) / len(years)
     assert_matches_reference(profile_sums_backward, *inputs, grad, rtol=1e-4, atol=2e-5)
     assert np.abs(sums[-1]).max() > 0.01
+
+
+@few_examples
+@given(LENGTHS, SEEDS, st.booleans())
+def test_style_counts(lengths, seed, is_mixed):
+    task, texts = task_of((2000, 2001)), texts_of([*lengths, 300], seed)
+    style = Style.train(task.texts, sources=task.sources if is_mixed else None)
+    codes = [text.codes for text in texts]
+    inputs = np.concatenate(codes), offsets_of([*map(len, codes)]), *counted_terms(texts)
+    counts = assert_matches_reference(style_counts, *inputs, *style._tables, 50, atol=1e-9)
+    assert counts[:, 0].tolist() == [*lengths, 300] and counts[-1].all()
 
 
 def test_the_sums_have_the_gradient_of_the_profiles_written_out():

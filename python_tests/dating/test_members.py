@@ -1,3 +1,5 @@
+import calendar
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 
 from temporal_fast.dating._members import hashed_text as _hashed_text
 from temporal_fast.dating._members import passages as _passages
-from temporal_fast.dating._members.calendar.member import CalendarMember
+from temporal_fast.dating._members.calendar.member import CalendarMember, _weekday_fit
 from temporal_fast.dating._members.calendar.mentions import FUTURE, PAST, find_mentions
 from temporal_fast.dating._members.hashed_text import HashedText, HashedTexts
 from temporal_fast.dating._members.lexical import term_table as _term_table
@@ -73,6 +75,18 @@ def test_years_are_told_from_other_numbers():
 def test_a_weekday_with_a_date_picks_out_its_years(text):
     scores = scores_of(trained(CalendarMember, documents(1)), text)[:, 0]
     assert (scores > 1).tolist() == [True, False, False, True]  # 2001 and 2007
+
+
+@given(st.integers(0, 6), st.integers(1, 12), st.integers(0, 39))
+def test_a_weekday_fits_the_years_that_the_calendar_gives(weekday, month, day):
+    def fits(year):
+        is_real = 1 <= day <= calendar.monthrange(year, month)[1]
+        return is_real and calendar.weekday(year, month, day) == weekday
+
+    classes = YearClasses.from_years([1793, 1895, 1900, 1999, 2000, 2004], yearly_from=1990)
+    spans = zip(classes.firsts, classes.lasts + 1, strict=True)
+    shares = [np.mean([*map(fits, range(*span))]) for span in spans]
+    assert _weekday_fit(weekday, month, day, classes) == pytest.approx(shares)
 
 
 def test_the_calendar_learns_how_far_back_a_corpus_looks():

@@ -9,6 +9,7 @@ import torch
 
 from ..text import Document
 from ._clues.disagreement import members_disagree
+from ._flags import raised_flags
 from ._members.ensemble import Members
 from ._members.protocol import MemberInput
 from ._mixture.mixtures import Mixture, probabilities
@@ -37,14 +38,12 @@ def predictions(
     """The members' answer for each document, before any clue is weighed."""
     batch, scores, measures = scored
     chances = probabilities(mixture, scores, measures, members.classes)
-    chances[[not len(text.words) for text in batch.texts]] = 1
+    chances[[not text.num_words for text in batch.texts]] = 1
     columns = [members.columns(name) for name in members.by_name]
     disagree = members_disagree(mixture, scores, measures, members.classes, columns)
-    raised = [
-        members.style.flags(batch.texts[row], measures[row], members.classes, chances[row])
-        + ["members_disagree"] * bool(disagree[row])
-        for row in range(len(documents))
-    ]
+    raised = raised_flags(members.style, batch.texts, measures, members.classes, chances)
+    for row in np.flatnonzero(disagree):
+        raised[row].append("members_disagree")
     answers: list[Prediction] = []
     for own, run in groupby(bounds):
         rows = slice(len(answers), len(answers) + len([*run]))
@@ -55,5 +54,5 @@ def predictions(
 def differentiable_chances(members: Members, mixture: Mixture, batch: MemberInput) -> torch.Tensor:
     """`[documents, classes]` probabilities, with gradients where those are enabled."""
     chances = mixture.mix(members(batch), members.measures(batch.texts), members.classes)
-    is_empty = torch.tensor([not len(text.words) for text in batch.texts])
+    is_empty = torch.tensor([not text.num_words for text in batch.texts])
     return torch.where(is_empty[:, None], 1 / len(members.classes), chances).float()

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._errors import InputError
+from ..text._ragged import ragged_arange
 
 MAX_AUTOMATIC_CLASSES = 64
 _WIDTHS = (1, 2, 5, 10, 20, 50, 100, 200)
@@ -77,12 +79,12 @@ class YearClasses:
         last_binned = self.yearly_from - 1
         return np.minimum(values, last_binned) // self.width + np.maximum(values - last_binned, 0)
 
-    @property
+    @cached_property
     def bins(self) -> np.ndarray:
         """`bin_of` each class."""
         return self.bin_of(self.starts)
 
-    @property
+    @cached_property
     def widths(self) -> np.ndarray:
         """The number of years in each whole bin."""
         if self.yearly_from is None:
@@ -100,22 +102,22 @@ class YearClasses:
         between = zip((self.lasts[:-1] + 1).tolist(), (self.firsts[1:] - 1).tolist(), strict=True)
         return [(first, last) for first, last in between if first <= last]
 
-    @property
+    @cached_property
     def firsts(self) -> np.ndarray:
         """The first year of each class."""
         return np.maximum(self.starts, self.first)
 
-    @property
+    @cached_property
     def lasts(self) -> np.ndarray:
         """The last year of each class."""
         return np.minimum(self.widths + self.starts - 1, self.last)
 
-    @property
+    @cached_property
     def middles(self) -> np.ndarray:
         """The middle year of each whole bin, which stays the same when classes are added."""
         return self.widths // 2 + self.starts
 
-    @property
+    @cached_property
     def years(self) -> np.ndarray:
         """The year reported for each class: its middle, moved inside the range."""
         return np.clip(self.middles, self.first, self.last)
@@ -128,12 +130,17 @@ class YearClasses:
         past_below = values - (starts + self.widths - 1)[below]
         return np.where(starts[above] - values < past_below, above, below)
 
+    @cached_property
+    def covered(self) -> frozenset[int]:
+        """The years that are in a class."""
+        return frozenset(ragged_arange(self.firsts, self.lasts - self.firsts + 1).tolist())
+
     def covers(self, years: Sequence[int] | np.ndarray) -> np.ndarray:
         """Whether each year is in a class."""
         nearest = self.index(years)
         return (self.firsts[nearest] <= years) & (self.lasts[nearest] >= years)
 
-    @property
+    @cached_property
     def distances(self) -> np.ndarray:
         """[C, C]: how many bins apart the classes are."""
         return np.abs(np.subtract.outer(self.bins, self.bins))

@@ -20,6 +20,7 @@ PLAIN_CHARACTERS = {
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\u2029")
 _MOST_STACKED_MARKS = 30
 """More combining marks in a row than any language uses, by Unicode's stream-safe text format."""
+_MANY_NOT_ASCII = re.compile(rf"[^\0-\x7f][^\0-\x7f]{{{_MOST_STACKED_MARKS}}}")
 _HALFWIDTH_SOUND_MARKS = "\uff9e\uff9f"
 
 
@@ -34,7 +35,7 @@ def combining_marks() -> str:
 
 def normal_form(form: Literal["NFC", "NFKC"], text: str) -> str:
     """`unicodedata.normalize` in linear time. Its sorting of stacked marks is quadratic."""
-    if len(text) <= _MOST_STACKED_MARKS or text.isascii():
+    if text.isascii() or not _MANY_NOT_ASCII.search(text):
         return unicodedata.normalize(form, text)
     pieces = re.split(rf"([{combining_marks()}]{{{_MOST_STACKED_MARKS}}})", text)
     return "".join(unicodedata.normalize(form, piece) for piece in pieces)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..._models.settings import standard_settings
 from ...text._terms import KIND_BITS
-from .._flags import Style
+from .._style import Style
 from .._year_classes import YearClasses
 from .hashed_text import HashedText
 from .networks import Lexicon
@@ -104,7 +104,7 @@ class Members(torch.nn.Module):
 
     def measures(self, texts: Iterable[HashedText]) -> np.ndarray:
         """`[documents, measures]` of style."""
-        return np.array([self.style.measure(text) for text in texts])
+        return self.style.measure([*texts])
 
     def export(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings, and the arrays under the names `PART/ARRAY`."""

@@ -59,6 +59,10 @@ class HashedText:
         """The years, anniversaries and weekday-date pairs in the text."""
         return find_mentions(self.text)
 
+    @cached_property
+    def num_words(self) -> int:
+        return int(np.count_nonzero(self.codes & KIND_MASK < STOP))
+
     @property
     def words(self) -> np.ndarray:
         """The key of each word."""

@@ -12,13 +12,13 @@ from ...annotator import Annotator
 from ...text import Document
 from ...text._ragged import batched
 from ...text._splitting import assign_folds
-from .._flags import Style
 from .._members.ensemble import Members
 from .._members.excerpts import read_excerpts
 from .._members.hashed_text import CACHED_DOCUMENTS, HashedText, hash_texts, spread_sample
 from .._members.protocol import MemberInput, MemberTask
 from .._members.registry import MEMBERS
 from .._mixture.stacking import HeldOut, Scored
+from .._style import Style
 from .documents import DatedDocuments
 
 _FOLDS = 5

@@ -10,7 +10,6 @@ import numpy as np
 from ..._errors import InputError, TemporalFastWarning
 from ...annotator import Annotator
 from ...training import TrainingOptions
-from .._flags import Style
 from .._members.ensemble import Members
 from .._members.hashed_text import HashedTexts, spread_sample
 from .._members.networks import Lexicon, NetworkConfig, TrainingData
@@ -19,6 +18,7 @@ from .._members.registry import MEMBERS, member_kind, needs_annotation
 from .._mixture.ablation import FULL, fit_mixtures
 from .._mixture.mixtures import ConvexMixture, Mixture
 from .._mixture.stacking import HeldOut, Scored, Stacker, fit_convex
+from .._style import Style
 from .._year_classes import YearClasses
 from .documents import DatedDocuments
 from .excerpts import training_excerpts

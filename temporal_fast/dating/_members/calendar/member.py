@@ -4,13 +4,13 @@ No weight belongs to a topic or to a particular year, so what it learns carries 
 of text and to years added later.
 """
 
-import datetime
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
+import scipy
 
+from ....text import offsets_of
 from ..._logit import fit_logit
 from ..._year_classes import YearClasses
 from ..hashed_text import HashedText, spread_sample
@@ -28,6 +28,7 @@ _WEEKDAY = _ANNIVERSARY + 1
 _NUM_WEIGHTS = _WEEKDAY + 1
 _MAX_DOCUMENTS = 20_000
 _PENALTY = 2.0
+_WEEKDAY_OF_DAY_ZERO = 3  # NumPy counts from Thursday, 1 January 1970.
 # The log odds with which the weights start, before any document is seen.
 _SAME_YEAR_ODDS, _ANNIVERSARY_ODDS, _WEEKDAY_ODDS = 1.5, 2.0, 3.5
 _ODDS_PER_CLASS_TOO_EARLY, _LEAST_ODDS = 0.75, -2.0
@@ -49,17 +50,12 @@ class CalendarMember(TextMember):
         """Fits the weights, held near those of `start` or else near common sense."""
         texts, labels, classes = task.texts, task.labels, task.classes
         prior = _common_sense() if start is None else start.weights.astype(np.float64)
-        rows, columns, values = [], [], []
         sample, size = spread_sample(len(texts), _MAX_DOCUMENTS), len(classes)
-        for place, text in enumerate(texts.subset(sample)):
-            for column, value in _features(text.mentions, classes):
-                rows.append(place * size + np.arange(size))
-                columns.append(column)
-                values.append(value)
-        if not rows:
+        rows, columns, values = _features([text.mentions for text in texts.subset(sample)], classes)
+        if not len(rows):
             return cls(classes, prior)
-        entries = np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))
-        design = sparse.csr_matrix(entries, shape=(len(sample) * size, _NUM_WEIGHTS))
+        shape = len(sample) * size, _NUM_WEIGHTS
+        design = scipy.sparse.csr_matrix((values, (rows, columns)), shape)
         # Without the classes' shares, the weights would learn which years are common.
         shares = np.log(np.bincount(labels, minlength=size) + 1e-3)
         weights = fit_logit(design, labels[sample], prior, _PENALTY, offsets=shares)
@@ -67,11 +63,9 @@ class CalendarMember(TextMember):
 
     def score_texts(self, texts: Sequence[HashedText]) -> np.ndarray:
         """Log odds, all zero for a text that mentions no date."""
-        totals = np.zeros((len(texts), len(self.classes)), np.float32)
-        for total, text in zip(totals, texts, strict=True):
-            for columns, values in _features(text.mentions, self.classes):
-                total += self.weights[columns] * values
-        return totals[..., None]
+        rows, columns, values = _features([text.mentions for text in texts], self.classes)
+        totals = np.bincount(rows, self.weights[columns] * values, len(texts) * len(self.classes))
+        return totals.astype(np.float32).reshape(len(texts), -1, 1)
 
     def export(self) -> dict[str, Part]:
         return {self.name: ({}, {"weights": self.weights})}
@@ -92,19 +86,29 @@ def _common_sense() -> np.ndarray:
     return weights
 
 
-def _features(mentions: Mentions, classes: YearClasses) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Pairs of [C] arrays: the weight that each class reads, and its multiplier."""
+def _features(texts: Sequence[Mentions], classes: YearClasses) -> tuple[np.ndarray, ...]:
+    """The rows, columns and values of a sparse `[texts * classes, weights]` design."""
     size, bins = len(classes), classes.bins
-    years = sorted({mention.year for mention in mentions.years})
-    for role, year, value in _roles(mentions, years, classes):
-        bands = _BANDS.searchsorted(bins - classes.bin_of(year), side="right")
-        yield role * _NUM_BANDS + bands, np.full(size, value)
-    if years and mentions.elapsed:
-        reached = classes.bin_of(np.add.outer(years, list(mentions.elapsed)))
-        yield np.full(size, _ANNIVERSARY), np.isin(bins, reached).astype(np.float64)
-    if mentions.weekdays:
-        fits = [_weekday_fit(*date, classes) for date in sorted(mentions.weekdays)]
-        yield np.full(size, _WEEKDAY), np.mean(fits, axis=0)
+    named, others, fits = [], [], []
+    for text, mentions in enumerate(texts):
+        years = sorted({mention.year for mention in mentions.years})
+        named += [(text, *role) for role in _roles(mentions, years, classes)]
+        if years and mentions.elapsed:
+            reached = classes.bin_of(np.add.outer(years, list(mentions.elapsed)))
+            others.append((text, _ANNIVERSARY))
+            fits.append(np.isin(bins, reached))
+        if mentions.weekdays:
+            dates = sorted(mentions.weekdays)
+            others.append((text, _WEEKDAY))
+            fits.append(sum(_weekday_fit(*date, classes) for date in dates) / len(dates))
+    owners, roles, named_years, shares = np.reshape(named, (-1, 4)).T
+    distinct, places = np.unique(classes.bin_of(named_years), return_inverse=True)
+    bands = _BANDS.searchsorted(bins - distinct[:, None], side="right")[places]
+    other_owners, other_columns = np.array(others, np.int64).reshape(-1, 2).T
+    rows = np.append(owners, other_owners).astype(np.int64)[:, None] * size + np.arange(size)
+    columns = roles.astype(np.int64)[:, None] * _NUM_BANDS + bands
+    values = np.append(shares.repeat(size), fits)
+    return rows.ravel(), np.append(columns, other_columns.repeat(size)), values
 
 
 def _roles(
@@ -127,12 +131,10 @@ def _roles(
 @lru_cache(maxsize=4096)
 def _weekday_fit(weekday: int, month: int, day: int, classes: YearClasses) -> np.ndarray:
     """For each class, the share of its years in which that date fell on that weekday."""
-
-    def fits(year: int) -> bool:
-        try:
-            return datetime.date(year, month, day).weekday() == weekday
-        except ValueError:
-            return False
-
-    bins = zip(classes.firsts, classes.lasts, strict=True)
-    return np.array([np.mean([*map(fits, range(first, last + 1))]) for first, last in bins])
+    years = np.arange(classes.first, classes.last + 1)
+    months = (12 * (years - 1970) + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    is_that_weekday = (days.astype(np.int64) + _WEEKDAY_OF_DAY_ZERO) % 7 == weekday
+    fits = offsets_of(is_that_weekday & (days.astype("datetime64[M]") == months))
+    starts, ends = classes.firsts - classes.first, classes.lasts + 1 - classes.first
+    return (fits[ends] - fits[starts]) / (ends - starts)

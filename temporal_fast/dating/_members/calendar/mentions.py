@@ -1,11 +1,10 @@
 """Finds what a text says about the calendar: years, spans of years, and weekdays with dates."""
 
 import re
-import unicodedata
 from typing import NamedTuple
 
 from ....text._calendar import DAY, MONTH, WEEKDAY, YEAR, day_number, month_number, weekday_number
-from ....text._typography import PLAIN_CHARACTERS
+from ....text._typography import PLAIN_CHARACTERS, normal_form
 
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
@@ -45,7 +44,6 @@ _WEEKDAY_DATE = re.compile(
     rf"({WEEKDAY})(?: \w+ing| night| afternoon)?\W{{1,4}}(?:the )?"
     rf"(?:({MONTH})\W{{1,3}}({DAY})|({DAY})(?: of)? ({MONTH}))(?!\W{{1,3}}{YEAR})"
 )
-_PLAIN = str.maketrans(PLAIN_CHARACTERS)
 # How many characters before a match can hold a sign, a number, a year's context, and its verb.
 _SIGN_REACH, _NUMBER_REACH, _CONTEXT_REACH, _TENSE_REACH = 2, 10, 24, 120
 
@@ -74,7 +72,9 @@ class Mentions(NamedTuple):
 def find_mentions(text: str) -> Mentions:
     """Reads a text's calendar mentions, in time linear in its length."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
+        for character, plain in PLAIN_CHARACTERS.items():  # faster than `translate`
+            text = text.replace(character, plain)
+        text = normal_form("NFKC", text)
     text = " ".join(text.split())
     years = {
         _year_mention(text, match)
