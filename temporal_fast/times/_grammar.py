@@ -15,8 +15,8 @@ from ._numbers import ORDINAL, SPELT_YEAR, parse_number, parse_spelt_year
 Match = re.Match[str]
 
 _OLD_ABBREVIATIONS = (
-    "jany janry|feby febr febry|mch mrch|apl aprl|||jly|augt augst|sepr septr sepbr septbr septem"
-    "|octr octbr octob|novr novbr novem|decr decbr decem"
+    "jany janry|feby febr febry|mch mrch|ap apl aprl|||jly|augt augst"
+    "|sepr septr sepbr septbr septem|octr octbr octob|novr novbr novem|decr decbr decem"
 )
 MONTH_NUMBERS = {
     name.lower(): number
@@ -26,11 +26,13 @@ MONTH_NUMBERS = {
     for name in (month, *(one for one in MONTH_ABBREVIATIONS if one[:3] == month[:3]), *old.split())
 }
 _ROMAN_MONTHS = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii"]
-_MONTH_NAME = rf"(?=[adfjmnos])(?:{'|'.join(sorted(MONTH_NUMBERS, key=len, reverse=True))})"
+_CONTRACTION = r"(?:jan|feb)['^]r?y|(?:jan|feb|sept?|oct|nov|dec)['^]b?r|aug['^]s?t"
+_NAMES = "|".join(sorted(MONTH_NUMBERS.keys() - {"ap"}, key=lambda name: (-len(name), name)))
+_MONTH_NAME = rf"(?=[adfjmnos])(?:{_CONTRACTION}|{_NAMES}|(?-i:Ap))"
 ANY_MONTH = rf"{_MONTH_NAME}(?![a-z])"
 MONTH = rf"(?P<month>{ANY_MONTH})"
 STOP = r"(?: ?[.:])?"
-_SUFFIX = rf"(?:\s?(?-i:st|nd|rd|th|TH|ND)|\s(?:st|rd)(?=\s{_MONTH_NAME})|st|nd|rd|th|d)"
+_SUFFIX = rf"(?:\s?(?-i:st|nd|rd|th|TH|ND)|\s(?:st|rd)(?=\s{_MONTH_NAME})|\^?(?:st|nd|rd|th|d))"
 DAY_FIGURES = rf"(?:3[01]|[12]\d|0?[1-9]){_SUFFIX}?\b"
 UNIT = r"(?:second|sec|minute|min|hour|hr|day|night|week|fortnight|month|quarter|year|decade)"
 DAY = rf"(?P<day>{DAY_FIGURES}|{ORDINAL})(?![.,:]\d\d?\d?\b|%|[- ](?!day of){UNIT}s?\b| percent)"
@@ -44,17 +46,18 @@ _COUNTS_NOTHING = (
     r"| (?:a[nt]|and|as|but|by|during|for|he|i[nt]|she|the|they|to|until|was|we|when)\b)"
 )
 _BEFORE_YEAR = (
-    r"\.?(?: ?, ?| )(?:of )?(?<!\.\s)|-(?=\d{4})|(?=')| ?[(\[](?=\d{4}[)\]])"
+    r"\.?(?: ?, ?| )(?:of )?(?<!\.\s)|-(?=\d{4})|(?=')|,? ?[(\[](?=\d{4}[)\]])"
     rf"| ?/ ?(?=\d{{4}}|\d\d{_END_OF_LINE}|[04-9]\d|3[2-9])"
-    rf"|[.:] ?(?='?\d+{_END_OF_LINE}|{YEAR}[.,:-])"
+    rf"|[.:] ?(?='?\d+{_END_OF_LINE}|{YEAR}(?:[.,:)-]| (?:and|at|by|from|in|on|the|to|when)\b))"
 )
+_ABBREVIATION_STOP = "(?=[.:])" + "".join(f"(?<!{month})" for month in MONTHS) + "[.:] ?"
 _LEAD_TO_YEAR = r"(?:(?:in )?the year(?: of our lord)?,? |anno(?: domini)? |a\.?\s?d\.? ?)"
 
 
-def _and_year(short: str = "") -> str:
-    """An optional year after a month or a day; `short` adds numbers that can be one there."""
+def _and_year(short: str = "", mark: str = "") -> str:
+    """An optional year after a month or a day, with more numbers and marks that can be there."""
     return (
-        rf"(?:(?:{_BEFORE_YEAR})(?P<named>{_LEAD_TO_YEAR})?"
+        rf"(?:(?:{_BEFORE_YEAR}{mark})(?P<named>{_LEAD_TO_YEAR})?"
         rf"(?P<year>{YEAR}|'\d\d|(?(named)\d{{1,4}}|\d{{1,4}}(?= ?{ERA}))"
         rf"|(?<=/)\d\d|(?:\d{{3,4}}|[04-9]\d|3[2-9]{short}|{SPELT_YEAR}){_COUNTS_NOTHING})"
         rf"\b(?![.,:]\d)(?: ?(?P<era>{ERA})|(?<=[(\[]....)[)\]])?)?"
@@ -68,7 +71,8 @@ MONTH_FIRST = rf"{WEEKDAY}{MONTH}{STOP} ?(?:the )?{DAY}{_LATE_WEEKDAY}{_MONTH_FI
 """As in "Friday, March 3rd, 1871", "Sept: 16 1886" and "Jany 5/75"."""
 DAY_FIRST = (
     rf"{WEEKDAY}(?:the )?{DAY}(?: (?:day )?of |[.,]? (?<!\d[.,]\s)|[.,] (?=\w+\.?,? \d{{4}})|-)"
-    rf"{MONTH}(?:[.:](?= ?[/'\d]))?{_LATE_WEEKDAY}" + _and_year(r"|\d\d(?! (?:and|to)\b)")
+    rf"{MONTH}(?:[.:](?= ?/))?{_LATE_WEEKDAY}"
+    + _and_year(r"|\d\d(?! (?:and|to)\b)", f"|{_ABBREVIATION_STOP}")
 )
 """As in "3 March 1871" and "the third day of March, eighteen seventy-one"."""
 JOINED = (
@@ -100,7 +104,10 @@ YEAR_LAST = (
     rf"(?P<year>{YEAR}|'?\d\d)(?![-/.]\d)"
 )
 MONTH_AND_YEAR = rf"{MONTH}(?:\.(?=,? {YEAR}| '))?{AND_YEAR}"
-SPELT_FORMS = (MONTH_FIRST, DAY_FIRST, JOINED, JOINED_MONTH_FIRST, SPELT_YEAR_FIRST, MONTH_AND_YEAR)
+STAMPED = rf"{MONTH} (?P<day>[0-3] \d),? (?P<year>{YEAR})"
+"""As in "OCT 0 7 2014", where each figure is on its own band of a rubber stamp."""
+DAY_FORMS = (MONTH_FIRST, DAY_FIRST, JOINED, JOINED_MONTH_FIRST, STAMPED)
+SPELT_FORMS = (*DAY_FORMS, SPELT_YEAR_FIRST, MONTH_AND_YEAR)
 FIGURE_FORMS = (YEAR_FIRST, YEAR_LAST, ROMAN, QUAKER)
 
 
@@ -160,7 +167,8 @@ class DateParts(NamedTuple):
 def date_parts(match: Match) -> DateParts:
     """Reads a match of any pattern that names its groups as the forms here do."""
     groups = {name: text.lower() for name, text in match.groupdict().items() if text}
-    month = MONTH_NUMBERS.get(groups.get("month", "")) or int(groups.get("number", 0))
+    name = groups.get("month", "")
+    month = MONTH_NUMBERS.get(name) or MONTH_NUMBERS.get(name[:3]) or int(groups.get("number", 0))
     if "roman" in groups:
         month = _ROMAN_MONTHS.index(groups["roman"]) + 1
     day, is_ambiguous = _day_number(groups.get("day") or groups.get("late_day", "0")), False
@@ -179,7 +187,7 @@ def date_parts(match: Match) -> DateParts:
 
 
 def _day_number(day: str) -> int:
-    figures = re.match(r"\d+", day)
+    figures = re.match(r"\d+", "".join(day.split()))
     return int(figures[0]) if figures else parse_number(day) or 0
 
 

@@ -11,11 +11,18 @@ _NUMBER = (
     rf"(?:{'|'.join(sorted(word for word in NUMBER_WORDS if not re.fullmatch(ORDINAL, word)))}|\d+)"
 )
 _LENGTH_THEN_WAY = r"\s+(?:ago|hence|(?:later|earlier)(?!\s+than))\b"
-_COUNT_BEFORE = rf"(?:{_NUMBER}(?:[- ](?:or|to|point))?|half(?: of)?|quarter(?: of)?)[- ]$"
+_COUNT_BEFORE = (
+    rf"(?:{_NUMBER}(?:[- ](?:or|to|point))?|(?:half|quarter|couple)(?: of)?|few|several|many)[- ]$"
+)
+_MINUTES_BEFORE = rf"(?:(?:{_NUMBER}|quarter|half) (?:after|before|till)|(?!\d){_NUMBER}) $"
+_OTHER_CALENDAR = r"\s+(?-i:A\.?\s?H|B\.?P)\b"
 _WHICH_BEFORE = rf"(?:{ORDINAL}|one|any|some|another|final|penultimate) $"
 _RELATIVE_AFTER = r"\s+(?:before|after|following|preceding|prior)\b"
 _NUMBER_AFTER = r"\s+\d{3,4}\b(?![,.]\d|\s*%|\s+[a-z]+s\b|\s+(?:people|men|women|children|per)\b)"
-_DAY_AFTER = r"\s*[,(]?\s*(?:the\s+)?\d\d?(?:(?:st|nd|rd|th)\b(?!\s+[a-z]{4})|[/.]\d\d?[/.])"
+_DAY_AFTER = (
+    rf"\s*[,(]?\s*(?:the\s+)?(?:{ORDINAL}(?!\s+[a-z]{{4}}|-)|\d\d?[/.]\d\d?[/.]"
+    r"|(?:2[4-9]|3[01])\.[01]?\d(?![\d%])(?!\s+[a-z]))"
+)
 _BUT_ONE = r"\s+but\s+(?:one|two)\b|\s+before\s+last\b(?!\s+\w)|\s+after\s+next\b(?!\s+\w)"
 
 
@@ -29,6 +36,11 @@ def is_partial(text: str, phrase: Phrase, previous_end: int, next_start: int) ->
         return _opens(_LENGTH_THEN_WAY, after)
     if groups.get("count"):
         return _closes(_COUNT_BEFORE, before)
+    clock = min(phrase.pieces, key=lambda piece: piece.start).match.groupdict()
+    if clock.get("hour") and not clock.get("fraction") and _closes(_MINUTES_BEFORE, before):
+        return True
+    if _opens(_OTHER_CALENDAR, after):
+        return True
     if first.rule.type != "DATE" or phrase.names_year:
         return False
     if _opens(_BUT_ONE, after):

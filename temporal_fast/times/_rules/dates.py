@@ -308,7 +308,7 @@ def _day_rule(pattern: str, read: Reader = _read_day_and_month) -> TimeRule:
 
 RULES = (
     _day_rule(DIRECTION + forms.MONTH_FIRST),
-    *map(_day_rule, (forms.DAY_FIRST, forms.JOINED, forms.JOINED_MONTH_FIRST)),
+    *map(_day_rule, forms.DAY_FORMS[1:]),
     TimeRule(
         MONTH_WORDS,
         forms.SPELT_YEAR_FIRST,

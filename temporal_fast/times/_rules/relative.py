@@ -276,8 +276,9 @@ RULES = (
         is_comparison=True,
     ),
     TimeRule(
-        "ago",
-        rf"{COUNT} {UNITS} ago (?P<name>today|yesterday|tomorrow|this (?:week|month)"
+        "ago week",
+        rf"{COUNT} {UNITS} (?:ago |(?<=week\s)(?=last {WEEKDAY}))"
+        r"(?P<name>today|yesterday|tomorrow|this (?:week|month)"
         rf"|(?:on |last |this )?{WEEKDAY})",
         _read_to_the_day,
         is_deictic=True,

@@ -24,12 +24,13 @@ _MEASURE = (
     r"(?:(?:kilo|milli|centi|mega|giga)?(?:metre|meter|gram|gramme|litre|liter|watt|volt|byte|ton)"
     r"|point|dollar|euro|pound|franc|rupee|tonne|mile|yard|acre|hectare|gallon|barrel|bushel|ounce"
     r"|degree|calorie|knot|fathom|pixel|year|month|week|day|hour|minute|second)s"
-    r"|inches|horsepower|kWh|kcal|lbs|oz|ml|mg|ha|hp|psi|ppm|px|dpi|°[CF]"
+    r"|inches|horsepower|kWh|kcal|lbs|oz|ml|mg|ha|b?hp|psi|ppm|px|dpi|°[CFK]?"
+    r"|[kmM][A-Z][a-z]?|[kKMG]bps|RPM|[gtKVW](?![\w.-])|x\s\d+|head\sof|yuan|rand|baht|USD|EUR|GBP"
 )
 _LAW = r"(?:Act|Bill|Code|Order|Ordinance|Regulations?|Rules|Directive|Statute)"
 _LAW_BEFORE = re.compile(
     rf"\b(?:{_LAW}|{_LAW.upper()}|S\.?I\.?)"
-    r"(?:\s\([^()]{{1,20}}\))?,?\s+(?:of\s+|\()?$"
+    r"(?:\s\([^()]{1,20}\))?,?\s+(?:of\s+|\()?$"
 )
 _LAW_AFTER = re.compile(
     rf"\s+(?:[A-Z][\w'-]*\s+(?:(?:and|of)\s+)?){{0,5}}{_LAW}\b|\s+Acts?\b"
@@ -65,7 +66,7 @@ _NUMBER_AFTER = re.compile(
     re.VERBOSE,
 )
 _COUNTED_NOUN = re.compile(
-    r"\s+(?:(?:more|new|other|extra|additional|[A-Z][a-z]+)\s+)?"
+    r"\s+(?:(?:more|new|other|extra|additional|[A-Z][a-z]+|U\.?S\.?)\s+)?"
     r"(?P<noun>[a-z]{2,}[^\Wsui]s|people|men|women|children|staff|police|personnel|aircraft|dead)\b"
 )
 _NOT_COUNTED = {

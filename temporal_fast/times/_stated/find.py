@@ -29,7 +29,10 @@ _NO_DAY, _NOT_YET = 36, 50
 """What a date loses in rank if it names no day, and if it is still to come."""
 _LINK_BEFORE = re.compile(r"(?:[A-Za-z(]/|[a-z][=_-])$")
 _LINK_AFTER = re.compile(r"/[a-z]|[_-][a-z]+[-_./]|\.(?:html?|pdf|docx?|txt|md|jpe?g|png)\b")
-_MOST_READ, _MOST_SHOWN = 64, 8
+_MOST_READ, _MOST_SHOWN = 32, 8
+_ELECTRONIC_EDITION = re.compile(
+    r"\[e(?:book|text) #|START OF \w+ PROJECT GUTENBERG", re.IGNORECASE
+)
 
 
 def find_statements(item: Document | str) -> list[Statement]:
@@ -86,12 +89,15 @@ def _in_text(text: str, created: DateParts | None) -> list[Statement]:
     plain = plain_text(text)
     page = Page(plain)
     dates = [date for date in find_dates(plain) if not _is_in_link(date)]
-    near_ends = [date for date in dates if date.start() < HEAD or len(text) - date.end() < TAIL]
+    first = [date for date in dates[:_MOST_READ] if date.start() < HEAD]
+    last = [date for date in dates[len(first) :][-_MOST_SHOWN:] if len(text) - date.end() < TAIL]
+    near_ends = [*first, *last]
     header = mail_date(plain)
     found = [*heading_dates(page, near_ends), *sentence_dates(page, dates)]
     if not found and not header:
         return []
     quoted, statements = start_of_quoted_mail(plain), []
+    edition = max((mark.end() for mark in _ELECTRONIC_EDITION.finditer(plain, 0, HEAD)), default=0)
     # A line that two rules read is one candidate.
     for one in sorted([*filter(None, [header]), *found], key=lambda one: -one.rank)[:_MOST_READ]:
         start, end = one.start or 0, one.end or 0
@@ -107,6 +113,8 @@ def _in_text(text: str, created: DateParts | None) -> list[Statement]:
         one = one._replace(parts=parts, start=start, end=start + len(words), text=words)
         if one.ignored == IN_TITLE and created and created[:2] == parts[:2]:
             one = one._replace(ignored=None)  # The file was made in the same month.
+        if start < edition:
+            one = one._replace(ignored="it dates an electronic edition")
         if start >= quoted:
             one = one._replace(ignored="it is in a quoted mail")
         statements.append(_unless_placeholder(one))
@@ -127,11 +135,11 @@ def _unless_placeholder(statement: Statement) -> Statement:
 
 
 def _precedence(statement: Statement) -> tuple[bool, int, int]:
-    """Of equals the first is best, but of an item's revisions, or under one label, the latest."""
+    """Of equals the first is best, but of an item's revisions, the latest."""
     parts, rank = statement.parts, statement.rank
     if rank != Rank.HEADER:
         is_to_come = not parts.lacks_century and statement.year > datetime.date.today().year + 1
         rank -= _NO_DAY * (parts.is_ambiguous or not parts.day) + _NOT_YET * is_to_come
-    is_sequence = statement.rank == Rank.REVISED or re.match(r"[Oo]n\b", statement.text)
+    is_sequence = statement.rank == Rank.REVISED
     order = -parts.date.toordinal() if is_sequence and parts.date else statement.start or 0
     return bool(statement.ignored), -rank, order

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from ...text._calendar import YEAR
-from .._grammar import DateParts, Match, date_parts, find_dates
+from .._grammar import DateParts, Match, date_parts
 from . import layout
-from .labels import LABEL_WORDS, OTHER, is_label_alone, rank_of_label
-from .layout import Line, Page, is_heading, without_times
+from .labels import LABEL_WORDS, OTHER, rank_of_label
+from .layout import COLUMN_GAP, Line, Page, is_heading, without_times
 from .statement import DATELINE, DIARY_ENTRY, IN_TITLE, LETTER_HEADING, Rank, Statement
+from .tables import rank_in_table
 
-_COLUMN_GAP = re.compile(r"\t|\s{3}|[|;•·]")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 _NO_WORDS = re.compile(r"(?:[\W\d_]|\b(?:on|the|this|at)\b)*", re.IGNORECASE)
 _DAY_RANGE = re.compile(
@@ -23,17 +23,25 @@ _PLACE_OR_BYLINE = re.compile(r"^\W*By\b|(?:[,.(\[/-]|\d\w*)\s*(?:(?:on|the|this
 _ITS_KIND = re.compile(
     r"\b(?:minutes|meeting|session|report|release|memo(?:randum)?|bulletin|newsletter|version|draft"
     r"|vol(?:ume)?|issue|edition|judge?ment|decision|courts?|speech|remarks|statement|briefing|paper"
-    r"|agenda|manual|guide|hearing|arxiv|preprint|transcript|testimony|notes|recommendation|specification|standard)\b",
+    r"|letter|agenda|manual|guide|hearing|arxiv|preprint|transcript|testimony|notes|recommendation|specification|standard)\b",
     re.IGNORECASE,
 )
 _OF_MEETING = re.compile(r"\b(?:minutes|meeting|session)\s+(?:on|of|for)\s+(?:the\s+)?$", re.I)
 _SIGNS_OF_PRINTING = re.compile(r"(\d:\d\d)|(___{8})|\b(\d+ of \d+)\b")
-_VERSION = re.compile(r"\W*v?\d\d?(?:\.\d\d?)+[a-z]?\W*")
+_SENTENCE = re.compile(
+    r"\b(?:is|are|was|were|ha[sd]|have|will|would|may|said|says|to be|I|[Ww]e|[Yy]our?)\b|[!?]"
+)
+_OF_SOMETHING = re.compile(
+    r"\b(?:of|for|to|in|by|(?:a|the) (?!call|meeting|session)\w+ on)\s+(?:the\s+)?$|^\W*(?:On|In)\b"
+)
+_INVITATION = re.compile(r"\b(?:invited|invitation|rsvp|tickets?|save the date|join us)\b", re.I)
+_TO_SALUTATION = 8
 _SUBJECT = re.compile(r"\s*(?:re|subject)\s?:", re.IGNORECASE)
 _ENTRY = re.compile(r"\s(?:[A-Z][a-z]+,? [a-z]|(?:I|[Ww]e|went|got|rose|left|set|rained)\s)")
 _VENUE = re.compile(r"\b(?:venue|location|where|place|time|rsvp|tickets?)\s?:", re.IGNORECASE)
 _YEAR_LINE = re.compile(
-    rf"^[ \t]*(?:(?P<label>date|year)\s?:\s*|[\w. ]{{1,30}},\s*)?(?P<year>{YEAR})\.?(?=[ \t]*\r?$)",
+    rf"^[ \t]*(?:(?P<label>date|year)\s?:\s*|[\w., ]{{1,40}},\s*)?"
+    rf"(?P<year>{YEAR})(?(label)(?:(?P<number>[01]\d)(?P<day>[0-3]\d))?)\.?(?=[ \t]*\r?$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _YEAR_LINE_REACH = 300
@@ -56,9 +64,8 @@ def heading_dates(page: Page, dates: list[Match]) -> Iterator[Statement]:
         if date.start() < layout.HEAD and not _LETTERS.search(page.text, line.start, date.start()):
             openers.append((_is_run_in(page, date, line), date))
     for statement in found:
-        is_entry = statement.rank in (Rank.LINE, Rank.SENTENCE, Rank.CLOSING) and _is_in_list(
-            statement, openers
-        )
+        is_bare = statement.rank in (Rank.LINE, Rank.SENTENCE, Rank.CLOSING)
+        is_entry = is_bare and _is_in_list(statement, openers)
         yield statement._replace(ignored="it is one of a list of dates") if is_entry else statement
     if not found:
         yield from _year_lines(page, dates)
@@ -68,44 +75,39 @@ def _read(page: Page, date: Match, line: Line, own: Line) -> Statement | None:
     """`own` is the part of the line between any dates on either side."""
     text, parts = page.text, date_parts(date)
     before, after = text[own.start : date.start()], text[date.end() : own.end]
-    label = next((one for one in reversed(_COLUMN_GAP.split(before)) if _LETTERS.search(one)), "")
+    label = next((one for one in reversed(COLUMN_GAP.split(before)) if _LETTERS.search(one)), "")
     is_bare = _NO_WORDS.fullmatch(without_times(label)) is not None
-    rank = _rank_from_above(page, line, before) if is_bare else rank_of_label(without_times(label))
+    rank = None if is_bare else rank_of_label(without_times(label))
+    if rank is None and (rank := rank_in_table(page, date, line, is_bare=is_bare)) is not None:
+        label, is_bare = "", True
     is_field, is_last = label.rstrip().endswith(":"), own.end == line.end
     if not (is_bare and rank) and layout.is_wrapped_prose(text, *line):
         return None
     if not is_field and _SUBJECT.match(text, line.start):
         return None
-    is_alone = len(after) < layout.LONGEST_LINE and _is_heading(_COLUMN_GAP.split(after)[0])
+    is_alone = len(after) < layout.LONGEST_LINE and _is_heading(COLUMN_GAP.split(after)[0])
     is_range = _DAY_RANGE.search(before) or _RANGE_AFTER.match(after)
     if rank is not None and (is_field or (is_alone and _is_heading(label))):
         start = own.start if own.start == line.start else date.start() - len(before.lstrip(" ,.;"))
         span = Line(start, own.end if is_alone and is_last else date.end())
         return _labelled(page, parts, OTHER if is_range else rank, span)
-    if is_range or own.start > line.start or not _is_heading(before):
+    if is_range or own.start > line.start:
         return None
+    if page.salutation in range(date.end(), line.end + _TO_SALUTATION) and rank != OTHER:
+        end = min(line.end, page.salutation or 0)
+        is_short = not layout.is_prose(text[date.end() : end]) and not _SENTENCE.search(before)
+        if is_short and (is_bare or not _is_heading(before) or end < line.end):
+            return Statement(parts, LETTER_HEADING, Rank.LETTER, line.start, end)
+    if not _is_heading(before):
+        return _in_title(page, date, line) if is_alone and is_last and rank != OTHER else None
     if is_alone and (is_last or rank_of_label(without_times(after))):
         span = line if is_last else Line(line.start, date.end())
         return _unlabelled(page, date, span, "" if is_bare else before)
-    if is_bare and page.salutation in range(line.end, line.end + 4) and not layout.is_prose(after):
-        return _unlabelled(page, date, line, "")
     return _opening(page, date, line, "" if is_bare else before) if rank is None else None
 
 
 def _is_heading(words: str) -> bool:
     return is_heading(words, 10, LABEL_WORDS)
-
-
-def _rank_from_above(page: Page, line: Line, before: str) -> int | None:
-    """A table puts a label in the cell before its date, and may put several dates under it."""
-    lines = page.lines_above(line.start)[:2]
-    if any(_VERSION.fullmatch(cell) for cell in (before, *lines[:1])):
-        return Rank.REVISED
-    for above in lines:
-        if not re.match(r"\s*[Oo]n\b", above) or not find_dates(above):
-            label = _COLUMN_GAP.split(above.strip())[-1]
-            return rank_of_label(label) if is_label_alone(label) else None
-    return None
 
 
 def _labelled(page: Page, parts: DateParts, rank: int, span: Line) -> Statement | None:
@@ -131,12 +133,15 @@ def _unlabelled(page: Page, date: Match, line: Line, before: str) -> Statement |
         return None
     rank = Rank.LETTER if heads_letter else Rank.LINE if is_near_top else Rank.CLOSING
     statement = Statement(parts, LETTER_HEADING if is_letter else DATELINE, rank, *line)
+    if _INVITATION.search(page.text, max(0, line.start - 80), line.end + 80) and not heads_letter:
+        return statement._replace(ignored="it is the date of an event")
     is_figures = "first" in date.re.groupindex
     if is_figures + len({sign.lastindex for sign in _SIGNS_OF_PRINTING.finditer(words)}) > 1:
         return statement._replace(ignored="a program prints such a line on any page")
     if is_figures and parts.lacks_century and date["mark"] != "/" and not is_letter:
-        return None  # a version or a section
-    is_apart = _COLUMN_GAP.search(before[-3:]) and not before.rstrip().endswith(":")
+        if not re.match(r"\d\d.\d\d.", date[0]):
+            return None  # a version or a section
+    is_apart = COLUMN_GAP.search(before[-3:]) and not before.rstrip().endswith(":")
     beside = "" if is_apart else without_times(before)
     if rank_of_label(beside) == OTHER and not _ITS_KIND.search(beside):
         return statement._replace(ignored="its label names another date")
@@ -153,6 +158,15 @@ def _unlabelled(page: Page, date: Match, line: Line, before: str) -> Statement |
     if _ITS_KIND.search(beside) or (parts.day and (heads_letter or beside.isupper())):
         return statement._replace(rank=min(rank, Rank.SENTENCE if heads_letter else Rank.TITLE))
     return statement._replace(rank=Rank.TITLE, ignored=IN_TITLE)
+
+
+def _in_title(page: Page, date: Match, line: Line) -> Statement | None:
+    """A first line that says what the item is and when, as in "Notes from the call on 3 May"."""
+    parts, title = date_parts(date), without_times(page.text[line.start : date.start()])
+    if page.prose_above(line.start) or not parts.day or _SENTENCE.search(title):
+        return None
+    is_own = _ITS_KIND.search(title) and not _OF_SOMETHING.search(title)
+    return Statement(parts, DATELINE, Rank.TITLE, *line) if is_own else None
 
 
 def _opening(page: Page, date: Match, line: Line, before: str) -> Statement | None:
@@ -194,16 +208,15 @@ def _year_lines(page: Page, dates: list[Match]) -> Iterator[Statement]:
     """A bare year is more often a title, unless it is labelled or heads a letter or a diary."""
     for line in _YEAR_LINE.finditer(page.text[:_YEAR_LINE_REACH].rpartition("\n")[0]):
         heads_letter = page.salutation is not None and line.start() <= page.salutation
-        year = int(line["year"])
         entry = next((date for date in dates if date.start() > line.end()), None)
         if entry and page.text[line.end() : entry.start()].isspace():
             parts = date_parts(entry)
             if parts.year is None and not page.prose_above(line.start()):
-                parts = parts._replace(year=year)
+                parts = parts._replace(year=int(line["year"]))
                 yield Statement(parts, DIARY_ENTRY, Rank.SENTENCE, line.start(), entry.end())
                 continue
         if line["label"] or (
             heads_letter and is_heading(line[0]) and rank_of_label(line[0]) is None
         ):
             kind = DATELINE if line["label"] else LETTER_HEADING
-            yield Statement(DateParts(year), kind, Rank.LINE, *line.span())
+            yield Statement(date_parts(line), kind, Rank.LINE, *line.span())

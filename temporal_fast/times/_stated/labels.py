@@ -34,18 +34,20 @@ _OTHER_WORDS = (
     "deadline due maturity effective effect expires expiry expiration valid closing closes renewal "
     "start starts starting begins commencement end ends ended ending next previous save event "
     "retrieved accessed visited archived printed print downloaded scanned digitized digitised "
-    "declassified exported generated source figure table photo chapter since until from before "
+    "captured transcribed declassified exported generated source figure table photo chapter since until from before "
     "after re subject your remembering anniversary battle siege treaty attack attacks war act "
     "arrival departure admission admitted discharge hearing hearings heard argued reargued trial "
     "received incident accident offence offense payment period when appeal lodged"
 )
 _OTHER_LABELS = frozenset(_OTHER_WORDS.split())
+_WORDS_OF_LABEL = 4
 _WORD = re.compile(r"[^\W\d_]+")
 _DATE_FIELD = re.compile(
     r"\bdate(?:\(?s\)?)?\b(?P<of>(?:[\s/&]+[^\W\d_]+){0,5})[\W_]*$", re.IGNORECASE
 )
 _OTHER_PHRASE = re.compile(
-    r"(?<!dated )\bas (?:at|of)\W*$|\bd\.o\.b\W*$|\bapproved for release\b", re.IGNORECASE
+    r"(?:(?<!dated )\bas (?:at|of)|\bd\.o\.b|\bdelivery date)\W*$|\bapproved for release\b",
+    re.IGNORECASE,
 )
 _ASIDE = re.compile(r"\([^()]{4,}\)")
 
@@ -60,24 +62,26 @@ LABEL_WORDS = frozenset(
 def rank_of_label(label: str) -> int | None:
     """The rank that some words give the date after them; `None` if they are no label."""
     label = _ASIDE.sub(" ", label)
+    if _OTHER_PHRASE.search(label):
+        return OTHER
     if field := _DATE_FIELD.search(label):
         return _rank_of_field(label[: field.start()], _words(field["of"]))
     own = label.rpartition(":")[0].rpartition(":")[2] if label.rstrip().endswith(":") else label
     spelt = _WORD.findall(own)
     words = [word.lower() for word in spelt]
     verbs = [number for number, word in enumerate(words) if word in _RANK_OF]
-    others = _OTHER_LABELS.intersection(words) - ({"until"} if "embargo" in own.lower() else set())
-    if others or _OTHER_PHRASE.search(label):
+    ends = words[:1] + words[-_WORDS_OF_LABEL:]  # The middle of a long title labels nothing.
+    if _OTHER_LABELS.intersection(ends) - ({"until"} if "embargo" in own.lower() else set()):
         return OTHER
     if not verbs:
         return Rank.DATED if words and ":" in label and words[-1] in _OWN else None
-    lead = set(words[: verbs[0]])
+    lead = set() if re.search(r",\s*dated\b", own) else set(words[: verbs[0]])
     is_of_document = lead <= _OWN | _QUALIFIERS or words[verbs[0] - 1] in _DOCUMENTS.split()
     if not spelt[verbs[0]][0].isupper() and not is_of_document:
         return None  # "The mayor signed on 3 May"
     rank = max(_RANK_OF[words[number]] for number in verbs)
     if lead and words[verbs[0]] == "dated":
-        return Rank.TITLE  # "Order dated 3 May" is often another document.
+        return Rank.CITED
     return Rank.ISSUED if rank == Rank.DATED and lead & set(_DOCUMENTS.split()) else rank
 
 
@@ -87,7 +91,9 @@ def is_label_alone(line: str) -> bool:
     if not words or len(words) > 8 or re.search(r":\s*\w", line):
         return False
     ends = {*_RANK_OF, *_OTHER_LABELS, "on", "down", "dates", "of", "at"} - {"act", "war", "appeal"}
-    return line.rstrip().endswith(":") or words[-1] in ends or words[0] in ("date", "dates")
+    return (
+        line.rstrip().endswith(":") or words[-1] in ends or words[0] in ("date", "dates", "heard")
+    )
 
 
 def _rank_of_field(lead: str, of: list[str]) -> int:

@@ -11,6 +11,7 @@ HEAD, TAIL = 6000, 3000
 LONGEST_LINE = 160
 MOST_PROSE_ABOVE, _LONGEST_NOTICE = 1000, 3000
 """A cover may have a summary or a notice above its date, of up to this many characters."""
+COLUMN_GAP = re.compile(r"\t|\s{3}|[|;•·]")
 PREPOSITIONS = frozenset(
     {"on", "in", "by", "at", "of", "for", "to", "since", "until", "from", "before", "after"}
     | {"and", "the"}
@@ -32,7 +33,7 @@ _SMALL_WORDS = PREPOSITIONS | {
     "via",
 }
 _SALUTATION = re.compile(
-    r"[\r\n][ \t]*(?:(?:my )?(?:very )?dear(?:est)?\b|(?:sirs?|madam|gentlemen|my lord)\s?[,:.-]"
+    r"([\r\n][ \t]*|(?<=\d{4})[.,]?[ -]{1,3})(?:(?:my )?(?:very )?dear(?:est)?\b|(?:sirs?|madam|gentlemen|my lord)\s?[,:.-]"
     r"|(?:honou?red|respected|esteemed) \w+|to whom it may|ladies and gentlemen"
     r"|(?:general|colonel|major|captain|friend|brother|sister|father|mother|mrs?|miss)\b"
     r"(?:\.? \w+){0,2}\s?[,:][ \t-]*[\r\n])",
@@ -86,7 +87,8 @@ def end_of_opening(text: str, date_end: int) -> int | None:
     if not mark:
         return None
     rest = text[mark.end() : mark.end() + 40]
-    sentence_goes_on = re.match(r"\s*[a-z]+\b|,", rest)  # "3 May (Tuesday) was wet"
+    # As in "3 May (Tuesday) was wet".
+    sentence_goes_on = mark[0] != ":" and re.match(r"\s*[a-z]+\b|,", rest)
     is_range = "(" not in mark[0] and re.match(r"\s*\d\d?\b", without_times(rest))  # "May 3 - 5"
     return None if sentence_goes_on or is_range else mark.end()
 
@@ -123,7 +125,7 @@ class Page:
     def salutation(self) -> int | None:
         """Where a letter's "Dear Sir" starts."""
         found = _SALUTATION.search("\n" + self.text[:_LETTER_HEAD])
-        return found.start() if found else None
+        return found.end(1) - 1 if found else None
 
     @cached_property
     def _prose(self) -> list[Line]:
@@ -157,7 +159,12 @@ class Page:
         last = _LINE_END.search(self.text, end, end + LONGEST_LINE)
         return Line(first, last.start()) if last and (first or not earliest) else None
 
+    def lines_after(self, position: int) -> list[str]:
+        """The next few lines that are not blank."""
+        lines = _LINE.findall(self.text, position, position + LONGEST_LINE)
+        return [line for line in lines if not line.isspace()]
+
     def lines_above(self, position: int) -> list[str]:
         """The last few lines that are not blank, nearest first."""
-        lines = _LINE.findall(self.text, max(0, position - 2 * LONGEST_LINE), position)
+        lines = _LINE.findall(self.text, max(0, position - 3 * LONGEST_LINE), position)
         return [line for line in reversed(lines) if not line.isspace()]

@@ -36,7 +36,7 @@ _THIS_DOCUMENT = (
     r"this (?:is (?:the |an? )?(?:\w+ )?)?(?:version|edition|revision|draft|document|file|manual"
     r"|report|paper|policy|guidance|guide|page|article|notice|specification)\b"
     r"(?:[^.]|\.\S){0,120}?(?:\b(?:dated|revised|updated|published|compiled|written|prepared|issued"
-    r"|released|approved|adopted|produced)(?: on)?|version \S+,) $"
+    r"|released|approved|adopted|produced|posted|typeset)(?: on)?|version \S+,) $"
 )
 _MEETING = (
     r"(?:(?:minutes|notes?|record|meeting|session)\b[^.]{0,200}?(?:held|called to order|convened)"
@@ -102,7 +102,7 @@ def _rank_of_formula(page: Page, date: Match) -> Rank | None:
     if compile_form(_HANDED_DOWN).search(lead) and not re.search(r"\d{4}[^.]*$", lead[-60:]):
         return Rank.DATED
     if compile_form(_THIS_DOCUMENT).search(lead) and not _OTHER_DOCUMENT.search(lead):
-        return Rank.TITLE
+        return Rank.CITED
     if page.prose_above(start) > _MOST_PROSE_ABOVE:
         return None
     if compile_form(_AGREEMENT).search(lead):

@@ -31,8 +31,10 @@ class Rank(IntEnum):
     """A line of its own near the top."""
     SENTENCE = 65
     """Such as "Minutes of a meeting held on ...", or a diary's first entry."""
+    TITLE = 62
     REVISED = 60
-    TITLE = 55
+    CITED = 55
+    """Such as "Order dated", which is often said of another document."""
     CLOSING = 50
     TODAY = 45
     FILE = -100
