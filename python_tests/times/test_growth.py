@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from temporal_fast.dating._clues.find import part_stated, prose_clues
+from temporal_fast.dating._clues.find import find_clues
 from temporal_fast.text import Document
 from temporal_fast.times import find_times
 
@@ -20,8 +20,7 @@ RUNS = [
 def seconds(text):
     start = time.process_time()
     find_times(text, "2013-03-20")
-    part_stated(Document(text))
-    prose_clues(text)
+    find_clues([Document(text)])
     return time.process_time() - start
 
 
@@ -33,5 +32,5 @@ def test_eight_times_the_text_takes_about_eight_times_as_long(run):
         return f"Date: 3 May 2001{filler} it met on 4 May{filler} and voted on Tuesday{filler}"
 
     seconds(text(50))
-    short = min(seconds(text(500)) for _ in range(2))
-    assert any(seconds(text(4000)) < 20 * short + 0.01 for _ in range(3))
+    short = min(seconds(text(300)) for _ in range(2))
+    assert any(seconds(text(2400)) < 20 * short + 0.01 for _ in range(3))

@@ -24,7 +24,7 @@ FORMS = [
 ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii"]
 FRAMES = [
     *("The wall fell on {}.", "On {}, the wall fell.", "It opens on {} in the town."),
-    *("The wall ({}) fell.", "By {} workers had gone.", "Letter of {} from the mayor"),
+    *("The wall ({}) fell.", "By {} the men had gone.", "Letter of {} from the mayor"),
 ]
 
 
@@ -166,7 +166,7 @@ def test_a_measure_dates_nothing(unit):
     frames = [
         "It is {}.",
         "It grew by {} and stopped.",
-        "A total of {} was lost.",
+        "In all {} was lost.",
         "It fell to {}.",
     ]
     for number, frame in itertools.product((1200, 1850, 1999, 2000, 2021), frames):

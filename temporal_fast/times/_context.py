@@ -16,6 +16,8 @@ _FUTURE_IN_PAST = re.compile(r"\b(?:would|was|were|had|\w+ed to)\b")
 _NEARBY_YEARS = (-1, 0, 1)
 _LOOKING_BACK = datetime.timedelta(170)
 """A narrative moves forward, so a date with no year is at most this far before the last one."""
+_LOOKING_PAST_NEW_YEAR = datetime.timedelta(45)
+"""A writer who goes farther back into the year before names it, or uses the past perfect."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,12 @@ class Context:
         if not direction and (narrated := self.narrated):
             if narrated.unit == "year":
                 return in_year(narrated.first.year)
+            earliest = narrated.first - _LOOKING_BACK
+            if not re.search(r"\b(?:had|since|previous|earlier)\b", self.lead):
+                new_year = narrated.first.replace(month=1, day=1)
+                earliest = max(earliest, min(new_year, narrated.first - _LOOKING_PAST_NEW_YEAR))
             later = around(in_year, narrated.first.year)
-            return next((p for p in later if p.last >= narrated.first - _LOOKING_BACK), None)
+            return next((p for p in later if p.last >= earliest), None)
         periods = around(in_year, self.today.year)
         if direction in ("last", "next") or (self.tense and self.is_tense_sure):
             return self.choose(periods, direction)

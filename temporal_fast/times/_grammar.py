@@ -3,6 +3,7 @@
 In a pattern, a space stands for any white space, and "[- ]" for that or a hyphen.
 """
 
+import bisect
 import datetime
 import functools
 import re
@@ -10,6 +11,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..text._calendar import ANY_WEEKDAY, MONTH_ABBREVIATIONS, MONTHS, YEAR, weekday_number
+from ..text._compiled import Texts
+from ..text._keywords import Keyword, Keywords
 from ._numbers import ORDINAL, SPELT_YEAR, parse_number, parse_spelt_year
 
 Match = re.Match[str]
@@ -46,12 +49,15 @@ _COUNTS_NOTHING = (
     r"| (?:a[nt]|and|as|but|by|during|for|he|i[nt]|she|the|they|to|until|was|we|when)\b)"
 )
 _BEFORE_YEAR = (
-    r"\.?(?: ?, ?| )(?:of )?(?<!\.\s)|-(?=\d{4})|(?=')|,? ?[(\[](?=\d{4}[)\]])"
+    r"\.?(?: ?, ?| )(?:of )?(?<!\.\s)|-(?=\d{4})|(?=')|\.?,? ?[(\[](?=\d{4}[)\]])"
     rf"| ?/ ?(?=\d{{4}}|\d\d{_END_OF_LINE}|[04-9]\d|3[2-9])"
     rf"|[.:] ?(?='?\d+{_END_OF_LINE}|{YEAR}(?:[.,:)-]| (?:and|at|by|from|in|on|the|to|when)\b))"
 )
 _ABBREVIATION_STOP = "(?=[.:])" + "".join(f"(?<!{month})" for month in MONTHS) + "[.:] ?"
-_LEAD_TO_YEAR = r"(?:(?:in )?the year(?: of our lord)?,? |anno(?: domini)? |a\.?\s?d\.? ?)"
+_LEAD_TO_YEAR = (
+    r"(?:(?:in )?the year(?: of our lord)?,? |anno(?: domini)? |a\.?\s?d\.? ?"
+    rf"|in (?={YEAR}{_COUNTS_NOTHING}))"
+)
 
 
 def _and_year(short: str = "", mark: str = "") -> str:
@@ -197,12 +203,13 @@ def whole_date(text: str) -> DateParts | None:
     return next(map(date_parts, filter(None, matches)), None)
 
 
-_DIGITS = re.compile(r"[0-9]+")
-_DAY_OF = re.compile("day of")
-_MONTH_WORD = re.compile(rf"(?<![a-z]){ANY_MONTH}", re.IGNORECASE | re.ASCII)
+DATE_WORDS = (*MONTH_NUMBERS, "day")
+_DATE_WORDS = Keywords(DATE_WORDS)
 _MORE_FIGURES = re.compile(
     r"\s?[-/.]\s?\d\d?\s?[-/.]\s?'?\d|[-/.\s]\s?[ivxIVX]{1,4}[-/.\s]\s?'?\d|\w{0,2}\s?[Mm]o(?:nth)?\b"
 )
+_MONTH_FIRST_FORMS = (MONTH_FIRST, JOINED_MONTH_FIRST, STAMPED, MONTH_AND_YEAR)
+_DAY_BEFORE = re.compile(r"(?:\dd?|st|nd|rd|th|of)\W*$", re.IGNORECASE)
 _NUMBERED = re.compile(
     r"(?:\b(?:no|number|vol|volume|version|issue|edition|part|page|draft|rev)\.? |\d[.,])$",
     re.IGNORECASE,
@@ -211,11 +218,16 @@ _BLANK_LINE = re.compile(r"\n\s*\n")
 _BEFORE, _AFTER = 20, 24
 
 
-def find_dates(text: str) -> list[Match]:
-    """The dates with a day or a year that are written in a text, in order."""
+def find_dates(text: str, keywords: list[Keyword] | None = None) -> list[Match]:
+    """The dates with a day or a year that are written in a text, in order.
+
+    `keywords` are its numbers and `DATE_WORDS`, among any others, if they have been found already.
+    """
+    if keywords is None:
+        (keywords,) = _DATE_WORDS.find(Texts([text]))
     found = [
         match
-        for forms, first, last in _windows(text)
+        for forms, first, last in _windows(text, keywords)
         for form in forms
         for match in _matches(compile_form(form), text, first, last)
         if _is_date(match)
@@ -252,16 +264,18 @@ def _matches(form: re.Pattern[str], text: str, start: int, end: int) -> Iterator
             yield whole
 
 
-def _windows(text: str) -> Iterator[tuple[tuple[str, ...], int, int]]:
+def _windows(text: str, keywords: list[Keyword]) -> Iterator[tuple[tuple[str, ...], int, int]]:
     """Where a date can start: before a month that is near a number, or before a row of figures."""
-    searched = 0
-    for number in _DIGITS.finditer(text):
-        first, last = number.span()
-        if _MORE_FIGURES.match(text, last):
-            yield FIGURE_FORMS, max(0, first - _BEFORE), last + _BEFORE
-        near = max(searched, first - _BEFORE)
-        for month in _MONTH_WORD.finditer(text, near, last + _BEFORE):
-            searched = month.end()
-            yield SPELT_FORMS, max(0, month.start() - 2 * _AFTER), searched
-    for words in _DAY_OF.finditer(text):
-        yield (DAY_FIRST,), max(0, words.start() - _AFTER), words.end() + _BEFORE
+    numbers = [(start, end) for start, end, word in keywords if not word]
+    for start, end in numbers:
+        if end - start <= 4 and _MORE_FIGURES.match(text, end):
+            yield FIGURE_FORMS, max(0, start - _BEFORE), end + _BEFORE
+    for start, end, word in keywords:
+        if word in MONTH_NUMBERS:
+            near = bisect.bisect(numbers, (start - _BEFORE, 0))
+            if near < len(numbers) and numbers[near][0] < end + _AFTER:
+                yield _MONTH_FIRST_FORMS, max(0, start - _BEFORE), end
+                if _DAY_BEFORE.search(text, max(0, start - _BEFORE), start):
+                    yield (DAY_FIRST, JOINED, SPELT_YEAR_FIRST), max(0, start - 2 * _AFTER), end
+        elif word == "day" and text.startswith(" of", end):
+            yield (DAY_FIRST,), max(0, start - _AFTER), end + _AFTER

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from .._errors import InputError
 from ._context import FUTURE, PAST
 from ._expression import TimeExpression
-from ._scan import TimeScan
 from ._written import Written, written_period
 
 
@@ -28,6 +27,8 @@ def find_times(
     Raises:
         InputError: `written` is not a date.
     """
+    from ._scan import TimeScan  # Dating a text needs none of its rules, which are slow to load.
+
     if not isinstance(text, str):
         raise InputError(f"expected a text, not {type(text).__name__}")
     period = None if written is None else written_period(written)

@@ -9,10 +9,11 @@ from itertools import pairwise
 
 from ._context import FUTURE, PAST, Context
 from ._expression import TimeExpression
-from ._matching import find_matches, plain_text
+from ._matching import TRIGGERS, find_matches
 from ._partial import is_partial
 from ._periods import Period
 from ._phrases import Phrase, join
+from ._plain import plain_text
 from ._ranges import connection, nearest_before, read_range
 from ._rules.rule import Value
 from ._tense import lead_of, tense_by_phrase, tense_by_verb
@@ -34,7 +35,7 @@ class TimeScan:
     """
 
     def __init__(self, text: str) -> None:
-        self.text, self._plain = text, plain_text(text)
+        self.text, self._plain = text, plain_text(text, TRIGGERS)
         self._phrases = join(self._plain, find_matches(self._plain))
         self.spans = [(phrase.start, phrase.end) for phrase in self._phrases]
         ends = [0, *(end for _, end in self.spans)]

@@ -1,25 +1,33 @@
 """Sums that give the year of writing: "last year, in 2014", "founded in 1912, it turns 100"."""
 
+import bisect
 import datetime
 import functools
 import re
 from collections.abc import Iterator
 
 from ...text._calendar import DAY, MONTH, YEAR
-from ...times import resolve
+from ...text._keywords import Keyword
 from ...times._numbers import CARDINAL, ORDINAL, parse_number
 from .clue import ANNIVERSARY, RELATIVE_YEAR, YEARS_AGO, Clue
 
 
+@functools.cache
 def _pattern(text: str) -> re.Pattern[str]:
+    """Compiled when it is first needed, which for most texts is never."""
     return re.compile(text.replace(" ", r"\s{1,9}"), re.IGNORECASE | re.ASCII)
 
 
 _REACH = 90
 _AGE_REACH = 130
 _YEAR = re.compile(rf"{YEAR}(?<![\w$£€#,.-]....)(?![\w%]|[.,:/–-][0-9])")
-_BASE_OF_PRICES = _pattern(r" (?:dollars|pounds|euros|prices|money|terms)\b")
-_TRIGGER = re.compile("year|decade|centur|anniversary|centen|turn|birthday")
+_BASE_OF_PRICES = r" (?:dollars|pounds|euros|prices|money|terms)\b"
+ARITHMETIC_WORDS = frozenset(
+    {"year", "years", "ago", "anniversary", "birthday", "turn", "turns", "turning"}
+    | {"centenary", "centennial", "bicentenary", "bicentennial"}
+)
+_YEARS_IN = {"year": 1, "decade": 10, "centur": 100}
+_FRACTIONS = {"half": 0.5, "quarter": 0.25}
 _PAUSE = r"\s{0,3}(?:[,(:—–]|--?)\s{0,3}"
 _IN = rf"(?:back )?(?:in|on) (?:early |late |(?:{DAY} )?{MONTH}\.?(?: {DAY})?,? (?:of )?)?"
 _RELATIVE = r"(?:(?P<owner>\w+) )?(?P<clue>(?:last|this|next|the current) year)"
@@ -28,19 +36,18 @@ _HEDGE = (
     r"|(?P<about>about|some|around|roughly|approximately))"
 )
 _SPAN = (
-    rf"(?P<clue>(?:{_HEDGE} )?(?P<span>(?:{CARDINAL}|half a|a quarter(?: of a)?|a)"
-    r" (?P<unit>year|decade|centur)(?:s|y|ies)? ago)(?: today| this (?:week|month|year))?)"
+    rf"(?P<clue>(?:{_HEDGE} )?(?P<count>{CARDINAL}|half a|a quarter(?: of a)?|a)"
+    r" (?P<unit>year|decade|centur)(?:s|y|ies)? ago(?: today| this (?:week|month|year))?)"
 )
-_RELATIVE_BEFORE = _pattern(rf"\b{_RELATIVE}(?:{_PAUSE}| )(?P<in>{_IN})?$")
-_RELATIVE_AFTER = _pattern(rf"{_PAUSE}{_RELATIVE}(?=\s?[,)—–-])")
-_SPAN_BEFORE = _pattern(rf"(?<![\w.,-]){_SPAN}(?:{_PAUSE}| )(?P<in>{_IN})?$")
-_SPAN_AFTER = _pattern(rf"{_PAUSE}(?:just |only |exactly )?{_SPAN}")
-_ENDS_PHRASE = _pattern(r"\s?(?:[,.;:)!?—–]|--|$)| (?:is|was|has|will|we|I|the|it|when)\b")
+_RELATIVE_BEFORE = rf"\b{_RELATIVE}(?:{_PAUSE}| )(?P<in>{_IN})?$"
+_RELATIVE_AFTER = rf"{_PAUSE}{_RELATIVE}(?=\s?[,)—–-])"
+_SPAN_BEFORE = rf"(?<![\w.,-]){_SPAN}(?:{_PAUSE}| )(?P<in>{_IN})?$"
+_SPAN_AFTER = rf"{_PAUSE}(?:just |only |exactly )?{_SPAN}"
+_ENDS_PHRASE = r"\s?(?:[,.;:)!?—–]|--|$)| (?:is|was|has|will|we|I|the|it|when)\b"
 _OWNERS = frozenset({"the", "its", "his", "her", "their", "our", "my", "your", "s", "that", "very"})
 _HALF_A_DECADE = 5
-_ANY_YEAR = 2100
 
-_AGE = _pattern(
+_AGE = (
     rf"(?<!-\s)\b(?:(?P<nth>{ORDINAL}|hundredth)[\s-](?:anniversary|(?P<birthday>birthday))"
     r"|(?P<centenary>(?:bi)?centen(?:ary|nial))(?= of\b| this\b| next\b|[,.])"
     rf"|(?:turns|turning|will turn) (?P<turns>{CARDINAL})"
@@ -49,35 +56,42 @@ _AGE = _pattern(
     rf"|is (?:now )?(?P<old>{CARDINAL}) years old"
     rf"|(?:is|marks|has been) (?:now )?(?P<since>{CARDINAL}) years since)"
 )
-_ORIGIN = _pattern(
+_ORIGIN = (
     r"\b(?:born|founded|built|opened|established|created|formed|launched|began|started|signed"
     r"|adopted|incorporated|published|released)\b[^.;]{0,40}$"
 )
-_OF_WHAT = _pattern(rf"(?: of\b|(?<=since))[^.;:!?,]*\b(?:(?:in|of|the) |{MONTH}(?: {DAY})?,? )")
-_IS_NOW = _pattern(
+_OF_WHAT = rf"(?: of\b|(?<=since))[^.;:!?,]*\b(?:(?:in|of|the) |{MONTH}(?: {DAY})?,? )"
+_IS_NOW = (
     r"\b(?:(?:last|this|next) year|today|now|this (?:week|month)|marks|celebrates|is|are"
     r"|turns|we (?:mark|celebrate|commemorate|observe))\b"
 )
-_SHIFT = _pattern(r"\b(?:last|next) year\b")
+_AGE_IN_YEARS = re.compile(r"years\s+(?:old|since)")
+_SHIFT = r"\b(?:last|next) year\b"
 _SENTENCE_END = re.compile(r"[a-z0-9)\"”][.!?][\"”]?\s+(?=[A-Z\"“])|\n\s*\n")
 
 
-def arithmetic_clues(text: str) -> Iterator[Clue]:
+def arithmetic_clues(text: str, keywords: list[Keyword]) -> Iterator[Clue]:
     """In text order. A sum that lands in the future has been misread, and is left out."""
-    latest = datetime.date.today().year + 1
-    for year in _YEAR.finditer(text):
-        near = text[max(0, year.start() - _AGE_REACH) : year.end() + _AGE_REACH].lower()
-        if _TRIGGER.search(near) and not _BASE_OF_PRICES.match(text, year.end()):
-            clue = _relative_year(text, year) or _years_ago(text, year) or _age(text, year)
-            if clue and clue.first <= latest:
-                yield clue
+    words = [keyword for keyword in keywords if keyword[2] in ARITHMETIC_WORDS]
+    for start in [start for start, end, word in keywords if end - start == 4 and not word]:
+        first, last = (bisect.bisect(words, (start + way * _AGE_REACH,)) for way in (-1, 1))
+        near = {word for _, _, word in words[first:last]}
+        year = _YEAR.match(text, start) if near else None
+        if not year or _pattern(_BASE_OF_PRICES).match(text, year.end()):
+            continue
+        clue = _relative_year(text, year) if "year" in near else None
+        clue = clue or (_years_ago(text, year) if "ago" in near else None)
+        has_age = near - {"year", "years", "ago"} or _AGE_IN_YEARS.search(
+            text, max(0, start - _AGE_REACH), start + _AGE_REACH
+        )
+        clue = clue or (_age(text, year) if has_age else None)
+        if clue and clue.first <= datetime.date.today().year + 1:
+            yield clue
 
 
-@functools.lru_cache(maxsize=1024)
-def _years_back(phrase: str) -> int | None:
-    """How many years before the writing a phrase such as "a decade ago" points."""
-    value = resolve(phrase, _ANY_YEAR) or ""
-    return _ANY_YEAR - int(value) if value.isdigit() else None
+def _years_back(phrase: str) -> int:
+    """For "last year", "next year" and "this year"."""
+    return {"last": 1, "next": -1}.get(phrase[:4].lower(), 0)
 
 
 def _quote(kind: str, year: re.Match[str], start: int, end: int, least: int, most: int) -> Clue:
@@ -86,17 +100,15 @@ def _quote(kind: str, year: re.Match[str], start: int, end: int, least: int, mos
     return Clue(kind, year.string[start:end], start, end, named + least, named + most)
 
 
-def _beside(
-    year: re.Match[str], word: str, before: re.Pattern[str], after: re.Pattern[str]
-) -> re.Match[str] | None:
+def _beside(year: re.Match[str], word: str, before: str, after: str) -> re.Match[str] | None:
     """A phrase with `word` that stands in apposition to the year."""
     text, earliest = year.string, max(0, year.start() - _REACH)
     has_word = word in text[earliest : year.start()].lower()
-    match = before.search(text, earliest, year.start()) if has_word else None
+    match = _pattern(before).search(text, earliest, year.start()) if has_word else None
     # In "last year, 2000 people came" the number is no year.
-    if match and (match["in"] or _ENDS_PHRASE.match(text, year.end())):
+    if match and (match["in"] or _pattern(_ENDS_PHRASE).match(text, year.end())):
         return match
-    return after.match(text, year.end())
+    return _pattern(after).match(text, year.end())
 
 
 def _relative_year(text: str, year: re.Match[str]) -> Clue | None:
@@ -104,14 +116,18 @@ def _relative_year(text: str, year: re.Match[str]) -> Clue | None:
     if not match or (match["owner"] or "").lower() in _OWNERS:  # "his last year, in 1994"
         return None
     years = _years_back(match["clue"])
-    return None if years is None else _quote(RELATIVE_YEAR, year, *match.span("clue"), years, years)
+    return _quote(RELATIVE_YEAR, year, *match.span("clue"), years, years)
 
 
 def _years_ago(text: str, year: re.Match[str]) -> Clue | None:
     match = _beside(year, "ago", _SPAN_BEFORE, _SPAN_AFTER)
     if not match:
         return None
-    if (years := _years_back(match["span"])) is None:
+    count = parse_number(match["count"]) or next(
+        (part for word, part in _FRACTIONS.items() if word in match["count"].lower()), 0
+    )
+    years, rest = divmod(round(4 * count * _YEARS_IN[match["unit"].lower()]), 4)
+    if rest or not years:
         return None
     slack = max(1 + years // 10, 0 if match["unit"].lower() == "year" else _HALF_A_DECADE)
     least = years - slack * bool(match["under"] or match["about"])
@@ -121,24 +137,30 @@ def _years_ago(text: str, year: re.Match[str]) -> Clue | None:
 
 def _age(text: str, year: re.Match[str]) -> Clue | None:
     start, end = max(0, year.start() - _AGE_REACH), year.end() + _AGE_REACH
-    is_origin = _ORIGIN.search(text, start, year.start()) is not None
-    ages = list(_AGE.finditer(text, start, end))
+    is_origin = _pattern(_ORIGIN).search(text, start, year.start()) is not None
+    ages = list(_pattern(_AGE).finditer(text, start, end))
     if len(ages) != 1:
         return None
     (age,) = ages
     first, last = min(age.start(), year.start()), max(age.end(), year.end())
     sentence = _sentence_around(text, age.start())
-    is_before = age.end() < year.start() and _OF_WHAT.fullmatch(text, age.end(), year.start())
+    is_before = age.end() < year.start() and _pattern(_OF_WHAT).fullmatch(
+        text, age.end(), year.start()
+    )
     is_of_year = is_before and not (age["turns"] or age["old"] or age["birthday"])
     is_alone = len(_YEAR.findall(text, min(first, sentence[0]), last)) == 1
-    if not (is_origin or is_of_year) or not is_alone or not _IS_NOW.search(text, *sentence):
+    if (
+        not (is_origin or is_of_year)
+        or not is_alone
+        or not _pattern(_IS_NOW).search(text, *sentence)
+    ):
         return None
     if age["centenary"]:
         years = 200 if age["centenary"].lower().startswith("bi") else 100
     else:
         years = parse_number(age["nth"] or age["turns"] or age["old"] or age["since"]) or 0
-    if shift := _SHIFT.search(text, *sentence):
-        years += _years_back(shift[0]) or 0
+    if shift := _pattern(_SHIFT).search(text, *sentence):
+        years += _years_back(shift[0])
     # Whoever is 40 years old may turn 41 this year.
     return _quote(ANNIVERSARY, year, first, last, years, years + bool(age["old"]))
 

@@ -2,47 +2,44 @@
 
 import functools
 import re
-import string
 from collections import defaultdict
 from pathlib import Path
 
 from ...text._calendar import LAST_YEAR
+from ...text._keywords import Keyword
 from .clue import NEW_WORD, Clue
 
-_KEPT = (string.ascii_letters + string.digits).encode()
-_FOLDED = bytes(byte if byte in _KEPT else ord(" ") for byte in range(256)).lower()
+_LONGEST_TERM = 60
 
 
 @functools.cache
-def _terms() -> dict[bytes, list[tuple[int, list[bytes]]]]:
-    """Each term's year and words, under the longest of those."""
+def terms_by_key() -> dict[str, list[tuple[int, list[str]]]]:
+    """Each term's year and words, under its longest run of letters."""
     terms = defaultdict(list)
     for line in Path(__file__).with_suffix(".txt").read_text("ascii").splitlines():
         year, _, listing = line.partition(" ")
-        if not year.isdigit():
-            continue
-        for term in listing.split(", "):
-            words = _folded(term).split()
-            terms[max(words, key=len)].append((int(year), words))
+        if year.isdigit():
+            for term in listing.split(", "):
+                key = max(re.findall("[a-z]+", term), key=len)
+                terms[key].append((int(year), re.findall("[a-z0-9]+", term)))
     return dict(terms)
 
 
-def _folded(text: str) -> bytes:
-    """Lower-case letters and digits with spaces between, a byte for each character."""
-    return text.encode("ascii", "replace").translate(_FOLDED)
-
-
-def newest_word(text: str) -> Clue | None:
+def newest_word(text: str, keywords: list[Keyword]) -> Clue | None:
     """The text's newest term of the list, at its first place. Older ones add nothing."""
-    folded, terms = _folded(text), _terms()
-    present = set(folded.split())
-    candidates = [term for key in terms.keys() & present for term in terms[key]]
-    for year, words in sorted(candidates, reverse=True):
-        if not present.issuperset(words):
-            continue
-        for match in re.finditer(b" {1,3}".join(words), folded):
-            start, end = match.span()
-            # An accented letter is folded to a space, but is no end of a word.
-            if not text[max(0, start - 1) : start].isalnum() and not text[end : end + 1].isalnum():
-                return Clue(NEW_WORD, text[start:end], start, end, year, LAST_YEAR)
-    return None
+    terms, newest = terms_by_key(), None
+    for start, end, key in keywords:
+        for year, words in terms.get(key, ()):
+            if newest and year <= newest.first:
+                continue
+            first = max(0, start - _LONGEST_TERM)
+            near = text[first : end + _LONGEST_TERM].lower()
+            if all(word in near for word in words) and (match := _around(text, words, start)):
+                newest = Clue(NEW_WORD, match[0], *match.span(), year, LAST_YEAR)
+    return newest
+
+
+def _around(text: str, words: list[str], place: int) -> re.Match[str] | None:
+    term = re.compile(rf"(?<![^\W_]){'[^a-z0-9]{1,3}'.join(words)}(?![^\W_])", re.IGNORECASE)
+    matches = term.finditer(text, max(0, place - _LONGEST_TERM), place + _LONGEST_TERM)
+    return next((match for match in matches if match.start() <= place < match.end()), None)

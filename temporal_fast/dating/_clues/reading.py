@@ -28,10 +28,6 @@ class Reading:
     clues: list[Clue]
     statements: Sequence[Statement] = ()
 
-    def with_stated(self, statements: Sequence[Statement]) -> "Reading":
-        """The same with what `part_stated` found."""
-        return replace(self, statements=statements)
-
     @cached_property
     def prose(self) -> Prediction:
         """The answer without any stated date."""

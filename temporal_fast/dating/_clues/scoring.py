@@ -11,7 +11,7 @@ from ...text._ragged import batched
 from ...times._written import written_period
 from .._check import judge
 from .clue import Clue
-from .find import part_stated, prose_clues
+from .find import find_clues
 
 if TYPE_CHECKING:
     from .._model import AD3
@@ -26,10 +26,10 @@ def score_clues(documents: Iterable[Document]) -> dict[str, dict[str, int]]:
     for document in documents:
         if (year := document.year) is None:
             continue
-        statements, prose = part_stated(document)
+        ((statements, _, clues),) = find_clues([document])
         whole = [one for one in statements if not one.ignored and not one.parts.lacks_century]
         stated = [Clue(one.kind, one.text, one.start, one.end, one.year, one.year) for one in whole]
-        for clue in [*stated, *prose_clues(prose.text)]:
+        for clue in [*stated, *clues]:
             error = max(clue.first - year, year - clue.last, 0)
             counts[clue.kind].update(found=1, right=int(error == 0), within_a_year=int(error <= 1))
     return {kind: dict(own) for kind, own in sorted(counts.items())}

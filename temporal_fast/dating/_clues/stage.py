@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from ...text import Document
 from .._prediction import Bounds, Prediction
-from .find import part_stated, prose_clues
+from .find import find_clues, prose_clues
 from .reading import Reading
 
 
 def prose_of(item: Document) -> Document:
     """The item as the members read it."""
-    return part_stated(item)[1]
+    return find_clues([item])[0].prose
 
 
 def read_with_clues(
@@ -20,12 +20,11 @@ def read_with_clues(
     date_prose: Callable[[list[Document]], list[Prediction]],
 ) -> list[Reading]:
     """Hides each item's stated date, has `date_prose` date the rest, and adds the clues."""
-    stated, prose = zip(*map(part_stated, items), strict=True)
+    findings = find_clues(items)
+    predictions = date_prose([found.prose for found in findings])
     return [
-        Reading(modelled, own, prose_clues(document.text), () if ignore_stated else date)
-        for modelled, own, document, date in zip(
-            date_prose(list(prose)), bounds, prose, stated, strict=True
-        )
+        Reading(modelled, own, found.clues, () if ignore_stated else found.statements)
+        for modelled, own, found in zip(predictions, bounds, findings, strict=True)
     ]
 
 

@@ -8,7 +8,7 @@ import re
 
 from ...text._calendar import YEAR
 from .._grammar import find_dates
-from .._matching import plain_text
+from .._plain import plain_text
 from .layout import PREPOSITIONS, end_of_opening, follows_open_phrase, is_heading, is_wrapped_prose
 
 Range = tuple[int, int]

@@ -4,8 +4,9 @@ import datetime
 import re
 
 from ...text import Document, StatedDate
+from ...text._keywords import Keyword
 from .._grammar import DateParts, Match, find_dates
-from .._matching import plain_text
+from .._plain import has_joined_words, plain_text
 from .completion import with_century_settled, with_day_settled
 from .datelines import Range, find_datelines
 from .headings import heading_dates
@@ -30,21 +31,19 @@ _NO_DAY, _NOT_YET = 36, 50
 _LINK_BEFORE = re.compile(r"(?:[A-Za-z(]/|[a-z][=_-])$")
 _LINK_AFTER = re.compile(r"/[a-z]|[_-][a-z]+[-_./]|\.(?:html?|pdf|docx?|txt|md|jpe?g|png)\b")
 _MOST_READ, _MOST_SHOWN = 32, 8
-_ELECTRONIC_EDITION = re.compile(
-    r"\[e(?:book|text) #|START OF \w+ PROJECT GUTENBERG", re.IGNORECASE
-)
+_ELECTRONIC_EDITION = re.compile(r"\[[Ee](?:[Bb]ook|[Tt]ext) #|START OF \w+ PROJECT GUTENBERG")
 
 
-def find_statements(item: Document | str) -> list[Statement]:
+def find_statements(item: Document | str, keywords: list[Keyword] | None = None) -> list[Statement]:
     """The candidates for an item's own date, best first.
 
     All but the first are `ignored`, and that may be too. A date that the text only mentions is no
-    candidate, and nor is a dateline without a year.
+    candidate, and nor is a dateline without a year. `keywords` are as for `find_dates`.
     """
     text, stated = (item.text, item.stated) if isinstance(item, Document) else (item, None)
     outside = [_from_metadata(stated)] if stated else []
     created = next((one.parts for one in outside if one.kind == FILE_PROPERTIES), None)
-    found = _in_text(text, created)
+    found = _in_text(text, created, keywords)
     if outside and outside[0].kind == MAIL_HEADER:
         found = [one for one in found if one.kind != MAIL_HEADER]
     ranked = sorted([*outside, *found], key=_precedence)[:_MOST_SHOWN]
@@ -64,7 +63,7 @@ def find_stated(item: Document | str) -> Statement | None:
 
 def stated_ranges(text: str) -> list[Range]:
     """Every dateline, and every other place where the text may be stating its own date."""
-    stated = [(one.start or 0, one.end or 0) for one in _in_text(text, None) if not one.ignored]
+    stated = [(one.start or 0, one.end or 0) for one in _in_text(text) if not one.ignored]
     return sorted({*find_datelines(text), *stated})
 
 
@@ -85,10 +84,13 @@ def _from_metadata(stated: StatedDate) -> Statement:
     return _unless_placeholder(Statement(parts, stated.source, rank, text=stated.text))
 
 
-def _in_text(text: str, created: DateParts | None) -> list[Statement]:
+def _in_text(
+    text: str, created: DateParts | None = None, keywords: list[Keyword] | None = None
+) -> list[Statement]:
     plain = plain_text(text)
     page = Page(plain)
-    dates = [date for date in find_dates(plain) if not _is_in_link(date)]
+    dates = find_dates(plain, None if has_joined_words(plain) else keywords)
+    dates = [date for date in dates if not _is_in_link(date)]
     first = [date for date in dates[:_MOST_READ] if date.start() < HEAD]
     last = [date for date in dates[len(first) :][-_MOST_SHOWN:] if len(text) - date.end() < TAIL]
     near_ends = [*first, *last]

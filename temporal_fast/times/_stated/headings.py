@@ -35,6 +35,7 @@ _OF_SOMETHING = re.compile(
     r"\b(?:of|for|to|in|by|(?:a|the) (?!call|meeting|session)\w+ on)\s+(?:the\s+)?$|^\W*(?:On|In)\b"
 )
 _INVITATION = re.compile(r"\b(?:invited|invitation|rsvp|tickets?|save the date|join us)\b", re.I)
+_VERSION_OR_SECTION = re.compile(r"(?:\d[-.]\d\d?|\d\d[-.]\d)[-.]\d\d")
 _TO_SALUTATION = 8
 _SUBJECT = re.compile(r"\s*(?:re|subject)\s?:", re.IGNORECASE)
 _ENTRY = re.compile(r"\s(?:[A-Z][a-z]+,? [a-z]|(?:I|[Ww]e|went|got|rose|left|set|rained)\s)")
@@ -138,9 +139,8 @@ def _unlabelled(page: Page, date: Match, line: Line, before: str) -> Statement |
     is_figures = "first" in date.re.groupindex
     if is_figures + len({sign.lastindex for sign in _SIGNS_OF_PRINTING.finditer(words)}) > 1:
         return statement._replace(ignored="a program prints such a line on any page")
-    if is_figures and parts.lacks_century and date["mark"] != "/" and not is_letter:
-        if not re.match(r"\d\d.\d\d.", date[0]):
-            return None  # a version or a section
+    if _VERSION_OR_SECTION.fullmatch(date[0]) and not is_letter:
+        return None
     is_apart = COLUMN_GAP.search(before[-3:]) and not before.rstrip().endswith(":")
     beside = "" if is_apart else without_times(before)
     if rank_of_label(beside) == OTHER and not _ITS_KIND.search(beside):

@@ -7,12 +7,13 @@ from .statement import Rank
 OTHER = 0
 """The rank of a date that is labelled as that of something else."""
 
-_DOCUMENTS = (
+_DOCUMENT_WORDS = (
     "judgment judgement decision decisions ruling order orders opinion determination reasons award "
     "sentence issue issuance publication release report letter memo memorandum document notice "
     "statement invoice promulgation version draft paper article post posting press filing "
     "preparation creation writing speech submission entry delivery"
 )
+_DOCUMENTS = frozenset(_DOCUMENT_WORDS.split())
 _VERBS = {
     Rank.ISSUED: "published publish issued released promulgated handed hand decided",
     Rank.DATED: "dated date sent written posted filed signed delivered given release embargo "
@@ -22,7 +23,7 @@ _VERBS = {
     "adopted accepted submitted changed version draft",
 }
 _RANK_OF = {verb: rank for rank, verbs in _VERBS.items() for verb in verbs.split()}
-_OWN = {*_DOCUMENTS.split(), *_RANK_OF}
+_OWN = {*_DOCUMENTS, *_RANK_OF}
 _MEETINGS = {"meeting", "minutes", "session"}
 _QUALIFIERS = {
     *("the", "this", "of", "and", "for", "first", "last", "latest", "final", "immediate", "down"),
@@ -34,8 +35,8 @@ _OTHER_WORDS = (
     "deadline due maturity effective effect expires expiry expiration valid closing closes renewal "
     "start starts starting begins commencement end ends ended ending next previous save event "
     "retrieved accessed visited archived printed print downloaded scanned digitized digitised "
-    "captured transcribed declassified exported generated source figure table photo chapter since until from before "
-    "after re subject your remembering anniversary battle siege treaty attack attacks war act "
+    "captured transcribed declassified exported generated source figure table photo chapter "
+    "re subject your remembering anniversary battle siege treaty attack attacks war act "
     "arrival departure admission admitted discharge hearing hearings heard argued reargued trial "
     "received incident accident offence offense payment period when appeal lodged"
 )
@@ -49,6 +50,7 @@ _OTHER_PHRASE = re.compile(
     r"(?:(?<!dated )\bas (?:at|of)|\bd\.o\.b|\bdelivery date)\W*$|\bapproved for release\b",
     re.IGNORECASE,
 )
+_BOUND = re.compile(r"\b(?:since|until|from|before|after|by)(?: the)?\W*$", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]{4,}\)")
 
 
@@ -71,18 +73,18 @@ def rank_of_label(label: str) -> int | None:
     words = [word.lower() for word in spelt]
     verbs = [number for number, word in enumerate(words) if word in _RANK_OF]
     ends = words[:1] + words[-_WORDS_OF_LABEL:]  # The middle of a long title labels nothing.
-    if _OTHER_LABELS.intersection(ends) - ({"until"} if "embargo" in own.lower() else set()):
+    if _OTHER_LABELS.intersection(ends) or (_BOUND.search(own) and "embargo" not in own.lower()):
         return OTHER
     if not verbs:
         return Rank.DATED if words and ":" in label and words[-1] in _OWN else None
     lead = set() if re.search(r",\s*dated\b", own) else set(words[: verbs[0]])
-    is_of_document = lead <= _OWN | _QUALIFIERS or words[verbs[0] - 1] in _DOCUMENTS.split()
+    is_of_document = lead <= _OWN | _QUALIFIERS or {words[0], words[verbs[0] - 1]} & _DOCUMENTS
     if not spelt[verbs[0]][0].isupper() and not is_of_document:
         return None  # "The mayor signed on 3 May"
     rank = max(_RANK_OF[words[number]] for number in verbs)
     if lead and words[verbs[0]] == "dated":
         return Rank.CITED
-    return Rank.ISSUED if rank == Rank.DATED and lead & set(_DOCUMENTS.split()) else rank
+    return Rank.ISSUED if rank == Rank.DATED and lead & _DOCUMENTS else rank
 
 
 def is_label_alone(line: str) -> bool:
@@ -90,7 +92,11 @@ def is_label_alone(line: str) -> bool:
     words = _words(line)
     if not words or len(words) > 8 or re.search(r":\s*\w", line):
         return False
-    ends = {*_RANK_OF, *_OTHER_LABELS, "on", "down", "dates", "of", "at"} - {"act", "war", "appeal"}
+    ends = {*_RANK_OF, *_OTHER_LABELS, "on", "down", "dates", "of", "at", "from", "until"} - {
+        "act",
+        "war",
+        "appeal",
+    }
     return (
         line.rstrip().endswith(":") or words[-1] in ends or words[0] in ("date", "dates", "heard")
     )

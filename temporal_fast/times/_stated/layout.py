@@ -33,7 +33,8 @@ _SMALL_WORDS = PREPOSITIONS | {
     "via",
 }
 _SALUTATION = re.compile(
-    r"([\r\n][ \t]*|(?<=\d{4})[.,]?[ -]{1,3})(?:(?:my )?(?:very )?dear(?:est)?\b|(?:sirs?|madam|gentlemen|my lord)\s?[,:.-]"
+    r"([\r\n][ \t]*|(?<=\d{4})[.,]?[ -]{1,3})"
+    r"(?:(?:my )?(?:very )?dear(?:est)?\b|(?:sirs?|madam|gentlemen|my lord)\s?[,:.-]"
     r"|(?:honou?red|respected|esteemed) \w+|to whom it may|ladies and gentlemen"
     r"|(?:general|colonel|major|captain|friend|brother|sister|father|mother|mrs?|miss)\b"
     r"(?:\.? \w+){0,2}\s?[,:][ \t-]*[\r\n])",
