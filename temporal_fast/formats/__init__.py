@@ -3,7 +3,7 @@
 from ..text._splitting import split_documents
 from ..times._stated.masking import mask_dateline, mask_datelines
 from ._catalogues.dates import parse_date, parse_year
-from ._corpus import Corpus, write_corpus
+from ._corpus_file import Corpus, write_corpus
 from ._documents.conllu import write_conllu
 from ._documents.timeml_writer import write_timeml
 from ._iterables import as_documents

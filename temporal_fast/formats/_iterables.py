@@ -10,7 +10,13 @@ from typing import Any
 
 from .._errors import InputError, TemporalFastWarning
 from ..text import Document
-from ._catalogues.columns import choose_columns, is_columns, row_document, rows_of_columns
+from ._catalogues.columns import (
+    choose_columns,
+    date_cell,
+    is_columns,
+    row_document,
+    rows_of_columns,
+)
 from ._catalogues.dates import is_missing, parse_date, set_date
 from ._catalogues.parquet import arrow_value
 from ._documents.named_files import named_document
@@ -49,7 +55,7 @@ def as_documents(
         dated = dataclasses.replace(document)
         try:
             cell = arrow_value(year, "years") if hasattr(year, "as_py") else year
-            set_date(dated, parse_date(cell))
+            set_date(dated, parse_date(date_cell(cell)))
         except InputError as error:
             raise InputError(f"item {index}: {error}") from None
         yield dated

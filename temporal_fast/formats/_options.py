@@ -25,6 +25,8 @@ class Options:
     dates: str = "optional"
     allow_empty: bool = True
     sheet: str | None = None
+    only_paths: bool = False
+    """Whether a row gives, as its text, only the path of the file that it names."""
 
 
 def quoted(value: object) -> str:

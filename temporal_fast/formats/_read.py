@@ -7,7 +7,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from .._errors import InputError, TemporalFastWarning
@@ -25,19 +25,17 @@ from ._corpora.cat import cat_document
 from ._corpora.gigaword import read_gigaword
 from ._corpora.neuraldater import read_neuraldater
 from ._corpora.tdg import read_tdg
-from ._corpus import Corpus, read_corpus
-from ._corpus_file import MAGIC, refuse_unfinished
+from ._corpus_file import MAGIC, Corpus, read_corpus, refuse_unfinished
 from ._documents.conllu import read_conllu
 from ._documents.docx import read_docx
-from ._documents.html import read_html
+from ._documents.html import read_html, read_mhtml
 from ._documents.mail import read_eml, read_mbox
-from ._documents.mhtml import read_mhtml
 from ._documents.pdf import read_pdf
 from ._documents.plain import read_plain
 from ._documents.timeml import LinkTable, timeml_document
 from ._documents.xml import parse_xml
 from ._options import Options, Records
-from ._sources.files import File, Stream
+from ._sources.files import File, Stream, Tree
 from ._sources.folders import list_folders
 from ._sources.format_detection import detect_format
 from ._sources.read_ahead import Entry, read_in_order
@@ -65,6 +63,7 @@ _READERS: dict[str, Callable[[Stream, Options], Records]] = {
     "corpus": read_corpus,
 }
 INPUT_FORMATS = (*_READERS, "timeml", "cat", "anafora")
+_CATALOGUES = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet")
 _MOST_FILES_WARNED_OF = 10
 
 
@@ -121,15 +120,16 @@ class DocumentStream:
         """At least one entry for each source."""
         for number, source in enumerate(self.sources):
             refuse_unfinished(source)
-            is_empty = True
-            for files in list_folders(source):
+            is_empty, whole = True, File(os.fspath(source))
+            for files in list_folders(source, whole.losses):
                 if isinstance(files, InputError):
                     is_empty = False
                     yield Entry(number, error=files)
                     continue
-                for file in choose_annotations(files) if files[0].listed else files:
+                for file in choose_annotations(files, whole.losses) if files[0].listed else files:
                     is_empty, file.encoding = False, self.encoding
                     yield Entry(number, file)
+            self._report_losses(whole)
             if is_empty:
                 yield Entry(number)
 
@@ -147,7 +147,11 @@ class DocumentStream:
                         self._report_losses(entry.file)
                 if not found:
                     yield source, InputError(f"{File(os.fspath(source))}: holds no documents")
-        self._report_other_losses()
+        if unnamed := list(self.dropped.values())[_MOST_FILES_WARNED_OF:]:
+            totals: Counter[str] = sum(unnamed, Counter())
+            listing = "; ".join(f"{kind}: {number:,}" for kind, number in totals.items())
+            message = f"{len(unnamed):,} more files: left out {listing}"
+            warnings.warn(message, TemporalFastWarning, stacklevel=3)
 
     def _report_losses(self, file: File) -> None:
         if file.losses:
@@ -155,14 +159,18 @@ class DocumentStream:
             if len(self.dropped) <= _MOST_FILES_WARNED_OF:
                 warnings.warn(f"{file}: left out {file.losses}", TemporalFastWarning, stacklevel=4)
 
-    def _report_other_losses(self) -> None:
-        if unnamed := list(self.dropped.values())[_MOST_FILES_WARNED_OF:]:
-            totals: Counter[str] = Counter()
-            for counts in unnamed:
-                totals.update(counts)
-            listing = "; ".join(f"{kind}: {number:,}" for kind, number in totals.items())
-            message = f"{len(unnamed):,} more files: left out {listing}"
-            warnings.warn(message, TemporalFastWarning, stacklevel=4)
+
+def named_files(stream: DocumentStream) -> Iterator[str]:
+    """The files that the catalogues on disk name, unopened. A pipe, read only once, gives none."""
+    options = dataclasses.replace(stream.options, only_paths=True, dates="ignore")
+    for source in stream.sources:
+        with suppress(InputError):
+            listed = (f for files in list_folders(source) if isinstance(files, list) for f in files)
+            for file in listed:
+                if type(file.tree) is Tree and file.tree.has(file.path):
+                    file.encoding = stream.encoding
+                    rows = _read_entry(stream.format, options, None, Entry(0, file))
+                    yield from (row.text for row in rows if isinstance(row, Document) and row.text)
 
 
 def _read_entry(
@@ -192,9 +200,12 @@ def _read_file(
         has_columns = options.text_column or options.file_column
         if name == "text" and has_columns and not format and not file.listed:
             name = "csv"
+        if options.only_paths and name not in _CATALOGUES:
+            return
         if name == "links":
             if not file.listed:
                 raise InputError(f"{file}: holds only links; pass it as `links=`")
+            file.losses.add("tables of links, which `links=` reads", str(file))
         elif name in _READERS and table:
             raise InputError(f"{file}: is not TimeML, which `links=` needs")
         elif name in _READERS:
@@ -255,7 +266,7 @@ def read_documents(
         keep_columns: Columns to copy into `Document.metadata`.
         dates: "required" if a catalogue must have a date column, "ignore" not to read one.
         allow_empty: Whether a record with no text is an empty document, or else a bad record.
-        encoding: For text that is not Unicode or Windows-1252.
+        encoding: That of the text files; by default it is detected.
         on_error: "stop" raises at a bad record; "skip" warns and counts it in `.skipped`.
         split: Only this standard split, "train", "valid" or "test", of a corpus that has one.
         links: TimeBank-Dense's table. Only its stories are read, with its links for their own.
@@ -281,65 +292,16 @@ def read_documents(
         "".encode(encoding or "utf-8")
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
-    options = Options(
-        text_column=text_column,
-        file_column=file_column,
-        date_column=date_column,
-        id_column=id_column,
-        group_column=group_column,
-        domain_column=domain_column,
-        events_column=events_column,
-        keep_columns=(keep_columns,) if isinstance(keep_columns, str) else tuple(keep_columns),
-        dates=dates,
-        allow_empty=allow_empty,
-        sheet=sheet,
-    )
+    roles = (date_column, id_column, group_column, domain_column, events_column)
+    kept = (keep_columns,) if isinstance(keep_columns, str) else tuple(keep_columns)
+    options = Options(text_column, file_column, *roles, kept, dates, allow_empty, sheet)
     paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     return DocumentStream(paths, options, format, encoding, on_error, split, links, workers=workers)
 
 
-def load_documents(
-    sources: Sources,
-    *,
-    format: str | None = None,
-    text_column: str | None = None,
-    file_column: str | None = None,
-    date_column: str | None = None,
-    id_column: str | None = None,
-    group_column: str | None = None,
-    domain_column: str | None = None,
-    events_column: str | None = None,
-    keep_columns: Iterable[str] = (),
-    dates: str = "optional",
-    allow_empty: bool = True,
-    encoding: str | None = None,
-    on_error: str = "stop",
-    split: str | None = None,
-    links: PathLike | None = None,
-    sheet: str | None = None,
-    workers: WorkerCount = 1,
-) -> Sequence[Document]:
-    """`read_documents` with random access. Annotated corpora are mapped, not read into memory."""
-    stream = read_documents(
-        sources,
-        format=format,
-        text_column=text_column,
-        file_column=file_column,
-        date_column=date_column,
-        id_column=id_column,
-        group_column=group_column,
-        domain_column=domain_column,
-        events_column=events_column,
-        keep_columns=keep_columns,
-        dates=dates,
-        allow_empty=allow_empty,
-        encoding=encoding,
-        on_error=on_error,
-        split=split,
-        links=links,
-        sheet=sheet,
-        workers=workers,
-    )
+def load_documents(sources: Sources, **options: Any) -> Sequence[Document]:
+    """`read_documents`, with its keywords, for random access. Annotated corpora are mapped."""
+    stream = read_documents(sources, **options)
     if stream.sources and not stream.split and all(map(_is_corpus, stream.sources)):
         corpora = [Corpus(source) for source in stream.sources]
         return corpora[0] if len(corpora) == 1 else Chain(corpora)

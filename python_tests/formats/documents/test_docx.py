@@ -113,11 +113,11 @@ def test_refusals(tmp_path, monkeypatch):
         (b"\xd0\xcf\x11\xe0" + bytes(600), "is encrypted"),
         (plain[:-100], "not a readable DOCX"),
         (changed(b"?>", b'?><!DOCTYPE a [<!ENTITY b "c">]>'), "declares entities"),
-        (changed(b"<w:p>", b"<w:a>" * 300 + b"</w:a>" * 300 + b"<w:p>"), "depth"),
+        (changed(b"<w:p>", b"<w:a>" * 300 + b"</w:a>" * 300 + b"<w:p>"), "deeper than"),
         (changed(b"Rain", b"a" * 1_100_000), "over the limit of 1,000,000"),
         (changed(b"Rain", b"a" * 8_000_000), "over 100 times its size"),
     ]:
-        with pytest.raises(InputError, match=rf"a\.docx: .*{cause}"):
+        with pytest.raises(InputError, match=rf"a\.docx.*{cause}"):
             read(tmp_path / "a.docx", content)
 
 

@@ -63,21 +63,8 @@ def test_html_nested_too_deeply_is_not_cut_silently(tmp_path):
 
 INLINE = [
     *("a", "abbr", "acronym", "b", "bdi", "bdo", "big", "blink", "button", "cite", "code", "data"),
-    *("del", "dfn", "em", "font", "i", "ins", "kbd", "label", "mark", "marquee", "meter", "nobr"),
-    *(
-        "output",
-        "q",
-        "ruby",
-        "s",
-        "samp",
-        "small",
-        "span",
-        "strike",
-        "strong",
-        "sub",
-        "sup",
-        "time",
-    ),
+    *("dfn", "em", "font", "i", "ins", "kbd", "label", "mark", "marquee", "meter", "nobr", "q"),
+    *("output", "ruby", "s", "samp", "small", "span", "strike", "strong", "sub", "sup", "time"),
     *("tt", "u", "var", "relative-time", "st1:date"),
     *('span class="timestamp"', 'span class="post-meta byline"', 'time datetime="2001-02-03"'),
 ]

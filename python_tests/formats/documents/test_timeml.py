@@ -160,8 +160,9 @@ def test_statuses_nested_spans_and_control_codes_are_written(tmp_path):
         document.events,
         document.times,
     )
-    with pytest.raises(InputError, match="partly overlaps"):
-        written(Document("abcdef", events=[Event(0, 3)], times=[Time(2, 5)]))
+    crossing = Document("abcdef", events=[Event(0, 3)], times=[Time(2, 5)])
+    (copy,) = read(tmp_path / "a.tml", written(crossing))
+    assert (copy.events, copy.times) == (crossing.events, crossing.times)
 
 
 @pytest.mark.parametrize("ends", ['from="ei9" to="t0"', 'fromID="e1" toID="t0"'])

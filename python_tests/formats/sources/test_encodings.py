@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from temporal_fast import InputError
+from temporal_fast import InputError, TemporalFastWarning
 
 from ..helpers import read
 
@@ -45,7 +45,7 @@ def test_an_escaped_nul_is_a_space_too(tmp_path):
 
 def test_a_mark_outranks_a_named_encoding(tmp_path):
     assert read(tmp_path / "a.txt", "Café".encode("utf-16"), encoding="koi8-r")[0].text == "Café"
-    with pytest.raises(InputError, match=r"a\.txt: is not valid"):
+    with pytest.raises(InputError, match=r"a\.txt.* is not valid"):
         read(tmp_path / "a.txt", "Cafe", encoding="utf-16")
 
 
@@ -53,7 +53,7 @@ def test_a_named_encoding_is_obeyed(tmp_path):
     assert (
         read(tmp_path / "a.txt", "Привет".encode("koi8-r"), encoding="koi8-r")[0].text == "Привет"
     )
-    with pytest.raises(InputError, match=r"a\.txt: is not valid utf-8"):
+    with pytest.raises(InputError, match=r"a\.txt:1: is not valid utf-8"):
         read(tmp_path / "a.txt", encoding="utf-8")
     with pytest.raises(InputError, match="unknown encoding"):
         read(tmp_path / "a.txt", encoding="runes")
@@ -77,9 +77,19 @@ def test_western_text_in_any_usual_encoding(tmp_path, text, encoding):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Стена упала ночью.", "cp1251"), ("壁はよるにたおれました。", "shift_jis")],
+    [
+        ("Стена упала ночью, и никто не пострадал.", "cp1251"),
+        ("壁は夜のうちに倒れましたが、けが人はいませんでした。", "shift_jis"),
+        ("Mr Kaczyński left Łódź for Świdnica on Friday.", "cp1250"),
+        ("The maître d’ said “never” – and the café shut.", "mac-roman"),
+    ],
 )
-def test_another_script_is_not_read_as_windows_1252(tmp_path, text, encoding):
-    with pytest.raises(InputError, match=r"a\.txt: .*name its encoding"):
-        read(tmp_path / "a.txt", text.encode(encoding))
-    assert read(tmp_path / "a.txt", encoding=encoding)[0].text == text
+def test_other_encodings_give_their_own_letters(tmp_path, text, encoding):
+    assert read(tmp_path / "a.txt", text.encode(encoding))[0].text == text
+
+
+def test_the_rows_before_bytes_that_break_a_named_encoding_are_kept(tmp_path):
+    content = '{"text": "née"}\n'.encode() * 2 + b'{"text": "n\xe9e"}\n'
+    with pytest.warns(TemporalFastWarning, match=r"a\.jsonl:3: is not valid utf-8"):
+        documents = read(tmp_path / "a.jsonl", content, encoding="utf-8", on_error="skip")
+    assert [d.text for d in documents] == ["née"] * 2

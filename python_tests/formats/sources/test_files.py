@@ -76,7 +76,7 @@ def test_a_record_over_the_limit_is_refused(tmp_path, monkeypatch, name):
 
 
 def test_importing_formats_loads_nothing_heavy():
-    heavy = "{'torch', 'pyarrow', 'lxml', 'trafilatura', 'pandas', 'pypdf', 'docx', 'openpyxl'}"
+    heavy = "{'torch', 'pyarrow', 'lxml', 'chardet', 'pandas', 'pypdfium2', 'openpyxl'}"
     code = f"import sys, temporal_fast.formats; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -23,6 +23,12 @@ _TEXT_NAMES = ("text", "fulltext body content contents article transcript transc
 _FILE_NAMES = ("file filename filepath path textfile",)
 _DATE_NAMES = ("year", "date", "published created timestamp datetime dct")
 _ID_NAMES = ("id", "docid documentid identifier")
+_DATE_WORD = (
+    r"^(?!.*\b(scan|digiti|access|modif|updat|edited|ingest|upload|download|import|export|crawl"
+    r"|retriev|archived|added|acqui|catalog|transcri|process|birth|born|death|died|due|expir))"
+    r".*\b(date|year|published|created)\b"
+)
+"""In the name of a column that may hold the date of writing, and not that of a later handling."""
 _MOST_NAMES_LISTED = 40
 
 
@@ -116,7 +122,7 @@ def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = Fals
     date = None
     if options.dates != "ignore":
         required = options.dates == "required"
-        date = guess("date", _DATE_NAMES, r"\b(date|year|published|created)\b", strict=required)
+        date = guess("date", _DATE_NAMES, _DATE_WORD, strict=required)
         if not date and required and not sparse:
             raise fail("the date column is unclear", "`date_column=`")
     # Several options lead to the domain and to the kept columns, so their errors name none.
@@ -145,7 +151,7 @@ def row_document(
     """The document of one row. `load` gives that of a file that the row names."""
     try:
         stated = read_stated(_plain(row.get(columns.stated)))
-        name = _label(row.get(columns.file))
+        name = cell_label(row.get(columns.file))
         if name:
             named = load(name)
             text, stated = named.text, stated or named.stated
@@ -157,12 +163,12 @@ def row_document(
         document = Document(
             text,
             id=_exact_label(row.get(columns.id)) or name or place,
-            group=_label(row.get(columns.group)),
-            domain=_label(row.get(columns.domain)),
+            group=cell_label(row.get(columns.group)),
+            domain=cell_label(row.get(columns.domain)),
             metadata={name: _plain(row.get(column)) for name, column in columns.kept},
             stated=stated,
         )
-        date = row.get(columns.date)
+        date = date_cell(row.get(columns.date))
         set_date(document, parse_date(date))
         if len(document.date or "") == len("YYYY-MM") and has_impossible_day(date):
             losses.add("days that their month does not have", f"{quoted(date)} at {place}")
@@ -172,11 +178,21 @@ def row_document(
             read_layers(document, events)
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    except UnicodeError:
-        raise InputError(f"{place}: the text is bytes that cannot be decoded") from None
     except RecursionError:
         raise InputError(f"{place}: a value is nested too deeply") from None
     return document
+
+
+def date_cell(value: Any) -> object:
+    """A cell as `parse_date` takes it. A pandas period gives what its first and last days share."""
+    if isinstance(value, bytes):
+        return decode(value)
+    if not hasattr(value, "asfreq") or is_missing(value):
+        return value
+    first, last = (value.asfreq("D", end).strftime("%Y-%m-%d") for end in "SE")
+    if first[:4] != last[:4]:
+        raise InputError(f"the date {quoted(value)} spans several years; give one, or none")
+    return next(first[:size] for size in (10, 7, 4) if first[:size] == last[:size])
 
 
 def _words(name: str) -> str:
@@ -210,7 +226,7 @@ def _exact_label(value: Any) -> str | None:
     return text if text.strip() else None
 
 
-def _label(value: Any) -> str | None:
+def cell_label(value: Any) -> str | None:
     text = _exact_label(value)
     return text.strip() if text else None
 

@@ -2,8 +2,10 @@
 
 import csv
 import itertools
+import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 from ..._errors import InputError
 from .._options import Options, Records, quoted
@@ -13,56 +15,7 @@ from .rows import ABOVE_HEADER, REPEATED_HEADERS, row_record, table_columns
 
 _MAX_REREADS = 8
 """How many times over a file may be read in search of closing quotes, beyond its first MiB."""
-
-
-class _RowLines:
-    """Lines for `csv.reader`, remembered so that a broken row costs only its first line."""
-
-    def __init__(self, lines: Iterator[str], number: int, file: File) -> None:
-        self._lines, self._file = lines, file
-        self._returned: deque[str] = deque()
-        self._row: list[str] = []
-        self._size = 0
-        self._rereading_left = _MAX_REREADS * 2**20
-        self._number = number
-
-    def __iter__(self) -> Iterator[str]:
-        return self
-
-    def __next__(self) -> str:
-        is_new = not self._returned
-        line = next(self._lines) if is_new else self._returned.popleft()
-        self._row.append(line)
-        self._size += len(line)
-        if self._size > MAX_RECORD_SIZE:
-            check_size(self._size, f"{self._file}:{self._number}")
-        self._rereading_left += len(line) * (_MAX_REREADS if is_new else -1)
-        if self._rereading_left < 0:
-            raise InputError(f"{self._file}:{self._number}: row after row leaves a quote open")
-        return line
-
-    def start_row(self) -> int:
-        """Gives the line of the row that is read next."""
-        self._number += len(self._row)
-        self._row, self._size = [], 0
-        return self._number
-
-    def is_run_of_rows(self, narrowest: int, widest: int, fits: bool) -> bool:
-        """Whether the row has several lines that would each be a row of TSV, were quotes text.
-
-        A row that `fits` the header as it is quoted is doubted only if one of its lines fits too.
-        """
-        lines = [line for line in self._row if line.strip()]
-        if len(lines) < 2 or any(line.startswith("\t") for line in lines):
-            return False
-        widths = [line.count("\t") + 1 for line in lines]
-        return narrowest <= min(widths) <= max(widths) <= widest and (widest in widths or not fits)
-
-    def keep_first_line(self) -> str:
-        """Gives the row's first line, and has its others read again."""
-        self._returned.extendleft(reversed(self._row[1:]))
-        del self._row[1:]
-        return self._row[0]
+_LINES_IN_A_BROKEN_ROW = 1000
 
 
 def read_csv(stream: Stream, options: Options) -> Records:
@@ -77,11 +30,12 @@ def read_csv(stream: Stream, options: Options) -> Records:
             file.losses.add(ABOVE_HEADER, f"line {number}")
     up_to_text = header.index(columns.text or columns.file or "") + 1
     width = _width(opening, found)
-    source = _RowLines(itertools.chain(opening[stop:], lines), stop + 1, file)
-    for number, cells in _rows(source, found, up_to_text, f"{delimiter} " in opening[start]):
+    rest, padded = itertools.chain(opening[stop:], lines), f"{delimiter} " in opening[start]
+    for number, last, cells in _rows(rest, found, up_to_text, padded, file):
         place = f"{file}:{number}"
         if cells is None:
-            yield InputError(f'{place}: a quote is stray or never closed; write " as ""')
+            extent = f" in the row that runs to line {last}" if last > number else ""
+            yield InputError(f'{place}: a quote is stray or never closed{extent}; write " as ""')
         elif len(header) > 1 and trimmed(cells) == header:  # Files joined end to end.
             file.losses.add(REPEATED_HEADERS, f"line {number}")
         elif len(cells) > width or len(trimmed(cells)) > len(header):
@@ -111,30 +65,80 @@ def _width(opening: list[str], header: Row) -> int:
 
 
 def _rows(
-    source: _RowLines, header: Row, up_to_text: int, padded: bool
-) -> Iterator[tuple[int, list[str] | None]]:
-    """The line and the cells of each row that is not empty; `None` where its quotes are wrong."""
-    delimiter, width = header.delimiter, len(header.names)
-    reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=padded)
-    while True:
-        number = source.start_row()
+    lines: Iterator[str], header: Row, up_to_text: int, padded: bool, file: File
+) -> Iterator[tuple[int, int, list[str] | None]]:
+    """The first and last line and the cells of each row; `None` where its quotes are wrong."""
+    ahead: deque[str] = deque()  # Lines that were read too soon, as part of a broken row.
+    row: list[str] = []
+    first, rereading_left, width = header.stop + 1, _MAX_REREADS * 2**20, len(header.names)
+    # Tab-separated files are often written with no quoting at all.
+    may_be_unquoted = header.delimiter == "\t" and width > 1
+
+    def lines_of_row() -> Iterator[str]:
+        size = 0
+        while line := ahead.popleft() if ahead else next(lines, ""):
+            row.append(line)
+            if (size := size + len(line)) > MAX_RECORD_SIZE:
+                check_size(size, f"{file}:{first}")
+            yield line
+
+    reader = partial(csv.reader, delimiter=header.delimiter, strict=True, skipinitialspace=padded)
+    while rereading_left >= 0:
         try:
-            cells = next(reader)
-        except StopIteration:
-            return
+            if (cells := next(reader(lines_of_row()), None)) is None:
+                return
         except csv.Error:
             cells = None
-        # Tab-separated files are often written with no quoting at all.
-        may_be_unquoted = delimiter == "\t" and width > 1
-        if cells is None or (
-            may_be_unquoted
-            and any("\t" in cell for cell in cells)
-            and source.is_run_of_rows(up_to_text, width, fits=len(cells) == width)
-        ):
-            cells = source.keep_first_line().rstrip("\r\n").split("\t")
+        if cells is None or (may_be_unquoted and _is_run_of_rows(row, cells, up_to_text, width)):
+            rereading_left -= sum(map(len, row[1:]))
+            ahead.extendleft(reversed(row[1:]))
+            del row[1:]
+            cells = row[0].rstrip("\r\n").split("\t")
             if not may_be_unquoted or len(cells) != width:
-                yield number, None
-                continue
-        is_empty_cell = cells == [""] and width == 1
-        if is_empty_cell or "".join(cells).strip():
-            yield number, cells
+                ahead.extend(itertools.islice(lines, max(0, _LINES_IN_A_BROKEN_ROW - len(ahead))))
+                row += [
+                    ahead.popleft() for _ in range(_lines_of_broken_cell(row[0], ahead, header))
+                ]
+                cells = None
+        if cells is None or (cells == [""] and width == 1) or "".join(cells).strip():
+            yield first, first + len(row) - 1, cells
+        first, rereading_left = first + len(row), rereading_left + _MAX_REREADS * sum(map(len, row))
+        row.clear()
+    raise InputError(f"{file}:{first}: row after row leaves a quote open")
+
+
+def _is_run_of_rows(lines: list[str], cells: list[str], narrowest: int, widest: int) -> bool:
+    """Whether a row has several lines that would each be a row of TSV, were its quotes text.
+
+    A row that fits the header as it is quoted is doubted only if one of its lines fits too.
+    """
+    widths = [line.count("\t") + 1 if line[0] != "\t" else 0 for line in lines if line.strip()]
+    if len(widths) < 2 or not any("\t" in cell for cell in cells):
+        return False
+    is_doubted = widest in widths or len(cells) != widest
+    return is_doubted and narrowest <= min(widths) <= max(widths) <= widest
+
+
+def _lines_of_broken_cell(first: str, following: Iterable[str], header: Row) -> int:
+    """The lines up to the cell's closing quote, or else up to one that starts like a row."""
+    mark = re.escape(header.delimiter)
+    closing, opening = rf'[^{mark}]"(\s*$|{mark}(?! ))', rf'(^|{mark})"'
+
+    def shape(line: str) -> tuple[bool, bool]:
+        cell = line.partition(header.delimiter)[0].strip()
+        return any(map(str.isdigit, cell)), " " in cell
+
+    is_closed = re.search(closing, first) is not None
+    next_row, count = None, 0
+    for count, line in enumerate(itertools.islice(following, _LINES_IN_A_BROKEN_ROW), 1):
+        is_quoted = re.search(opening, line) is not None
+        has_cells = is_quoted or line.count(header.delimiter) >= len(header.names) - 1
+        if (is_closed or has_cells) and (
+            is_closed or first[0] == '"' or shape(line) == shape(first)
+        ):
+            next_row = next_row or count
+            if is_quoted:
+                break
+        if line.count('"') % 2 and re.search(closing, f" {line}"):
+            return count
+    return next_row - 1 if next_row else count

@@ -16,10 +16,12 @@ from .columns import (
     names_label,
     rows_of_columns,
 )
-from .json_values import json_values
+from .json_values import json_error, json_values
 from .rows import row_record, table_columns
 
 _MOST_KEYS_REMEMBERED = 1000
+_LISTS_OF_RECORDS = {"items", "results", "records", "documents", "docs", "rows", "data", "articles"}
+_LAYERS = {"events", "times", "links"}
 
 Rows = Iterator[tuple[str, Any]]
 """Each row's place and content; the content of a row that cannot be parsed is its error."""
@@ -33,7 +35,7 @@ def read_jsonl(stream: Stream, options: Options) -> Records:
                 try:
                     yield place, json.loads(line, strict=False)
                 except (ValueError, RecursionError) as error:
-                    yield place, _json_error(place, error)
+                    yield place, json_error(place, error)
 
     return _objects(rows(), stream.file, options)
 
@@ -42,18 +44,11 @@ def read_json(stream: Stream, options: Options) -> Records:
     return _objects(json_values(stream), stream.file, options)
 
 
-def _json_error(place: str, error: Exception) -> InputError:
-    cause = (
-        "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
-    )
-    return InputError(f"{place}: is not valid JSON: {cause}")
-
-
 def _objects(rows: Rows, file: File, options: Options) -> Records:
     """Documents from JSON values, whose keys may differ from one to the next."""
     any_read = False
     keys: dict[str, None] = {}
-    for place, row in _unwrapped(rows, options):
+    for place, row in _unwrapped(rows, options, file):
         if isinstance(row, str | None):
             row = {options.text_column or options.file_column or "text": row}
         if isinstance(row, InputError):
@@ -77,7 +72,7 @@ def _objects(rows: Rows, file: File, options: Options) -> Records:
         table_columns(_distinct(keys), options, file)
 
 
-def _unwrapped(rows: Rows, options: Options) -> Rows:
+def _unwrapped(rows: Rows, options: Options, file: File) -> Rows:
     """Opens the wrappers that exports put round their records."""
     for place, row in rows:
         inner: Iterable[Any] | None = None
@@ -92,14 +87,32 @@ def _unwrapped(rows: Rows, options: Options) -> Rows:
             elif is_columns(row) and names_label(list(row)):
                 # One record may hold lists of paragraphs and tags, but never one of ids or dates.
                 inner = rows_of_columns(row)
-            elif not names_content(list(row), options):
-                lists = [v for v in values if v and isinstance(v, list) and isinstance(v[0], dict)]
-                if len(lists) == 1 and names_content(list(lists[0][0]), options):
-                    inner = lists[0]
+            else:
+                inner = _wrapped_records(row, options, place, file)
         if inner is None:
             yield place, row
         else:
             yield from ((f"{place}#{number}", item) for number, item in enumerate(inner, 1))
+
+
+def _wrapped_records(
+    row: dict[str, Any], options: Options, place: str, file: File
+) -> list[Any] | None:
+    """The records in an object's lists, unless the object is itself one and they are its parts."""
+    lists = {
+        key: items
+        for key, items in row.items()
+        if isinstance(items, list) and key not in _LAYERS
+        if any(isinstance(item, dict) and names_content(list(item), options) for item in items[:9])
+    }
+    records = [item for items in lists.values() for item in items]
+    if not records or not names_content(list(row), options):
+        return records or None
+    if _LISTS_OF_RECORDS.isdisjoint(map(fold, lists)):
+        file.losses.add("texts inside a record", f"{quoted(min(lists))} at {place}", len(records))
+        return None
+    file.losses.add("texts of wrappers", place)
+    return records
 
 
 def _distinct(keys: Iterable[str]) -> list[str]:

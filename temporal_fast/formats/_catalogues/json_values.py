@@ -1,79 +1,67 @@
 """The values of a JSON file of any size, each with its line."""
 
+import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ..._errors import InputError
-from .._sources.files import Stream, check_size, first_line
+from .._options import quoted
+from .._sources.files import Stream, check_size
 
-_MAX_DEPTH = 1000
-_PIECE_SIZE = 2**16
-# Python writes a missing number as NaN. Inside a string, the quote before it would be escaped.
-_NOT_A_NUMBER = re.compile(r'((?<!\\)":\s*)(?:NaN|-?Infinity)(?=\s*(?:[,}]|$))')
-
-
-class _Lines:
-    """Hands the parser at most a line at a time, so that its place in the file is known."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._rest = ""
-        self._line_has_ended = False
-        self.number = 1
-        self.value_size = 0
-
-    @property
-    def place(self) -> str:
-        return f"{self._stream.file}:{self.number}"
-
-    def read(self, size: int) -> bytes:
-        if size == 0:
-            return b""
-        more = self._stream.read_line(_PIECE_SIZE)
-        if more and self._line_has_ended:
-            self.number += 1
-        self._line_has_ended = more.endswith(("\n", "\r"))
-        piece, self._rest = self._rest + more, ""
-        if len(more) == _PIECE_SIZE and not self._line_has_ended:
-            cut = piece.rfind(",") + 1 or len(piece)  # Not between a key and its NaN.
-            piece, self._rest = piece[:cut], piece[cut:]
-        self.value_size += len(piece)
-        check_size(self.value_size, self.place)
-        return _NOT_A_NUMBER.sub(r"\1null", piece).encode()
+_DECODER = json.JSONDecoder(strict=False)
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+_LONGEST_TOKEN = 16
 
 
-def json_values(stream: Stream) -> Iterator[tuple[str, Any]]:
+def json_error(place: str, error: Exception) -> InputError:
+    if not isinstance(error, json.JSONDecodeError):
+        cause = "nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
+    elif error.msg.startswith("Unterminated"):
+        cause = "a string is never closed"
+    else:
+        found = error.doc[error.pos : error.pos + 80].strip().partition("\n")[0]
+        cause = f"did not expect {quoted(found)}" if found else "it ends too early"
+    return InputError(f"{place}: is not valid JSON: {cause}")
+
+
+def json_values(stream: Stream) -> Iterator[tuple[str, object]]:
     """The place and content of each item of a top-level array, or of each of a run of values."""
-    import ijson
+    blocks, text, at = stream.blocks(), "", 0
+    line, previous_line, count, in_array, has_ended = 1, 0, 0, False, False
+    while True:
+        start = _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
+        line, at = line + text.count("\n", at, start), start
+        place = f"{stream.file}:{line}"
+        if text[at : at + 1] == ("]" if in_array else "["):
+            in_array, at = not in_array, at + 1
+            continue
+        if has_ended and at == len(text) and not in_array:
+            return
+        try:
+            value, end = _DECODER.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            is_cut = error.pos > len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+            if has_ended or not is_cut:
+                line += text.count("\n", at, error.pos)
+                raise json_error(f"{stream.file}:{line}", error) from None
+            check_size(len(text) - at, place)
+            # Doubling the text keeps the retries linear.
+            more = _take(blocks, len(text) - at)
+            text, at, has_ended = text[at:] + more, 0, not more
+            continue
+        except (ValueError, RecursionError) as error:
+            raise json_error(place, error) from None
+        check_size(end - at, place)
+        count += 1
+        # Items that share a line are told apart by their number.
+        yield f"{place}#{count}" if line == previous_line else place, value
+        previous_line, line, at = line, line + text.count("\n", at, end), end
 
-    # The compiled backend replaces half of a surrogate pair, and overflows on long integers.
-    parser, lines = ijson.get_backend("python"), _Lines(stream)
-    depth, count, previous_line, in_array = 0, 0, 0, False
-    if not stream.opening:
-        return
-    try:
-        for event, value in parser.basic_parse(lines, multiple_values=True, use_float=True):
-            if depth == 0:
-                if event == ("end_array" if in_array else "start_array"):
-                    in_array = not in_array
-                    continue
-                count += 1
-                # Items that share a line are told apart by their number.
-                place = f"{lines.place}#{count}" if lines.number == previous_line else lines.place
-                builder, previous_line = ijson.ObjectBuilder(), lines.number
-            builder.event(event, value)
-            if event in ("start_map", "start_array"):
-                depth += 1
-            elif event in ("end_map", "end_array"):
-                depth -= 1
-            if depth > _MAX_DEPTH:
-                raise InputError(f"{lines.place}: is not valid JSON: nested too deeply")
-            if depth == 0:
-                yield place, builder.value
-                lines.value_size = 0
-    except (InputError, UnicodeError):
-        raise
-    except (ijson.JSONError, ValueError) as error:
-        cause = re.sub(r"( at \d+| at: .*|: line .*)$", "", first_line(error))
-        raise InputError(f"{lines.place}: is not valid JSON: {cause}") from None
+
+def _take(blocks: Iterator[str], size: int) -> str:
+    taken = []
+    for block in blocks:
+        taken.append(block)
+        if (size := size - len(block)) < 0:
+            break
+    return "".join(taken)

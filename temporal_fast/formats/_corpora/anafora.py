@@ -7,6 +7,7 @@ from ..._errors import InputError
 from ...text import Document, Event, Time
 from .._options import quoted
 from .._sources.files import File
+from .._sources.losses import Losses
 from .link_labels import OTHER_LABELS, Graph, check_span, link_label, parse_status
 
 _ANNOTATION_NAME = re.compile(r"(.+)\.([^.]+)\.([^.]+)\.(completed|inprogress)\.xml", re.I)
@@ -18,7 +19,7 @@ _MARKUP = re.compile(
 )
 
 
-def choose_annotations(files: list[File]) -> list[File]:
+def choose_annotations(files: list[File], losses: Losses) -> list[File]:
     """Of a folder's files, drops annotated texts and all but each text's best annotation."""
     best: dict[tuple[object, str], tuple[tuple[int, bool, bool], File]] = {}
     for file in files:
@@ -32,12 +33,9 @@ def choose_annotations(files: list[File]) -> list[File]:
         return []
     chosen = {file.path for _, file in best.values()}
     texts = {text.path for _, file in best.values() if (text := _find_text(file))}
-    return [
-        file
-        for file in files
-        if file.path in chosen
-        or not (file.path in texts or _ANNOTATION_NAME.fullmatch(file.base.name))
-    ]
+    others = {f.path for f in files if _ANNOTATION_NAME.fullmatch(f.base.name)} - chosen
+    losses.add("further annotations of a text", min(others, default=""), len(others))
+    return [file for file in files if file.path not in texts and file.path not in others]
 
 
 def anafora_document(root: Any, file: File) -> Document:

@@ -7,7 +7,7 @@ from ..._errors import InputError
 from ...text import Document, Event, Time
 from .._catalogues.dates import set_date, stamp_date
 from .._options import Options, Records, quoted
-from .._sources.files import File, Stream, check_size
+from .._sources.files import File, Stream
 from .link_labels import Graph
 from .standard_splits import SPLIT_NAMES
 from .tokenised import join_tokens
@@ -16,19 +16,12 @@ _ROOT = "-1_-1_-1"
 
 
 def read_tdg(stream: Stream, options: Options) -> Records:
-    block: list[tuple[int, str]] = []
-    size = 0
-    for number, line in enumerate(itertools.chain(stream.lines(), ["filename:"]), 1):
-        if line.startswith("filename:") and block:
-            try:
+    for lines in stream.sections("filename:"):
+        try:
+            if block := [(number, line.strip()) for number, line in lines if line.strip()]:
                 yield _article(block, stream.file)
-            except InputError as error:
-                yield error
-            block, size = [], 0
-        if line.strip():
-            block.append((number, line.strip()))
-            size += len(line)
-            check_size(size, f"{stream.file}:{block[0][0]}")
+        except InputError as error:
+            yield error
 
 
 def _article(block: list[tuple[int, str]], file: File) -> Document:

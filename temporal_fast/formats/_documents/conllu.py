@@ -1,22 +1,35 @@
 """CoNLL-U. Events, times and links, which it has no columns for, travel in a comment."""
 
+import hashlib
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from ..._errors import InputError
+from ..._io.terminal import UNSAFE
 from ...text import Document
+from ...text._typography import normal_form
 from .._catalogues.json_layers import read_layers, read_stated
 from .._options import Options, Records, quoted
-from .._sources.files import File, Stream, check_size
+from .._sources.files import File, Stream
 
 _COMMENT = "# temporal_fast = "
+_NEWDOC = r"#\s*newdoc\b"
 _VERSION = 1
 _FACTS = ("year", "group", "domain", "parser", "annotator", "date")
 _ESCAPES = {" ": r"\s", "\t": r"\t", "\n": r"\n", "\r": r"\r", "|": r"\p", "\\": r"\\"}
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()}
+# By the first two letters of a Penn Treebank tag, unless the whole tag is listed.
+_UNIVERSAL_TAGS = {
+    **{"NN": "NOUN", "NNP": "PROPN", "NNPS": "PROPN", "VB": "VERB", "MD": "AUX", "JJ": "ADJ"},
+    **{"RB": "ADV", "WR": "ADV", "PR": "PRON", "WP": "PRON", "EX": "PRON", "WD": "PRON"},
+    **{"DT": "DET", "PD": "DET", "IN": "ADP", "RP": "ADP", "TO": "PART", "PO": "PART"},
+    **{"CC": "CCONJ", "CD": "NUM", "UH": "INTJ", "SY": "SYM", "$": "SYM", "#": "SYM"},
+    **dict.fromkeys((".", ",", ":", "``", "''", "-L", "-R", "HY", "NF"), "PUNCT"),
+}
 
 Lines = list[tuple[int, str]]
 
@@ -31,28 +44,12 @@ class _Word(NamedTuple):
 
 
 def read_conllu(stream: Stream, options: Options) -> Records:
-    for lines in _blocks(stream):
+    for lines in stream.sections(_NEWDOC):
         try:
-            yield _document(lines, stream.file)
+            if any(re.match(rf"{_NEWDOC}|(?!#)\s*\S", line) for _, line in lines):
+                yield _document(lines, stream.file)
         except InputError as error:
             yield error
-
-
-def _blocks(stream: Stream) -> Iterator[Lines]:
-    """The lines of each document: from one `# newdoc` to the next."""
-    lines: Lines = []
-    size, started = 0, False
-    for number, line in enumerate(stream.lines(), 1):
-        is_new = re.match(r"#\s*newdoc\b", line) is not None
-        if is_new and started:
-            yield lines
-            lines, size = [], 0
-        started = started or is_new or not (line.startswith("#") or line.isspace())
-        lines.append((number, line.rstrip("\r\n")))
-        size += len(line)
-        check_size(size, stream.file)
-    if started:
-        yield lines
 
 
 def _document(lines: Lines, file: File) -> Document:
@@ -162,13 +159,19 @@ def _read_comment(document: Document, comment: str, place: str) -> None:
 
 def write_conllu(documents: Iterable[Document], stream: IO[str]) -> None:
     """Writes tokenised documents. Heads are unlabelled, so each relation is `dep` or `root`."""
+    copies: Counter[str] = Counter()
     for document in documents:
         if document.spans is None:
             raise InputError(f"{document.id or 'a document'}: annotate it before writing CoNLL-U")
-        stream.write("".join(f"{line}\n" for line in _lines(document, document.spans)))
+        # Ids may be missing or repeated, and a job writes each document on its own.
+        digest = hashlib.blake2s(ascii((document.id, document.text)).encode(), digest_size=6)
+        prefix = re.sub(r"[^A-Za-z0-9.-]+", "_", document.id or "s") + f"-{digest.hexdigest()}"
+        copies[prefix] += 1
+        prefix += f".{copies[prefix]}" if copies[prefix] > 1 else ""
+        stream.write("".join(f"{line}\n" for line in _lines(document, document.spans, prefix)))
 
 
-def _lines(document: Document, spans: list[tuple[int, int]]) -> Iterator[str]:
+def _lines(document: Document, spans: list[tuple[int, int]], prefix: str) -> Iterator[str]:
     text, name = document.text, _one_line(document.id or "")
     yield f"# newdoc id = {name}" if name else "# newdoc"
     names = ("events", "times", "links", *_FACTS, "stated", "metadata")
@@ -180,8 +183,7 @@ def _lines(document: Document, spans: list[tuple[int, int]]) -> Iterator[str]:
     yield _COMMENT + json.dumps({"format_version": _VERSION, **fields})
     starts = (document.sentence_starts or [0]) if spans else []
     for number, (first, stop) in enumerate(itertools.pairwise([*starts, len(spans)]), 1):
-        yield f"# sent_id = {name.replace(' ', '_') or 's'}-{number}"
-        yield f"# text = {_one_line(text[spans[first][0] : spans[stop - 1][1]])}"
+        rows, shown = [], []
         for index in range(first, stop):
             start, end = spans[index]
             form, misc = _one_line(text[start:end]) or "_", []
@@ -189,23 +191,24 @@ def _lines(document: Document, spans: list[tuple[int, int]]) -> Iterator[str]:
                 misc.append(f"Form={_escape(text[start:end])}")
             is_last = index + 1 == len(spans)
             after = text[end : None if is_last else spans[index + 1][0]]
-            if after != " " or is_last:
+            if after != ("" if is_last else " "):
                 misc.append(f"SpacesAfter={_escape(after)}" if after else "SpaceAfter=No")
             if index == 0 and start:
                 misc.append(f"SpacesBefore={_escape(text[:start])}")
-            head, relation = "_", "_"
-            if document.heads:
-                is_root = document.heads[index] < 0
-                head = "0" if is_root else str(document.heads[index] - first + 1)
-                relation = "root" if is_root else "dep"
+            head = max(0, document.heads[index] - first + 1) if document.heads else "_"
+            relation = {0: "root", "_": "_"}.get(head, "dep")
             tag = document.tags[index] if document.tags else "_"
-            cells = (index - first + 1, form, "_", "_", tag, "_", head, relation, "_")
-            yield "\t".join((*map(str, cells), "|".join(misc) or "_"))
-        yield ""
+            universal = _UNIVERSAL_TAGS.get(tag) or _UNIVERSAL_TAGS.get(tag[:2], "X")
+            cells = (index - first + 1, form, "_", universal, tag, "_", head, relation, "_")
+            rows.append("\t".join((*map(str, cells), "|".join(misc) or "_")))
+            shown.append(f"{form} " if after else form)
+        yield from (f"# sent_id = {prefix}-{number}", f"# text = {''.join(shown).strip()}")
+        yield from (*rows, "")
 
 
 def _one_line(text: str) -> str:
-    return " ".join(re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
+    """Valid CoNLL-U is in Unicode's composed form."""
+    return normal_form("NFC", " ".join(UNSAFE.sub(" ", text).split()))
 
 
 def _escape(text: str) -> str:

@@ -1,7 +1,6 @@
 """Mail: one message in an EML file, and a mailbox of many."""
 
 import codecs
-import email
 import email.errors
 import email.parser
 import email.policy
@@ -11,7 +10,6 @@ import itertools
 import re
 from collections.abc import Iterator
 from email.message import Message
-from typing import cast
 
 from ..._errors import InputError
 from ...text import Document, StatedDate
@@ -20,20 +18,17 @@ from .._catalogues.dates import parse_date, set_date, stated_date
 from .._options import Options, Records, quoted
 from .._sources import encodings, files
 from .._sources.files import File, Stream, check_size
-from .html import visible_text
+from .mime import has_defect, parse_message, shown_texts
 
 _SOURCE = "mail header"
-_CODING = "Content-Transfer-Encoding"
 _HEADER = r"[!-9;-~]+:"
 _HEADER_BLOCK = re.compile(rf"(?:{_HEADER}.*\n(?:[ \t]+\S.*\n)*)+")
 _SEPARATOR = r"From (?:\S*\s*$|.*\d:\d\d)"
 """The line before each message of a mailbox. A sentence that starts with "From" is not one."""
 _ESCAPED_FROM = re.compile(rb">+From ")
-_ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _EMLX_LENGTH = re.compile(rb"(\d{1,10}) *\n")
 """Apple Mail writes a message's length above it, and its own notes below."""
 _PGP_BLOCK = "-----BEGIN PGP MESSAGE-----"
-_TEXT_TYPES = ("text/plain", "text/html")
 _HEADER_IN_A_BODY = re.compile(r"^(Date|Content-Type|Content-Transfer-Encoding):", re.M | re.I)
 
 
@@ -73,7 +68,7 @@ def mail_format(opening: str, *, named_as_text: bool) -> str | None:
     if re.match(_SEPARATOR, first) and len(_opening_headers(rest)) > 1:
         return "mbox"
     headers = _opening_headers(opening)
-    is_encoded = "MIME-Version" in headers or _CODING in headers
+    is_encoded = "MIME-Version" in headers or "Content-Transfer-Encoding" in headers
     is_delivered = "Received" in headers or "Message-ID" in headers
     # A memo also opens with From and Date, and offsets into a text file should count its header.
     if is_encoded or (not named_as_text and (is_delivered or _has_sender_and_date(headers))):
@@ -99,7 +94,7 @@ def _has_sender_and_date(headers: Message) -> bool:
 def _lines(stream: Stream) -> Iterator[bytes]:
     """Each part of a message names its own encoding, so lines stay bytes."""
     stream.refuse_binary()
-    if stream.file.encoding or encodings.is_wide(stream.encoding):  # Saved again by an editor.
+    if stream.named_encoding or encodings.is_wide(stream.head):  # Saved again by an editor.
         lines: Iterator[bytes] = (line.encode() for line in stream.lines())
     else:
         raw = io.TextIOWrapper(stream, "latin-1", newline="")  # It changes no byte.
@@ -140,18 +135,17 @@ def _messages(stream: Stream) -> Iterator[tuple[int, bytes | None]]:
 
 def _record(content: bytes, place: str, file: File, options: Options) -> Document | InputError:
     try:
-        message = email.message_from_bytes(content)
+        message = parse_message(content)
         if not message.keys():
             raise InputError('has no mail headers; read it with `format="text"`')
         _refuse_broken_headers(message)
-        is_encrypted = message.get_content_type() in _ENCRYPTED
-        text = "" if is_encrypted else "\n\n".join(_texts(message, place, file))
-        if is_encrypted or text.lstrip().startswith(_PGP_BLOCK):
+        text = "\n\n".join(shown_texts(message, place, file.losses))
+        if text.lstrip().startswith(_PGP_BLOCK):
             raise InputError("is encrypted; save it from a mail program that can open it")
         document = Document(text, id=place)
         written = _header(message, "Date")
         document.stated = stated_date(written, _SOURCE)
-        if written and not document.stated:
+        if written and not document.stated and not _is_date(written):
             file.losses.add("Date headers that are no date", f"{quoted(written)} in {place}")
         _read_chosen_headers(message, document, options, place, file)
     except InputError as error:
@@ -163,15 +157,19 @@ def _record(content: bytes, place: str, file: File, options: Options) -> Documen
 
 def _refuse_broken_headers(message: Message) -> None:
     """The parser takes a line that is no header, and all the headers under it, for the body."""
-    if _has_defect(message, email.errors.MissingHeaderBodySeparatorDefect):
+    if has_defect(message, email.errors.MissingHeaderBodySeparatorDefect):
         opening = re.split(r"\n\r?\n", str(message.get_payload()), maxsplit=1)[0]
         if _HEADER_IN_A_BODY.search(opening):
             line = quoted(opening.splitlines()[0])
             raise InputError(f"the line {line} breaks its headers; indent it or remove it")
 
 
-def _has_defect(part: Message, kind: type[email.errors.MessageDefect]) -> bool:
-    return any(isinstance(defect, kind) for defect in part.defects)
+def _is_date(written: str) -> bool:
+    """A placeholder such as 1 January 1970 is a date, though it states nothing."""
+    try:
+        return parse_date(written) is not None
+    except InputError:
+        return False
 
 
 def _read_chosen_headers(
@@ -197,66 +195,3 @@ def _header(message: Message, name: str) -> str:
     value = next((value for key, value in message.raw_items() if fold(key) == fold(name)), "")
     text = encodings.decode(" ".join(value.split()).encode("utf-8", "surrogateescape"))
     return str(email.policy.default.header_factory("Subject", text))
-
-
-def _texts(part: Message, place: str, file: File) -> list[str]:
-    """The texts that a mail program shows, in order. Attachments are counted as losses."""
-    if _is_attachment(part):
-        _count_attachments(part, place, file)
-        return []
-    if part.get_content_maintype() == "multipart":
-        return _texts_of_multipart(part, place, file)
-    text = decoded_text(part)
-    text = visible_text(text, "its HTML") if part.get_content_type() == "text/html" else text
-    return [text] if text.strip() else []
-
-
-def _texts_of_multipart(part: Message, place: str, file: File) -> list[str]:
-    parts = cast(list[Message], part.get_payload())
-    if not part.is_multipart():
-        raise InputError("its parts cannot be told apart, for their boundary is missing")
-    if _has_defect(part, email.errors.CloseBoundaryNotFoundDefect):
-        file.losses.add("ends of messages that are cut short", place)
-    if part.get_content_subtype() != "alternative":
-        return [text for inner in parts for text in _texts(inner, place, file)]
-    versions = iter(sorted(parts, key=lambda inner: inner.get_content_type() != "text/plain"))
-    texts = next(filter(None, (_texts(version, place, file) for version in versions)), [])
-    # Apple Mail puts attachments inside the HTML version.
-    for unread in filter(Message.is_multipart, versions):
-        _count_attachments(unread, place, file)
-    return texts
-
-
-def _is_attachment(part: Message) -> bool:
-    is_shown = part.get_content_maintype() == "multipart" or part.get_content_type() in _TEXT_TYPES
-    return not is_shown or part.get_content_disposition() == "attachment"
-
-
-def _count_attachments(part: Message, place: str, file: File) -> None:
-    if _is_attachment(part):
-        name = part.get_filename() or part.get_content_type()
-        file.losses.add("attachments", f"{quoted(name)} in {place}")
-    elif part.is_multipart():
-        for inner in cast(list[Message], part.get_payload()):
-            _count_attachments(inner, place, file)
-
-
-def decoded_text(part: Message) -> str:
-    """The text of a part that has no parts of its own."""
-    if coding := re.search(r"[\w-]+", str(part.get(_CODING, ""))):
-        # With a space or a comment after its name, the coding would not be undone.
-        part.replace_header(_CODING, coding[0])
-    data = cast(bytes, part.get_payload(decode=True))
-    if _has_defect(part, email.errors.InvalidBase64LengthDefect):
-        raise InputError("its base64 text is truncated or damaged")
-    try:
-        text = encodings.decode(data, part.get_content_charset())
-    except UnicodeError:
-        raise InputError("its text is truncated or damaged") from None
-    # Mail has CRLF on the wire and LF on most disks; the same message gives the same text.
-    text = encodings.without_padding(text).replace("\r\n", "\n")
-    if str(part.get_param("format")).lower() == "flowed":
-        deletes_space = str(part.get_param("delsp")).lower() == "yes"
-        text = re.sub(r"(?m)^ ", "", text)
-        text = re.sub(r"(?<!\n--) \n(?=[^>\n])", "" if deletes_space else " ", text)
-    return text

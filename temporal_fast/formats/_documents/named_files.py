@@ -8,9 +8,8 @@ from .._options import Options, quoted
 from .._sources.files import File
 from .._sources.format_detection import detect_format
 from .docx import read_docx
-from .html import read_html
+from .html import read_html, read_mhtml
 from .mail import read_eml
-from .mhtml import read_mhtml
 from .pdf import read_pdf
 from .plain import plain_document
 
@@ -23,9 +22,13 @@ _READERS = {
 }
 
 
+def named_file(name: str, catalogue: File) -> File | None:
+    return catalogue.beside(name) or catalogue.beside(name.replace("\\", "/"))
+
+
 def named_document(name: str, catalogue: File) -> Document:
     """The text and stated date of a file that a catalogue names, from the catalogue's folder."""
-    file = catalogue.beside(name) or catalogue.beside(name.replace("\\", "/"))
+    file = named_file(name, catalogue)
     if file is None:
         folder = PurePosixPath(str(catalogue)).parent
         raise InputError(f"there is no file {quoted(name)} in {folder}")

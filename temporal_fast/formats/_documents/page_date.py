@@ -14,7 +14,7 @@ from .._catalogues.dates import stated_date
 if TYPE_CHECKING:
     from lxml.html import HtmlElement
 
-# Names of <meta> elements, without their punctuation. A plain "date" is often that of the last edit.
+# Names of <meta> elements, without punctuation. A plain "date" is often that of the last edit.
 _OF_PUBLICATION = re.compile(
     r".*(?:published(?:at|date|time)?|publish(?:date|time)|publication(?:date)?|pubdate|issued"
     r"|postdate|dateposted|articledate(?:original)?|citationdate)|pdate|ptime"

@@ -1,153 +1,180 @@
-"""The text layer of a PDF."""
+"""The text layer of a PDF, through PDFium."""
 
-import logging
+import ctypes
+import mmap
 import re
+import threading
+import zlib
+from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from contextlib import closing
+from typing import IO, TYPE_CHECKING
 
 from ..._errors import InputError
-from ...text import Document, StatedDate
+from ...text import Document
+from ...text._calendar import MONTHS, WEEKDAYS
 from .._options import Options, Records
-from .._sources import files
-from .._sources.encodings import has_many_control_codes, without_padding
 from .._sources.files import File, Stream, check_size
-from .._sources.office import MAX_PACKAGE_EXPANSION, library_errors
-from .file_properties import creation_date
+from .._sources.office import check_expansion, library_errors
+from .file_properties import file_date
+from .superscripts import superscript
 
-MAX_PAGE_SIZE = 16 * 2**20
-"""Bytes of drawing instructions on one page. Parsing them takes many times that in memory."""
+if TYPE_CHECKING:
+    from pypdfium2 import PdfDocument, PdfPage, PdfTextPage
 
+_LOCK = threading.Lock()
+"""PDFium must not be called from two threads at once, even for different files."""
+_STREAM = re.compile(rb">>\s{0,9}stream\r?\n")
+_NEVER_UNPACKED = re.compile(rb"/Subtype\s*/Image|/EmbeddedFile|/Params|/3D")
+_XMP_DATE = re.compile(rb"(?:xmp|xap):CreateDate(?:>|=[\"'])([^<\"']{4,40})")
+_XMP_OF_A_FIGURE = re.compile(rb"format(?:>|=.)(?:image/|application/postscript)|illustrator:")
+_NO_LETTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_LINE_END_HYPHEN = "\ufffe"
+_NUMBER_IN_A_WORD = re.compile(r"(?<=\S)\d{1,3}(?!\d)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?:][\"'”’)]?$")
 _MOST_WORDS_IN_A_STAMP = 10
-_DIGITS_OF_PRECISION = {4: len("2017"), 6: len("2017-03")}
+_BLOCK_SIZE = 2**14
 
 
 def read_pdf(stream: Stream, options: Options) -> Records:
     file = stream.file
-    with stream.seekable_file() as source, library_errors(file, "PDF"), _logged() as faults:
-        size = source.seek(0, 2)
-        reader = _open(source, file)
-        text = _joined(_page_texts(reader, size, faults, file))
-        _count_unread(reader, file)
-        stated = _creation_date(reader)
+    with stream.seekable_file() as source, library_errors(file, "PDF"), _LOCK:
+        xmp_dates = _check_streams(source, file)
+        with closing(_open(source, file)) as pdf:
+            text = _joined(list(_page_texts(pdf, file)))
+            file.losses.add("attachments", f"in {file}", pdf.count_attachments())
+            stated = file_date(pdf.get_metadata_value("CreationDate"), *xmp_dates[-1:])
+    if not text:
+        file.losses.counts.clear()
+        raise InputError(
+            f"{file}: has no text layer that can be read, as a scanned PDF has none; add one by"
+            " OCR, with `ocrmypdf` for example"
+        )
     yield Document(text, id=str(file), stated=stated)
 
 
-class _Faults(logging.Handler):
-    """Counts what pypdf logs when it reads past damage."""
+def _open(source: IO[bytes], file: File) -> "PdfDocument":
+    import pypdfium2
+
+    try:
+        return pypdfium2.PdfDocument(source)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            message = f"{file}: is an encrypted PDF; save a copy without its password"
+            raise InputError(message) from None
+        raise
+
+
+def _check_streams(source: IO[bytes], file: File) -> list[str]:
+    """Holds the file to the size limit, counts its damage, and gives the dates in its XMP.
+
+    PDFium does none of these: it unpacks without bound, and takes a damaged page for a blank one.
+    """
+    dates, unpacked, end = [], 0, 0
+    with mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        is_encrypted = data.find(b"/Encrypt") >= 0
+        while not is_encrypted and (found := _STREAM.search(data, end)):
+            heading = data[max(end, data.rfind(b" obj", end, found.start())) : found.start()]
+            end = data.find(b"endstream", found.end()) % (len(data) + 1)
+            content = b"" if _NEVER_UNPACKED.search(heading) else data[found.end() : end]
+            if re.search(rb"/Filter[\s\[]*/Fl", heading):
+                packed, content, inflater = content, b"", zlib.decompressobj(-zlib.MAX_WBITS)
+                try:
+                    for at in range(2, len(packed), _BLOCK_SIZE):  # Viewers check no header or sum.
+                        block = inflater.decompress(packed[at : at + _BLOCK_SIZE])
+                        check_expansion(unpacked := unpacked + len(block), len(data), file)
+                        content = content or block
+                except zlib.error:
+                    file.losses.add("damaged parts", f"at byte {found.end():,} of {file}")
+            if b"<rdf:RDF" in content[:512] and not _XMP_OF_A_FIGURE.search(content):
+                dates += [date.decode("latin-1") for date in _XMP_DATE.findall(content)[:1]]
+    return dates
+
+
+def _page_texts(pdf: "PdfDocument", file: File) -> Iterator[str]:
+    from pypdfium2 import PdfiumError, raw
+
+    length = 0
+    for index in range(len(pdf)):
+        place = f"page {index + 1} of {file}"
+        try:
+            with closing(pdf[index]) as page:
+                layer = page.get_textpage()
+                text = _with_note_marks(layer).replace("\r\n", "\n").strip()
+                # A scanner's stamp or a page number may be the only text on the picture of a page.
+                if len(text.split(None, _MOST_WORDS_IN_A_STAMP)) <= _MOST_WORDS_IN_A_STAMP:
+                    drawn = page.get_objects([raw.FPDF_PAGEOBJ_IMAGE] if text else None)
+                    is_scan = next(drawn, None) is not None
+                    file.losses.add("pages with no text layer, such as scans", place, is_scan)
+                file.losses.add("comments and form entries", place, _count_entries(page))
+        except PdfiumError:
+            file.losses.add("damaged parts", place)
+            continue
+        text, unknown = _NO_LETTER.subn(" ", text)
+        if unknown > len(text) / 10:
+            file.losses.add("pages whose fonts do not say which letters they draw", place)
+            continue
+        file.losses.add("symbols that their font does not name", place, unknown)
+        check_size(length := length + len(text), file)
+        if text:
+            yield text
+
+
+def _with_note_marks(layer: "PdfTextPage") -> str:
+    """The page's text, with digits that are raised above their word set apart from it."""
+    from pypdfium2 import raw
+
+    def baseline(position: int) -> tuple[float, float]:
+        """The height of a character's origin, and its size."""
+        index = raw.FPDFText_GetCharIndexFromTextIndex(
+            layer, position + bisect_left(wide, position)
+        )
+        x, y, box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
+        raw.FPDFText_GetCharOrigin(layer, index, x, y)
+        raw.FPDFText_GetLooseCharBox(layer, index, box)
+        return y.value, box.top - box.bottom
+
+    def marked(number: re.Match[str]) -> str:
+        last, _ = baseline(number.end() - 1)
+        for start in reversed(range(*number.span())):
+            height, size = baseline(start - 1)
+            if 0.15 * size < last - height < 0.7 * size:
+                before = text[number.start() : start]
+                return before + superscript(text[start : number.end()], [text[start - 1]])
+        return number[0]
+
+    text = layer.get_text_range(errors="replace")
+    # PDFium counts in units of UTF-16, of which these characters take two.
+    wide = [character.start() for character in re.finditer("[\U00010000-\U0010ffff]", text)]
+    return _NUMBER_IN_A_WORD.sub(marked, text)
+
+
+def _count_entries(page: "PdfPage") -> int:
+    """The comments and filled fields, which a viewer shows beside the text layer."""
+    from pypdfium2 import raw
 
     count = 0
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name.startswith(("pypdf.filters", "pypdf.generic")):
-            self.count += 1
-
-
-@contextmanager
-def _logged() -> Iterator[_Faults]:
-    logger, faults = logging.getLogger("pypdf"), _Faults(logging.WARNING)
-    logger.addHandler(faults)
-    try:
-        yield faults
-    finally:
-        logger.removeHandler(faults)
-
-
-def _open(source: IO[bytes], file: File) -> Any:
-    import pypdf
-
-    reader = pypdf.PdfReader(source)
-    # A file that only restricts printing or copying has an empty password, and any viewer opens it.
-    if reader.is_encrypted and not reader.decrypt(""):
-        raise InputError(f"{file}: is an encrypted PDF; save a copy without its password")
-    return reader
-
-
-def _page_texts(reader: Any, file_size: int, faults: _Faults, file: File) -> list[str]:
-    texts, scanned, damaged = [], [], []
-    unpacked, length = 0, 0
-    for number, page in enumerate(reader.pages, 1):
-        faults_before = faults.count
-        contents = page.get_contents()
-        size = 0 if contents is None else len(contents.get_data())
-        unpacked += size
-        if size > MAX_PAGE_SIZE:
-            raise InputError(f"{file}: page {number} is over the limit of {MAX_PAGE_SIZE:,} bytes")
-        if unpacked > max(files.MAX_RECORD_SIZE, MAX_PACKAGE_EXPANSION * file_size):
-            raise InputError(f"{file}: unpacks to over {MAX_PACKAGE_EXPANSION} times its size")
-        text = page.extract_text().strip()
-        length += len(text)
-        check_size(length, file)
-        if has_many_control_codes(text):
-            raise InputError(
-                f"{file}: the fonts on page {number} do not say which letters they draw; run OCR"
-            )
-        if text:
-            texts.append(without_padding(text))
-        if faults.count > faults_before:
-            damaged.append(number)
-        elif _is_scan(page, text, size):
-            scanned.append(number)
-    if not texts and damaged:
-        raise InputError(f"{file}: is not a readable PDF file: page {damaged[0]} is damaged")
-    if not texts:
-        raise InputError(
-            f"{file}: has no text layer, as a scanned PDF has none; add one by OCR, with `ocrmypdf`"
-            " for example"
-        )
-    for number in scanned:
-        file.losses.add("pages with no text layer, such as scans", f"page {number} of {file}")
-    for number in damaged:
-        file.losses.add("damaged parts of pages", f"page {number} of {file}")
-    return texts
-
-
-def _is_scan(page: Any, text: str, size: int) -> bool:
-    """A scanner's stamp or a page number may be the only text on the picture of a page."""
-    if not text:
-        return size > 0
-    return len(text.split()) <= _MOST_WORDS_IN_A_STAMP and len(page.images) > 0
-
-
-def _count_unread(reader: Any, file: File) -> None:
-    """Counts what a viewer shows beside the text layer."""
-    from pypdf.errors import PyPdfError
-
-    try:
-        for number, page in enumerate(reader.pages, 1):
-            count = sum(_holds_text(item.get_object()) for item in page.annotations or [])
-            file.losses.add("comments and form entries", f"page {number} of {file}", count)
-        file.losses.add("attachments", f"in {file}", len(reader.attachments))
-    except (PyPdfError, AttributeError, LookupError, TypeError):  # They spoil no text.
-        file.losses.add("damaged comments or attachments", f"in {file}")
-
-
-def _holds_text(annotation: Any) -> bool:
-    is_comment = annotation.get("/Contents") and annotation.get("/Subtype") != "/Link"
-    return bool(is_comment) or annotation.get_inherited("/V", "") not in ("", "/Off")
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        note = raw.FPDFPage_GetAnnot(page, index)
+        if raw.FPDFAnnot_GetSubtype(note) != raw.FPDF_ANNOT_LINK:
+            # The sizes are in bytes, with two for the end. A box that is not ticked says "Off".
+            sizes = (raw.FPDFAnnot_GetStringValue(note, k, None, 0) for k in (b"Contents", b"V"))
+            count += max(sizes) > 2 and not raw.FPDFAnnot_HasKey(note, b"AS")
+        raw.FPDFPage_CloseAnnot(note)
+    return count
 
 
 def _joined(pages: list[str]) -> str:
-    """A sentence that runs over the end of a page stays in its paragraph."""
-    ends = ["\n\n" if _ENDS_A_SENTENCE.search(page[-2:]) else "\n" for page in pages]
-    return "".join(page + end for page, end in zip(pages, ends, strict=True)).rstrip()
+    """A sentence that runs over the end of a page stays in its paragraph.
 
-
-def _creation_date(reader: Any) -> StatedDate | None:
-    from pypdf.errors import PdfReadError
-
-    try:
-        if reader.metadata and reader.metadata.creation_date_raw:
-            moment, written = reader.metadata.creation_date, str(reader.metadata.creation_date_raw)
-        elif reader.xmp_metadata and (moment := reader.xmp_metadata.xmp_create_date):
-            written = moment.isoformat()
-        else:
-            return None
-    except (ValueError, TypeError, PdfReadError):  # A malformed property spoils no text.
-        return None
-    stated = creation_date(moment, written)
-    if stated and re.fullmatch(r"(D:)?\d{4}(\d\d)?", written):  # It has no day, or no month.
-        digits = len(written.removeprefix("D:"))
-        return stated._replace(value=stated.value[: _DIGITS_OF_PRECISION[digits]])
-    return stated
+    A word that is hyphenated over a line end is joined if it is known to be one word.
+    """
+    text = "".join(
+        p + ("\n\n" if _ENDS_A_SENTENCE.search(p[-2:]) else "\n") for p in pages
+    ).rstrip()
+    words = {*re.findall(r"\w+", text.lower()), *map(str.lower, (*MONTHS, *WEEKDAYS))}
+    return re.sub(
+        rf"\b(\w+){_LINE_END_HYPHEN}\n?(\w+)",
+        lambda m: m[1] + m[2] if (m[1] + m[2]).lower() in words else f"{m[1]}-\n{m[2]}",
+        text,
+    ).replace(_LINE_END_HYPHEN, "-\n")

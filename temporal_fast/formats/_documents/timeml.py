@@ -10,7 +10,7 @@ from typing import Any
 from ..._errors import InputError
 from ...text import Document, Event, Time
 from .._catalogues.dates import set_date, stamp_date
-from .._corpora.link_labels import LAYERS, Graph
+from .._corpora.link_labels import Graph
 from .._corpora.standard_splits import listed_split
 from .._sources.files import File
 
@@ -31,6 +31,7 @@ _TARGET_NAMES = (
 )
 LAYERS_COMMENT = "temporal_fast layers:"
 """Opens the root's `comment` in our own files, which tells an empty layer from a missing one."""
+UNKNOWN_VALUES = {"DATE": "XXXX-XX-XX", "TIME": "XXXX-XX-XXTXX", "DURATION": "PXX", "SET": "PXX"}
 _WIRE_TRAILER = re.compile(r"^ ?(\(PROFILE\b|([A-Z]+-){1,3}\d\d-\d\d-\d\d \d{4})", re.M)
 _DENSE_LABELS = {
     **{"b": "BEFORE", "a": "AFTER", "i": "INCLUDES", "ii": "IS_INCLUDED"},
@@ -81,7 +82,12 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
     for start, end in kept:
         offsets.append(offsets[-1] + end - start)
 
+    comment = root.get("comment", "") if root.get("comment", "").startswith(LAYERS_COMMENT) else ""
+    exact = {n: (int(a), int(b)) for n, a, b in re.findall(r"(\w+)=(\d{1,9})-(\d{1,9})", comment)}
+
     def locate(element: Any) -> Range | None:
+        if span := exact.get(element.get("eid") or element.get("tid")):
+            return span if span[0] < span[1] <= offsets[-1] else None
         start, end = range_of[element]
         mention = whole[start:end]
         start, end = end - len(mention.lstrip()), start + len(mention.rstrip())
@@ -97,6 +103,7 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
         graph.add(event.get("eid", event), Event(*span) if span else None, event.sourceline)
     for time in root.iter("TIMEX3"):
         span, value = locate(time), time.get("value") or None
+        value = None if comment and value in UNKNOWN_VALUES.values() else value
         graph.add(time.get("tid", time), Time(*span, value) if span else None, time.sourceline)
     if table:
         event_of = _events_of_instances(root)
@@ -114,9 +121,7 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
     if split := table.splits[story] if table else listed_split(file, story):
         document.metadata["split"] = split
     layers = graph.layers(has_links=table is not None or root.find(".//TLINK") is not None)
-    if root.get("comment", "").startswith(LAYERS_COMMENT):
-        layers += [layer for layer in LAYERS if layer in root.get("comment").split()]
-    return graph.fill(document, layers)
+    return graph.fill(document, [*layers, *comment.split()])
 
 
 def _flatten(root: Any) -> tuple[str, dict[Any, Range]]:

@@ -1,20 +1,30 @@
-"""Writing TimeML 1.2.1."""
+"""Writing TimeML as TempEval-3 has it: version 1.2.1, with `DOCID`, `DCT` and `TEXT`."""
 
 import bisect
+import itertools
 import re
 from typing import IO
 from xml.sax.saxutils import escape, quoteattr
 
-from ..._errors import InputError
 from ...text import DCT, Document, Link, Time
 from ...text._calendar import FIRST_YEAR, LAST_YEAR
 from ...times import TimeExpression, find_times
 from ...times._stated import find_stated
 from ...times._written import Written, written_period
 from .._corpora.link_labels import LAYERS
-from .timeml import LAYERS_COMMENT
+from .timeml import LAYERS_COMMENT, UNKNOWN_VALUES
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_REFERENCED = re.compile("[\r\u2028-\u202e\u2066-\u2069]")
+"""A parser would turn CRLF into LF and move the offsets, and a terminal obeys direction marks."""
+_VALUE = re.compile(
+    r"(BC)?[\dX]{1,4}(-([\dX]{1,2}(-[\dX]{1,2})?|W[\dX]{1,2}(-([1-7X]|WE))?|SP|SU|FA|WI|[HQ][1-4X]))?"
+    r"|([\dX]{4}-([\dX]{2}-[\dX]{2}|W[\dX]{2}-[1-7]))?T([\dX]{2}(:[\dX]{2}){0,2}Z?|MO|MI|AF|EV|NI|DT)"
+    r"|P(?=..)(#[CY])?(#Q)?(#M)?(#D)?(T(#H)?(#M)?(#S)?)?|P#[WLE]|(PAST|PRESENT|FUTURE)_REF".replace(
+        "#", r"(\d+(\.\d+)?|X)"
+    )
+)
+_PARTS_OF_SPEECH = {"VB": "VERB", "NN": "NOUN", "JJ": "ADJECTIVE"}
 _LABEL_OF_STATUS = {"BEFORE": "BEFORE", "OVERLAP": "INCLUDES", "AFTER": "AFTER"}
 
 
@@ -26,26 +36,34 @@ def write_timeml(document: Document, stream: IO[str], *, written: Written | None
 
     The creation time is `written`, else the document's `date`, else the date that it states, else
     its `year`, which also overrules a stated date of another year. If no time has a value yet, they
-    are resolved against it; one that cannot be has an empty value.
+    are resolved against it; what stays unknown is written with `X`, as in `XXXX-XX-XX`.
     """
     events = document.events or []
     creation = _creation_time(document, written)
     mentions = [
-        (event.start, event.end, "EVENT", f'eid="e{node}" class="OCCURRENCE"')
+        (event.start, event.end, f"e{node}", f'<EVENT eid="e{node}" class="OCCURRENCE">')
         for node, event in enumerate(events, 1)
     ]
     for node, (time, kind) in enumerate(_typed_times(document, creation), len(events) + 1):
-        attributes = f'tid="t{node}" type="{kind}" value={_value(time.value)}'
-        mentions.append((time.start, time.end, "TIMEX3", attributes))
-    layers = " ".join(layer for layer in LAYERS if getattr(document, layer) is not None)
+        value = time.value if _VALUE.fullmatch(time.value or "") else UNKNOWN_VALUES[kind]
+        tag = f'<TIMEX3 tid="t{node}" type="{kind}" value="{value}">'
+        mentions.append((time.start, time.end, f"t{node}", tag))
+    text, shortened = _marked_up(document.text, mentions)
+    layers = [layer for layer in LAYERS if getattr(document, layer) is not None]
+    tags = zip(document.spans or (), document.tags or (), strict=False)
+    pos = {end: _PARTS_OF_SPEECH.get(tag[:2]) for (_, end), tag in tags}
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
-        f'<TimeML comment="{LAYERS_COMMENT} {layers}">',
+        f'<TimeML comment="{" ".join([LAYERS_COMMENT, *layers, *shortened])}">',
         f"<DOCID>{_text(document.id or '')}</DOCID>",
         f'<DCT><TIMEX3 tid="t0" type="DATE" value="{creation or "XXXX"}"'
         ' functionInDocument="CREATION_TIME"/></DCT>',
-        f"<TEXT>{_marked_up(document, mentions)}</TEXT>",
-        *(f'<MAKEINSTANCE eventID="e{n}" eiid="ei{n}"/>' for n in range(1, len(events) + 1)),
+        f"<TEXT>{text}</TEXT>",
+        *(
+            f'<MAKEINSTANCE eventID="e{node}" eiid="ei{node}" tense="NONE" aspect="NONE"'
+            f' polarity="POS" pos="{pos.get(event.end) or "OTHER"}"/>'
+            for node, event in enumerate(events, 1)
+        ),
     ]
     links = list(document.links or [])
     anchored = {max(source, target) for source, target, _ in links if DCT in (source, target)}
@@ -57,9 +75,8 @@ def write_timeml(document: Document, stream: IO[str], *, written: Written | None
     for number, (source, target, label) in enumerate(links, 1):
         first = 'eventInstanceID="ei' if DCT < source <= len(events) else 'timeID="t'
         second = 'relatedToEventInstance="ei' if DCT < target <= len(events) else 'relatedToTime="t'
-        lines.append(
-            f'<TLINK lid="l{number}" relType={_value(label)} {first}{source}" {second}{target}"/>'
-        )
+        ends = f'{first}{source}" {second}{target}"'
+        lines.append(f'<TLINK lid="l{number}" relType={quoteattr(label)} {ends}/>')
     stream.write("\n".join([*lines, "</TimeML>\n"]))
 
 
@@ -103,37 +120,23 @@ def _type_of(value: str | None, expression: TimeExpression | None) -> str:
     return "TIME" if re.search(r"[\dX]T.", value or "") else "DATE"
 
 
-def _marked_up(document: Document, mentions: list[tuple[int, int, str, str]]) -> str:
-    parts: list[str] = []
-    opened: list[tuple[int, str]] = []
-    position = 0
-
-    def advance(to: int) -> None:
-        nonlocal position
-        while opened and opened[-1][0] <= to:
-            end, tag = opened.pop()
-            parts.append(f"{_text(document.text[position:end])}</{tag}>")
-            position = end
-        parts.append(_text(document.text[position:to]))
-        position = to
-
-    for start, end, tag, attributes in sorted(mentions, key=lambda m: (m[0], -m[1])):
-        advance(start)
-        if opened and end > opened[-1][0]:
-            raise InputError(
-                f"{document.id or 'a document'}: the span {start}-{end} partly overlaps another,"
-                " which TimeML cannot hold"
-            )
-        parts.append(f"<{tag} {attributes}>")
-        opened.append((end, tag))
-    advance(len(document.text))
-    return "".join(parts)
+def _marked_up(text: str, mentions: list[tuple[int, int, str, str]]) -> tuple[str, list[str]]:
+    """The text with its tags, and the true spans of mentions cut short, since tags cannot nest."""
+    parts, shortened, position = [], [], 0
+    for (start, end, name, tag), following in itertools.pairwise([*sorted(mentions), (len(text),)]):
+        first = max(start, position)
+        last = max(first, min(end, following[0]) if following[0] > first else end)
+        parts += (
+            _text(text[position:first]),
+            tag,
+            _text(text[first:last]),
+            f"</{tag.split()[0][1:]}>",
+        )
+        if (first, last) != (start, end):
+            shortened.append(f"{name}={start}-{end}")
+        position = last
+    return "".join(parts) + _text(text[position:]), shortened
 
 
 def _text(text: str) -> str:
-    # A parser would turn a bare CRLF into LF, and move every later offset.
-    return escape(_NOT_IN_XML.sub(" ", text), {"\r": "&#13;"})
-
-
-def _value(text: str | None) -> str:
-    return quoteattr(_NOT_IN_XML.sub(" ", text or ""))
+    return _REFERENCED.sub(lambda mark: f"&#{ord(mark[0])};", escape(_NOT_IN_XML.sub(" ", text)))

@@ -1,8 +1,11 @@
 """Opening an input file, and turning its bytes into text."""
 
+import codecs
 import io
+import itertools
 import os
 import posixpath
+import re
 import sys
 import tarfile
 import tempfile
@@ -29,7 +32,8 @@ ZIP_MAGIC = b"PK\x03\x04"
 
 _BLOCK_SIZE = 2**20
 _READ_ERRORS = (*DECOMPRESSION_ERRORS, tarfile.TarError, zipfile.BadZipFile)
-_LEAST_ASCII_IN_UNMARKED_WIDE_TEXT = 0.8
+_HEAD_SIZE = 8192
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
 class Tree:
@@ -118,21 +122,20 @@ class Stream(io.BufferedReader):
 
     def __init__(self, file: File, source: IO[bytes], packed: "Stream | None" = None) -> None:
         self.file = file
-        self.head = source.read(encodings.SAMPLE_SIZE)
+        self.head = source.read(_HEAD_SIZE)
         self._replay, self._packed = _Replay(self.head, source), packed
         super().__init__(self._replay, 2**16)
 
-    @cached_property
-    def encoding(self) -> str:
-        """The named encoding, unless a byte-order mark outranks it; else the detected one."""
-        if self.file.encoding and not encodings.has_mark(self.head):
-            return self.file.encoding
-        return encodings.detect_encoding(self.head)
+    @property
+    def named_encoding(self) -> str | None:
+        """The encoding that the caller named, unless a byte-order mark outranks it."""
+        return None if self.head.startswith(encodings.MARKS) else self.file.encoding
 
     @cached_property
     def opening(self) -> str:
         """The start of the text, from its first character that is not white space."""
-        return self.head.decode(self.encoding, "replace").lstrip("\ufeff").lstrip()
+        encoding = self.named_encoding or encodings.detect_encoding(self.head)
+        return self.head.decode(encoding, "replace").lstrip("\ufeff").lstrip()
 
     @contextmanager
     def seekable_file(self) -> Iterator[IO[bytes]]:
@@ -166,52 +169,64 @@ class Stream(io.BufferedReader):
                 f"{self.file}: is a word-processor, spreadsheet or zip file that is not read;"
                 " save it as DOCX, XLSX, plain text or CSV"
             )
-        opening = self.opening
-        if not self.file.encoding and self.encoding.endswith(("-le", "-be")):
-            # Wide text with no mark is told by its zero bytes, which binary files also have.
-            plain = sum(" " <= character <= "~" or character.isspace() for character in opening)
-            is_binary = plain < _LEAST_ASCII_IN_UNMARKED_WIDE_TEXT * len(opening)
-        else:
-            is_binary = encodings.has_many_control_codes(opening)
-        if is_binary:
+        if len(_CONTROL.findall(self.opening)) > 1 + len(self.opening) // 100:
             raise InputError(f"{self.file}: is a binary file, not text")
 
-    @cached_property
-    def _text(self) -> IO[str]:
-        """The text, with its line ends as they are."""
+    def blocks(self, declared: str | None = None) -> Iterator[str]:
+        """The text in pieces, with its line ends as they are. The file may declare an encoding."""
         self.refuse_binary()
-        is_named = self.encoding == self.file.encoding
-        if not is_named and self.encoding == "cp1252" and encodings.is_other_script(self.head):
-            raise InputError(
-                f"{self.file}: is neither Unicode nor Windows-1252; name its encoding with"
-                " `encoding=`"
-            )
-        errors = "strict" if is_named else encodings.STRAY_BYTES
-        return io.TextIOWrapper(self, self.encoding, errors, newline="")
+        encoding, decoder, line = self.named_encoding, None, 1
+        errors = "strict" if encoding else encodings.ERRORS
+        for data in itertools.chain(iter(self.read1, b""), [b""]):
+            # Plain ASCII says nothing of the encoding, and a catalogue may open with much of it.
+            if not encoding and (not data.isascii() or b"\0" in data or b"\x1b" in data):
+                encoding = encodings.detect_encoding(data + self.peek(), declared)
+            if encoding and not decoder:
+                decoder = codecs.getincrementaldecoder(encoding)(errors)
+            try:
+                text = decoder.decode(data, not data) if decoder else data.decode()
+            except UnicodeDecodeError as error:
+                yield (sound := error.object[: error.start].decode(error.encoding, "replace"))
+                line += sound.count("\n")
+                raise InputError(f"{self.file}:{line}: is not valid {encoding}") from None
+            line += text.count("\n")
+            yield encodings.without_padding(text)
 
     def read_text(self, declared: str | None = None) -> str:
-        """All the text, as one record. `declared` is the encoding that the file states."""
-        if declared and not self.file.encoding and not encodings.is_wide(self.encoding):
-            self.refuse_binary()
-            data = self.read(MAX_RECORD_SIZE + 1)
-            check_size(len(data), self.file)
-            return encodings.without_padding(encodings.decode(data, declared))
-        text = self._text.read(MAX_RECORD_SIZE + 1)
-        check_size(len(text), self.file)
-        return encodings.without_padding(text)
-
-    def read_line(self, most: int) -> str:
-        """The next line, or its next `most` characters."""
-        return encodings.without_padding(self._text.readline(most))
+        """All the text, as one record."""
+        text = io.StringIO(newline="")
+        for block in self.blocks(declared):
+            text.write(block)
+            check_size(text.tell(), self.file)
+        return text.getvalue()
 
     def lines(self) -> Iterator[str]:
-        """Each line, with its line end."""
-        number = 0
-        while line := self.read_line(MAX_RECORD_SIZE + 1):
-            number += 1
-            if len(line) > MAX_RECORD_SIZE:
-                check_size(len(line), f"{self.file}:{number}")
-            yield line.removeprefix("\ufeff")  # Joined files keep their marks.
+        """Each line, with its line end. Files that were joined keep their marks, which go."""
+        whole_line_ends = io.IncrementalNewlineDecoder(None, translate=False)
+        number, start, size = 1, [], 0
+        for block in self.blocks():
+            for piece in io.StringIO(whole_line_ends.decode(block), newline=""):
+                start.append(piece)
+                if (size := size + len(piece)) > MAX_RECORD_SIZE:
+                    check_size(size, f"{self.file}:{number}")
+                if piece[-1] in "\r\n":
+                    yield "".join(start).removeprefix("\ufeff")
+                    number, start, size = number + 1, [], 0
+        if last := "".join(start) + whole_line_ends.decode("", final=True):
+            yield last.removeprefix("\ufeff")
+
+    def sections(self, start: str) -> Iterator[list[tuple[int, str]]]:
+        """The numbered lines, without their ends, from each that matches `start` to the next."""
+        lines: list[tuple[int, str]] = []
+        size, is_start = 0, re.compile(start).match
+        for number, line in enumerate(self.lines(), 1):
+            if lines and is_start(line):
+                yield lines
+                lines, size = [], 0
+            lines.append((number, line.rstrip("\r\n")))
+            if (size := size + len(line)) > MAX_RECORD_SIZE:
+                check_size(size, f"{self.file}:{lines[0][0]}")
+        yield lines
 
 
 def check_size(size: int, place: object) -> None:
@@ -220,11 +235,6 @@ def check_size(size: int, place: object) -> None:
         raise InputError(
             f"{place}: a record is over the limit of {MAX_RECORD_SIZE:,} characters; split it"
         )
-
-
-def first_line(error: BaseException) -> str:
-    """A library's error, for a message of one line."""
-    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 @contextmanager
@@ -238,5 +248,5 @@ def reading(place: object) -> Iterator[None]:
             f"{place}: is not valid {encoding}; name its encoding with `encoding=`"
         ) from error
     except _READ_ERRORS as error:
-        cause = getattr(error, "strerror", None) or f"truncated or damaged ({first_line(error)})"
+        cause = getattr(error, "strerror", None) or "it is truncated or damaged"
         raise InputError(f"{place}: cannot read: {cause}") from error

@@ -4,8 +4,10 @@ import itertools
 import os
 import posixpath
 import re
+import stat
 import tarfile
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,14 +16,22 @@ from typing import IO, Any
 from ..._errors import InputError
 from ..._io.atomic import PathLike
 from .files import File, Tree, reading
+from .losses import Losses
 
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz|txz|tbz2|tar\.(gz|xz|bz2))$", re.I)
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_LITTER = re.compile(r"\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*")
+"""What operating systems and Office leave behind. These alone are not counted."""
 _NOT_CONTENT = re.compile(
-    r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*|splits?\.(tsv|txt)|.*\.(dtd|xsd)"
+    r"\..*|splits?\.(tsv|txt)|.*\.(dtd|xsd)"
     r"|.*\.msf|table_of_contents"  # The indexes of Thunderbird's and Apple Mail's mailboxes.
     r"|(README|LICEN[CS]E|NOTICE|COPYRIGHT)(\.(?!(?i:pdf|docx|xlsx|eml)$)\w+)?"
 )
+_SKIPPED = "files that are read only when named"
+_MOST_LINKS_IN_A_CHAIN = 8
+_LONGEST_LINK = 4096
+
+Member = zipfile.ZipInfo | tarfile.TarInfo
 
 
 class _Archive(Tree):
@@ -29,23 +39,47 @@ class _Archive(Tree):
         self._location = location.as_posix()
         self._open: Callable[[Any], Any]
         self._size = location.stat().st_size
-        members: dict[str, Any]
+        found: list[tuple[str, Member]]
         if location.suffix.lower() == ".zip":
             zipped = stack.enter_context(zipfile.ZipFile(location))
             if any(member.flag_bits & 1 for member in zipped.infolist()):
                 raise InputError(f"{location}: is encrypted; unpack it first")
             if any(member.compress_type not in _ZIP_METHODS for member in zipped.infolist()):
                 raise InputError(f"{location}: has a compression that is not read; unpack it first")
-            members = {m.filename: m for m in zipped.infolist() if not m.is_dir()}
+            found = [(m.filename, m) for m in zipped.infolist() if not m.is_dir()]
             self._open = zipped.open
         else:
             # Every step backwards in a compressed stream would decompress it again from the start.
             source = stack.enter_context(File(self._location).open())
             plain = stack.enter_context(source.seekable_file())
             tar = stack.enter_context(tarfile.TarFile(fileobj=plain))
-            members = {m.name: m for m in tar if m.isfile()}
+            found = [(m.name, m) for m in tar if m.isfile() or m.islnk() or m.issym()]
             self._open = tar.extractfile
-        self.members = {posixpath.normpath(name): member for name, member in members.items()}
+        self._named: dict[str, Member] = {}
+        copies: Counter[str] = Counter()
+        for name, member in found:
+            path = name = posixpath.normpath(name)
+            stem, dot, suffixes = posixpath.basename(name).partition(".")
+            while path in self._named:
+                copies[name] += 1
+                numbered = f"{stem} ({copies[name] + 1}){dot}{suffixes}"
+                path = posixpath.join(posixpath.dirname(name), numbered)
+            self._named[path] = member
+        self.members = {path: own for path in self._named if (own := self._followed(path))}
+        self.broken_links = [path for path in self._named if path not in self.members]
+
+    def _followed(self, path: str) -> Member | None:
+        """The member that holds the bytes of `path`, which may be a link."""
+        for _ in range(_MOST_LINKS_IN_A_CHAIN):
+            member, folder = self._named.get(path), posixpath.dirname(path)
+            if isinstance(member, tarfile.TarInfo) and not member.isfile():
+                target = posixpath.join(folder if member.issym() else "", member.linkname)
+            elif isinstance(member, zipfile.ZipInfo) and stat.S_ISLNK(member.external_attr >> 16):
+                target = posixpath.join(folder, os.fsdecode(self._open(member).read(_LONGEST_LINK)))
+            else:
+                return member
+            path = posixpath.normpath(target)
+        return None
 
     def open(self, path: str) -> IO[bytes]:
         return self._open(self.members[path])
@@ -64,13 +98,15 @@ class _Archive(Tree):
         return f"{self._location}/{path}"
 
 
-def list_folders(source: PathLike) -> Iterator[list[File] | InputError]:
+def list_folders(
+    source: PathLike, skipped: Losses | None = None
+) -> Iterator[list[File] | InputError]:
     """The files that a path stands for, a folder at a time and in name order.
 
     The path may lead into an archive, whose files can be opened until the iterator ends. An inner
-    folder or archive that cannot be listed gives its error.
+    folder or archive that cannot be listed gives its error. `skipped` counts the files left out.
     """
-    path = Path(source)
+    path, skipped = Path(source), Losses() if skipped is None else skipped
     if not os.fspath(source):
         raise InputError("the name of an input file is empty")
     with reading(source):
@@ -79,56 +115,72 @@ def list_folders(source: PathLike) -> Iterator[list[File] | InputError]:
         )
         if archive:
             with ExitStack() as stack:
-                files = _list_archive(_Archive(archive, stack), path.relative_to(archive), path)
+                inside = path.relative_to(archive)
+                files = _list_archive(_Archive(archive, stack), inside, path, skipped)
                 for _, folder in itertools.groupby(files, key=lambda file: file.base.parent):
                     yield list(folder)
         elif path.is_dir():
-            yield from _list_folder(path, set())
+            yield from _list_folder(path, set(), skipped)
         else:
             if os.fspath(source) != "-":
                 path.stat()  # A mistyped name is not a record to skip.
             yield [File(path.as_posix())]
 
 
-def _belongs_to_a_page(folder: str, exists: Callable[[str], bool]) -> bool:
+def _is_skipped(path: str, exists: Callable[[str], bool]) -> bool:
     """Beside `NAME.html`, a browser saves the page's scripts and pictures in `NAME_files`."""
-    name = folder.removesuffix("_files")
-    return name != folder and (exists(f"{name}.html") or exists(f"{name}.htm"))
+    page = path.removesuffix("_files")
+    belongs_to_a_page = page != path and (exists(f"{page}.html") or exists(f"{page}.htm"))
+    return belongs_to_a_page or _NOT_CONTENT.fullmatch(posixpath.basename(path)) is not None
 
 
-def _list_folder(folder: Path, ancestors: set[Path]) -> Iterator[list[File] | InputError]:
+def _list_folder(
+    folder: Path, ancestors: set[Path], skipped: Losses
+) -> Iterator[list[File] | InputError]:
     if folder.resolve() in ancestors:  # A symbolic link that leads back up.
         return
-    entries = [folder / n for n in sorted(os.listdir(folder)) if not _NOT_CONTENT.fullmatch(n)]
-    entries = [
-        e for e in entries if not _belongs_to_a_page(e.name, lambda n: (folder / n).exists())
-    ]
-    inner = {entry for entry in entries if entry.is_dir() or _ARCHIVE.search(entry.name)}
-    # Pipes and devices are passed over; a broken link is reported when it is opened.
-    if files := [e for e in entries if e not in inner and (e.is_file() or not e.exists())]:
-        yield [File(entry.as_posix(), listed=True) for entry in files]
-    for entry in sorted(inner):
+    files, inner = [], []
+    for entry in (folder / n for n in sorted(os.listdir(folder)) if not _LITTER.fullmatch(n)):
+        is_dir = entry.is_dir()
+        # Pipes and devices are passed over; a broken link is reported when it is opened.
+        is_special = not is_dir and not entry.is_file() and entry.exists()
+        if is_special or _is_skipped(entry.as_posix(), os.path.exists):
+            count = sum(len(names) for _, _, names in os.walk(entry)) if is_dir else 1
+            skipped.add(_SKIPPED, str(entry), count)
+        elif is_dir or _ARCHIVE.search(entry.name):
+            inner.append(entry)
+        else:
+            files.append(File(entry.as_posix(), listed=True))
+    if files:
+        yield files
+    for entry in inner:
         try:
             if entry.is_dir():
                 with reading(entry):
-                    yield from _list_folder(entry, ancestors | {folder.resolve()})
+                    yield from _list_folder(entry, ancestors | {folder.resolve()}, skipped)
             else:
-                yield from list_folders(entry)
+                yield from list_folders(entry, skipped)
         except InputError as error:
             yield error
 
 
-def _list_archive(archive: _Archive, inside: Path, source: Path) -> Iterator[File]:
-    paths = sorted((tuple(n.split("/")) for n in archive.members), key=lambda p: (p[:-1], p[-1]))
-    for skipped in (0, 1):  # The archive's own top folder may be left out.
-        end = skipped + len(inside.parts)
-        chosen = [parts for parts in paths if parts[skipped:end] == inside.parts]
+def _list_archive(archive: _Archive, inside: Path, source: Path, skipped: Losses) -> Iterator[File]:
+    names = [*archive.members, *archive.broken_links]
+    paths = sorted((tuple(name.split("/")) for name in names), key=lambda p: (p[:-1], p[-1]))
+    for top in (0, 1):  # The archive's own top folder may be left out.
+        end = top + len(inside.parts)
+        chosen = [parts for parts in paths if parts[top:end] == inside.parts]
         for parts in chosen:
-            if any(_NOT_CONTENT.fullmatch(part) for part in parts[end:]):
+            if any(map(_LITTER.fullmatch, parts[end:])):
                 continue
-            folders = ("/".join(parts[:stop]) for stop in range(end + 1, len(parts)))
-            if not any(_belongs_to_a_page(path, archive.has) for path in folders):
-                yield File("/".join(parts), archive, listed=len(parts) > end)
+            path = "/".join(parts)
+            steps = ("/".join(parts[: stop + 1]) for stop in range(end, len(parts)))
+            if not archive.has(path):
+                skipped.add("links to no file in their archive", archive.name(path))
+            elif any(_is_skipped(step, archive.has) for step in steps):
+                skipped.add(_SKIPPED, archive.name(path))
+            else:
+                yield File(path, archive, listed=len(parts) > end)
         if chosen:
             return
     tops = sorted({"/".join(parts[:2]) for parts in paths})

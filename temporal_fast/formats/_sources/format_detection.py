@@ -10,14 +10,14 @@ from .files import ZIP_MAGIC, Stream
 
 _FORMAT_OF_SUFFIX = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".docx", ".docm", ".dotx"), "docx"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
     **{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".parquet": "parquet", ".pq": "parquet"},
     **{".tml": "xml", ".xml": "xml", ".pkl": "neuraldater", ".pickle": "neuraldater"},
     **{".conllu": "conllu", ".tfc": "corpus"},
-    **{".eml": "eml", ".mbox": "mbox", ".mbx": "mbox", ".pdf": "pdf", ".docx": "docx"},
+    **{".eml": "eml", ".mbox": "mbox", ".mbx": "mbox", ".pdf": "pdf"},
     **{".xlsx": "xlsx", ".xlsm": "xlsx", ".emlx": "eml", ".mht": "mhtml", ".mhtml": "mhtml"},
 }
-_FORMAT_OF_PACKAGE_FOLDER = {b"word/": "docx", b"xl/": "xlsx"}
 _GIGAWORD = r"<DOC[\s>]"
 _FORMAT_OF_OPENING = {
     _GIGAWORD: "gigaword",
@@ -40,12 +40,12 @@ def detect_format(stream: Stream) -> str:
         return "parquet"
     if stream.head.lstrip().startswith(b"%PDF-"):
         return "pdf"
-    opening, suffix = stream.opening, stream.file.base.suffix.lower()
-    if stream.head.startswith(ZIP_MAGIC) and suffix not in (".docx", ".xlsx", ".xlsm"):
-        found = (
-            name for folder, name in _FORMAT_OF_PACKAGE_FOLDER.items() if folder in stream.head
-        )
-        return next(found, "text")
+    suffix = stream.file.base.suffix.lower()
+    if _FORMAT_OF_SUFFIX.get(suffix) in ("docx", "xlsx"):
+        return _FORMAT_OF_SUFFIX[suffix]
+    if stream.head.startswith(ZIP_MAGIC):
+        return "docx" if b"word/" in stream.head else "xlsx" if b"xl/" in stream.head else "text"
+    opening = stream.opening
     if suffix in (".eml", ".mbox", ".mbx"):  # Mail programs give either name to either layout.
         return mail_format(opening, named_as_text=False) or _FORMAT_OF_SUFFIX[suffix]
     if _FORMAT_OF_SUFFIX.get(suffix) == "json":

@@ -4,49 +4,49 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 from ..._errors import InputError
 from . import files
-from .files import OLE_MAGIC, File, Stream, first_line
+from .files import OLE_MAGIC, File, Stream
 
 MAX_PACKAGE_EXPANSION = 100
-"""How many times its own size a package may unpack to, once past `MAX_RECORD_SIZE`."""
+"""How many times a file's size its parts may unpack to, once past `MAX_RECORD_SIZE`."""
 
-_PROLOGUE_SIZE = 2**16
-_DOCUMENT_TYPES = tuple("<!DOCTYPE".encode(encoding) for encoding in ("utf-8", "utf-16-le"))
+
+class Package(zipfile.ZipFile):
+    """Checks each part when it is opened, so pictures and the like count towards no limit."""
+
+    def __init__(self, source: IO[bytes], file: File) -> None:
+        self._size, self._file = source.seek(0, 2), file
+        self._opened: set[str] = set()
+        self._unpacked = 0
+        super().__init__(source)
+
+    def open(self, name: Any, *args: Any, **options: Any) -> IO[bytes]:
+        self._unpacked += 0 if name in self._opened else self.getinfo(name).file_size
+        self._opened.add(name)
+        check_expansion(self._unpacked, self._size, self._file)
+        return super().open(name, *args, **options)
+
+
+def check_expansion(unpacked: int, size: int, file: File) -> None:
+    if unpacked > max(files.MAX_RECORD_SIZE, MAX_PACKAGE_EXPANSION * size):
+        raise InputError(f"{file}: unpacks to over {MAX_PACKAGE_EXPANSION} times its size")
 
 
 @contextmanager
-def office_package(stream: Stream, kind: str, *, is_one_record: bool) -> Iterator[IO[bytes]]:
-    """The bytes of a package that is within the limits. `kind` is "DOCX" or "XLSX"."""
-    file = stream.file
+def office_package(stream: Stream, kind: str) -> Iterator[Package]:
+    """`kind` is "DOCX" or "XLSX"."""
     if stream.head.startswith(OLE_MAGIC):
         raise InputError(
-            f"{file}: is encrypted, or in the format of Office 97-2003; save it as {kind} without"
-            " a password"
+            f"{stream.file}: is encrypted, or in the format of Office 97-2003; save it as {kind}"
+            " without a password"
         )
     with stream.seekable_file() as source:
-        with library_errors(file, kind), zipfile.ZipFile(source) as package:
-            _check_parts(package, file, is_one_record)
-        source.seek(0)
-        yield source
-
-
-def _check_parts(package: zipfile.ZipFile, file: File, is_one_record: bool) -> None:
-    parts = package.infolist()
-    limit = MAX_PACKAGE_EXPANSION * sum(part.compress_size for part in parts)
-    if sum(part.file_size for part in parts) > max(files.MAX_RECORD_SIZE, limit):
-        raise InputError(f"{file}: unpacks to over {MAX_PACKAGE_EXPANSION} times its size")
-    for part in parts:
-        if not part.filename.lower().endswith((".xml", ".rels")):
-            continue
-        if is_one_record:
-            files.check_size(part.file_size, file)
-        with package.open(part) as content:
-            prologue = content.read(_PROLOGUE_SIZE)
-        if any(document_type in prologue for document_type in _DOCUMENT_TYPES):
-            raise InputError(f"{file}: XML that declares entities is not read")
+        with library_errors(stream.file, kind):
+            package = Package(source, stream.file)
+        yield package
 
 
 @contextmanager
@@ -56,7 +56,12 @@ def library_errors(file: File, kind: str) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # They are about styles and the like, not about text.
             yield
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, ImportError):
         raise
     except Exception as error:
-        raise InputError(f"{file}: is not a readable {kind} file: {first_line(error)}") from None
+        if isinstance(error.__cause__, InputError):  # openpyxl wraps every ValueError.
+            raise error.__cause__ from None
+        if "EntitiesForbidden" in repr((error, error.__cause__)):  # From openpyxl's defusedxml.
+            raise InputError(f"{file}: XML that declares entities is not read") from None
+        cause = "it is truncated, damaged or of another format"
+        raise InputError(f"{file}: is not a readable {kind} file: {cause}") from error

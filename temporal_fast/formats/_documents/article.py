@@ -1,0 +1,81 @@
+"""Which paragraphs of a page are its article. In doubt, prose is kept."""
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from .markup import Paragraph, paragraphs
+
+if TYPE_CHECKING:
+    from lxml.html import HtmlElement
+
+_AROUND_TAGS = {"nav", "footer", "aside", "menu", "dialog", "form", "figcaption"}
+_AROUND_NAMES = re.compile(
+    r"\b(nav|navbar|navigation|menu|breadcrumbs?|masthead|dropdown|flyout|footer|contentinfo|complementary|sidebar"
+    r"|rail|related|recommended|trending|popular|teaser|promo|share|sharing|social|newsletter"
+    r"|subscribe|signup|login|cookies?|consent|modal|popup|ads?|advert|advertisement)\b"
+)
+_COMMENTS = re.compile(
+    r"(^| )(comments?|commentlist)( |$)|\bcomments?-(area|list|section|item|body)"
+)
+_NOTES = re.compile(r"(foot|end)note")
+_SENTENCE_END = re.compile(r"[.!?](?!\w)|[。!?]")
+_SHORTEST_SENTENCE = 40
+_LONGEST_LABEL = 200
+
+
+def article_text(page: "HtmlElement") -> str:
+    """The text from the page's heading to the end of the element that holds its last prose."""
+    shown = list(paragraphs(page))
+    around = _surroundings(page, shown)
+    own = [n for n, p in enumerate(shown) if _is_prose(p) and p.block not in around]
+    if not own:  # A note of a few words, or a list.
+        return "\n\n".join(p.text for p in shown if p.block not in around)
+    first, last = shown[own[0]].block, shown[own[-1]].block
+    above_last = set(last.iterancestors())
+    holder = next((above for above in first.iterancestors() if above in above_last), page)
+    inside = set(next(holder.iterancestors("article", "main"), holder).iter())
+    span = [n for n, p in enumerate(shown) if p.block in inside]
+    headings = [n for n, p in enumerate(shown[: own[0]]) if p.block.tag == "h1"]
+    start = min([span[0], *headings[-1:]])
+    return "\n\n".join(
+        p.text
+        for n, p in enumerate(shown[start : span[-1] + 1], start)
+        if (p.block not in around and not _is_link(p)) or (own[0] < n < own[-1] and _is_prose(p))
+    )
+
+
+def _surroundings(page: "HtmlElement", shown: list[Paragraph]) -> "set[HtmlElement]":
+    """The elements in menus, sidebars, comments and the like, as the page's own markup names them.
+
+    Wrappers have such names too, as `has-sidebar`, but they hold the heading or much of the prose.
+    """
+    prose: Counter[HtmlElement] = Counter()
+    for paragraph in filter(_is_prose, shown):
+        prose[paragraph.block] += len(paragraph.text)
+    for element in reversed(list(page.iterdescendants())):
+        prose[element.getparent()] += prose[element]
+    titled = {above for heading in page.iter("h1") for above in heading.iterancestors()}
+    around: set[HtmlElement] = set()
+    for element in page.iterfind("body//*"):
+        names = " ".join(element.get(key, "") for key in ("class", "id", "role"))
+        names = re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", names).lower()
+        is_named = element.tag in _AROUND_TAGS or _AROUND_NAMES.search(names)
+        is_small = prose[element] <= prose[page] / 3 and not _NOTES.search(names)
+        is_wrapper = element in titled and prose[element] > 0
+        is_comments = _COMMENTS.search(names) and prose[element] < prose[page]
+        if element.getparent() in around or (
+            not is_wrapper and ((is_named and is_small) or is_comments)
+        ):
+            around.add(element)
+    return around
+
+
+def _is_prose(paragraph: Paragraph) -> bool:
+    own = len(paragraph.text) - paragraph.linked
+    is_sentence = own >= _SHORTEST_SENTENCE and _SENTENCE_END.search(paragraph.text)
+    return bool(is_sentence or own > _LONGEST_LABEL)
+
+
+def _is_link(paragraph: Paragraph) -> bool:
+    return paragraph.linked > 0.8 * len(paragraph.text) and paragraph.block.tag not in ("h1", "h2")
