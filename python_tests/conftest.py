@@ -1,5 +1,7 @@
 import os
 import tempfile
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,23 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     # The workers already fill the cores. The variable reaches the processes that tests start.
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+
+
+def _mend_old_interpreter():
+    """Triton 3.6 calls `int` on arrays of one element, which NumPy refuses from 2.4 on."""
+    from triton.runtime import interpreter
+
+    patch_tensor = interpreter._patch_lang_tensor
+
+    def patch_index_too(tensor, scope):
+        patch_tensor(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    interpreter._patch_lang_tensor = patch_index_too
+
+
+if find_spec("triton") and version("triton").startswith("3.6."):
+    _mend_old_interpreter()
 
 settings.register_profile(
     "seeded",

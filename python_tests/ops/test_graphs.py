@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from temporal_fast import ops, use_backend
 from temporal_fast.ops._edge_sort import sort_edges_in_torch
 
+from ..optional import import_or_skip
 from .cases import random_edges
 
 pytestmark = pytest.mark.cpp
@@ -105,7 +106,7 @@ def test_shapes_depend_only_on_counts():
 
 @pytest.mark.parametrize("heads", [(), (3,)])
 def test_without_types_the_ops_equal_pygs(heads):
-    utils = pytest.importorskip("torch_geometric.utils")
+    utils = import_or_skip("torch_geometric.utils")
     (source, target), _ = random_edges(40, 7, 5, 1)
     scores, x = torch.randn(40, *heads), torch.randn(7, *heads, 6)
     graph = ops.EdgeGraph(torch.stack([source, target]), None, (7, 5))

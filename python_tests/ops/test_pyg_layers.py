@@ -12,10 +12,11 @@ from torch.utils import _pytree as pytree
 from temporal_fast import nn, ops, use_backend
 
 from ..backends import KernelLog
+from ..optional import import_or_skip
 from .cases import random_edges
 from .checking import BACKENDS, CPP
 
-pyg = pytest.importorskip("torch_geometric")
+pyg = import_or_skip("torch_geometric")
 SOURCES, TARGETS, EDGES = 9, 6, 40
 
 
