@@ -43,6 +43,7 @@ def check(marked, written):
         "It is shut [now|PRESENT_REF], as in [the past|PAST_REF] and [the future|FUTURE_REF].",
         "It began on [6 June 1944|1944-06-06] and ended [the next day|1944-06-07].",
         "They landed on [6 June 1944|1944-06-06]. On [25 August|1944-08-25] the city fell.",
+        "It was dug in [March 1990|1990-03]. On [19 December|1990-12-19] it opened.",
         "It was built in [1908|1908], and [ten years later|1918] it fell.",
         "There is no [30 February 2008|], and it died out [65 million years ago|].",
     ],

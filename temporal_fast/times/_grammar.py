@@ -112,8 +112,8 @@ YEAR_LAST = (
 MONTH_AND_YEAR = rf"{MONTH}(?:\.(?=,? {YEAR}| '))?{AND_YEAR}"
 STAMPED = rf"{MONTH} (?P<day>[0-3] \d),? (?P<year>{YEAR})"
 """As in "OCT 0 7 2014", where each figure is on its own band of a rubber stamp."""
-DAY_FORMS = (MONTH_FIRST, DAY_FIRST, JOINED, JOINED_MONTH_FIRST, STAMPED)
-SPELT_FORMS = (*DAY_FORMS, SPELT_YEAR_FIRST, MONTH_AND_YEAR)
+_MONTH_FIRST_FORMS = (MONTH_FIRST, JOINED_MONTH_FIRST, STAMPED, MONTH_AND_YEAR)
+_MONTH_LATER_FORMS = (DAY_FIRST, JOINED, SPELT_YEAR_FIRST)
 FIGURE_FORMS = (YEAR_FIRST, YEAR_LAST, ROMAN, QUAKER)
 
 
@@ -199,7 +199,8 @@ def _day_number(day: str) -> int:
 
 def whole_date(text: str) -> DateParts | None:
     """The parts of a text that is one date and nothing else."""
-    matches = (compile_form(form).fullmatch(text) for form in (*FIGURE_FORMS, *SPELT_FORMS))
+    forms = (*FIGURE_FORMS, *_MONTH_LATER_FORMS, *_MONTH_FIRST_FORMS)
+    matches = (compile_form(form).fullmatch(text) for form in forms)
     return next(map(date_parts, filter(None, matches)), None)
 
 
@@ -208,7 +209,6 @@ _DATE_WORDS = Keywords(DATE_WORDS)
 _MORE_FIGURES = re.compile(
     r"\s?[-/.]\s?\d\d?\s?[-/.]\s?'?\d|[-/.\s]\s?[ivxIVX]{1,4}[-/.\s]\s?'?\d|\w{0,2}\s?[Mm]o(?:nth)?\b"
 )
-_MONTH_FIRST_FORMS = (MONTH_FIRST, JOINED_MONTH_FIRST, STAMPED, MONTH_AND_YEAR)
 _DAY_BEFORE = re.compile(r"(?:\dd?|st|nd|rd|th|of)\W*$", re.IGNORECASE)
 _NUMBERED = re.compile(
     r"(?:\b(?:no|number|vol|volume|version|issue|edition|part|page|draft|rev)\.? |\d[.,])$",
@@ -276,6 +276,6 @@ def _windows(text: str, keywords: list[Keyword]) -> Iterator[tuple[tuple[str, ..
             if near < len(numbers) and numbers[near][0] < end + _AFTER:
                 yield _MONTH_FIRST_FORMS, max(0, start - _BEFORE), end
                 if _DAY_BEFORE.search(text, max(0, start - _BEFORE), start):
-                    yield (DAY_FIRST, JOINED, SPELT_YEAR_FIRST), max(0, start - 2 * _AFTER), end
+                    yield _MONTH_LATER_FORMS, max(0, start - 2 * _AFTER), end
         elif word == "day" and text.startswith(" of", end):
             yield (DAY_FIRST,), max(0, start - _AFTER), end + _AFTER

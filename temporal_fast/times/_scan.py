@@ -24,6 +24,7 @@ _FEWEST_YEARS_OF_NARRATIVE = 3
 _OPENS_SENTENCE = re.compile(r"\W*(?:(?:but|and|then|back)\W+)?(?:in|during|throughout)\s+")
 _LEAVES_FRAME = re.compile(r"\b(?:but|now|while|whereas|since|until|will|is|are|has|have)\b")
 _LONGEST_FRAME = 100
+_SAME_CLAUSE = re.compile(r"[^.;]{0,40}")
 
 
 class TimeScan:
@@ -40,10 +41,15 @@ class TimeScan:
         self.spans = [(phrase.start, phrase.end) for phrase in self._phrases]
         ends = [0, *(end for _, end in self.spans)]
         starts = [*(start for start, _ in self.spans[1:]), len(text)]
-        self._phrases = [
-            replace(phrase, is_partial=True) if is_partial(self._plain, phrase, *gap) else phrase
-            for phrase, *gap in zip(self._phrases, ends, starts, strict=False)
-        ]
+        for number, phrase in enumerate(self._phrases):
+            is_at_unread_day = (
+                number
+                and self._phrases[number - 1].is_partial
+                and phrase.cycle == "day"
+                and _SAME_CLAUSE.fullmatch(self._plain, ends[number], phrase.start)
+            )
+            if is_at_unread_day or is_partial(self._plain, phrase, ends[number], starts[number]):
+                self._phrases[number] = replace(phrase, is_partial=True)
 
     @property
     def ranges(self) -> list[tuple[int, int]]:
@@ -91,6 +97,13 @@ class TimeScan:
         return [lead_of(self._plain, start) for start, _ in self.spans]
 
     @cached_property
+    def _tenses(self) -> list[tuple[str | None, tuple[str | None, bool]]]:
+        return [
+            (tense_by_phrase(lead), tense_by_verb(lead, self._plain, end))
+            for lead, (_, end) in zip(self._leads, self.spans, strict=True)
+        ]
+
+    @cached_property
     def _connections(self) -> list[str | None]:
         """How each expression is joined to the next."""
         pairs = zip(pairwise(self._phrases), self._leads, strict=False)
@@ -108,11 +121,10 @@ class TimeScan:
         self, number: int, status_at: Callable[[int, int], str | None] | None
     ) -> tuple[str | None, bool]:
         """Whether an expression is past or future, and whether that is sure."""
-        (start, end), lead = self.spans[number], self._leads[number]
-        tense = tense_by_phrase(lead)
+        tense, by_verb = self._tenses[number]
         if tense is None and status_at:
-            tense = status_at(start, end)
-        return (tense, True) if tense in (PAST, FUTURE) else tense_by_verb(lead, self._plain, end)
+            tense = status_at(*self.spans[number])
+        return (tense, True) if tense in (PAST, FUTURE) else by_verb
 
     def _read_all(self, contexts: list[Context], threads: list[Period | str | None]) -> list[Value]:
         """Reads in order. A quotation or an aside is a thread with its own last date named."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ._context import FUTURE, PAST
 
 _TENSES = {"future": FUTURE, "past": PAST, "present": None}
-_REACH = 250
+_REACH, _LONGEST_PHRASE = 250, 60
 _NEAR = 4
 """A verb at most this many words from an expression is taken to be its own."""
 _END_OF_SENTENCE = re.compile(r"""[.!?]["']{0,2}\s+(?=["'`]*[A-Z])|;|\n\s*\n""")
@@ -61,9 +61,10 @@ def _sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
 
 def tense_by_phrase(lead: str) -> str | None:
     """What "since" or "scheduled for" says, whatever the tense."""
-    if _LOOKS_AHEAD.search(lead):
+    start = max(0, len(lead) - _LONGEST_PHRASE)
+    if _LOOKS_AHEAD.search(lead, start):
         return FUTURE
-    return PAST if _LOOKS_BACK.search(lead) else None
+    return PAST if _LOOKS_BACK.search(lead, start) else None
 
 
 def tense_by_verb(lead: str, text: str, end: int) -> tuple[str | None, bool]:

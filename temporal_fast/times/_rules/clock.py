@@ -19,8 +19,8 @@ _ZONE = (
 _HOUR = rf"(?P<hour>1[0-2]|0?[1-9]|{ONE_TO_TWELVE})"
 # "From ten to 3pm" is a range, and "at ten to 3pm" is a time.
 _FRACTION = (
-    rf"(?:(?:a )?(?P<fraction>half|quarter|{CARDINAL}(?= past| minutes (?:past|to))"
-    rf"|(?<=at\s){CARDINAL})(?: minutes)?[- ](?P<way>past|to) )?"
+    rf"(?:(?:a )?(?P<fraction>half|quarter|{CARDINAL}(?= past| min(?:ute)?s? (?:past|to))"
+    rf"|(?<=at\s){CARDINAL})(?: min(?:ute)?s?)?[- ](?P<way>past|to) )?"
 )
 _MINUTES = r"(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
 _HALF_OF_DAY = r"(?P<half>[ap](?: ?\. ?m(?:\.(?= [a-z(]|,| (?-i:[A-Z]{2})))?|m))"

@@ -213,6 +213,8 @@ def _read_weekday(match: Match, context: Context) -> Value:
     if not direction and (narrated := context.narrated):
         return _on_or_after(narrated.first, weekday) if narrated.unit == "day" else None
     this_week = _weekday_of_week(context.today, weekday)
+    if direction == "this" and not context.tense and this_week.first >= context.today:
+        return this_week
     return context.choose([this_week.shifted(days) for days in (-7, 0, 7)], direction)
 
 
@@ -307,14 +309,15 @@ def _day_rule(pattern: str, read: Reader = _read_day_and_month) -> TimeRule:
 
 
 RULES = (
-    _day_rule(DIRECTION + forms.MONTH_FIRST),
-    *map(_day_rule, forms.DAY_FORMS[1:]),
+    *(_day_rule(DIRECTION + form) for form in (forms.MONTH_FIRST, forms.DAY_FIRST)),
+    *map(_day_rule, (forms.JOINED, forms.JOINED_MONTH_FIRST, forms.STAMPED)),
     TimeRule(
         MONTH_WORDS,
         forms.SPELT_YEAR_FIRST,
         _read_day_and_month,
         accepts=lambda match: (
-            not match["month"].islower() and not re.match(r"\s+\w+s\b", after(match))
+            not (match["month"].islower() and " " in match[0])
+            and not re.match(r"\s+\w+s\b", after(match))
         ),
     ),
     # Each end of "3-5 May 2008" and of "May 3-5, 2008".

@@ -110,8 +110,8 @@ def _read_from_today(match: Match, context: Context) -> Value:
 
 
 def _read_to_the_day(match: Match, context: Context) -> Value:
-    """Reads "two weeks ago today" and "ten years ago this month"."""
-    unit, count = unit_of(match), count_of(match)
+    """Reads "two weeks ago today", "two days after tomorrow" and "ten years ago this month"."""
+    unit, count = unit_of(match), count_of(match) * (-1 if word(match, "ahead") else 1)
     if unit not in ("day", "week", "fortnight"):
         return step(context.current("day"), unit, -count)
     if word(match, "name") not in _NAMED_DAYS or count != int(count):
@@ -283,6 +283,12 @@ RULES = (
         _read_to_the_day,
         is_deictic=True,
         is_comparison=True,
+    ),
+    TimeRule(
+        "yesterday today tomorrow",
+        rf"{COUNT} {UNITS} (?:before|(?P<ahead>after)) (?P<name>yesterday|today|tomorrow)(?!')",
+        _read_to_the_day,
+        is_deictic=True,
     ),
     TimeRule(
         "ago now hence later earlier",
