@@ -22,6 +22,11 @@ Tensor add_layer_norm(Tensor rows, MaybeTensor residual_rows, Tensor gains, Tens
     for (int64_t row = range.begin; row < range.end; ++row) {
       const float* in = x.data + row * width;
       float* out = result.data + row * width;
+      if (row + 2 < range.end) {
+        prefetch(in + 2 * width, width);
+        prefetch(out + 2 * width, width);
+        if (residual.given()) prefetch(residual.data + (row + 2) * width, width);
+      }
       const float mean =
           sum_of_row(width, [&](int64_t i, auto lanes) { return lanes.load(in + i); }) / width;
       for_each_vector<float>(

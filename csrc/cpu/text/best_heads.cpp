@@ -100,6 +100,10 @@ Tensor best_heads(Tensor query_rows, Tensor key_rows, Tensor bounds) {
       float* scores = decoder.scores_for(length);
       for (int64_t token = 0; token < length; ++token) {
         const float* query = queries.data + (start + token) * query_width;
+        if (start + length + token < tokens) {  // the next sentence
+          prefetch(query + length * query_width, query_width);
+          prefetch(keys.data + (start + length + token) * width, width);
+        }
         for (int64_t head = 0; head < length; ++head) {
           const float score = dot(query, keys.data + (start + head) * width, width) * scale +
                               query[width + reach + std::clamp(head - token, -reach, reach)];
