@@ -1,12 +1,16 @@
-"""Joins the dated corpora into the mixed archive that the `general` dater is trained on.
+"""Joins the dated corpora into the two files that the `general` dater is trained and tuned on.
 
-python scripts/general_corpus.py $TEMPORAL_FAST_DATA/dating archive.jsonl
+python scripts/general_corpus.py $TEMPORAL_FAST_DATA archive.jsonl tuning.jsonl
 """
 
 import argparse
 import json
-import lzma
+import warnings
+from collections.abc import Iterable
 from pathlib import Path
+
+from temporal_fast import TemporalFastWarning
+from temporal_fast.formats import read_documents
 
 # Corpora of one kind of text are one source, whose years then cover more ground.
 # wiki-on-this-day is left out: it is modern prose, labelled with the years of its events.
@@ -30,22 +34,42 @@ SOURCES = {
     "python-peps": ["archive/python-peps"],
     "acl-abstracts": ["archive/acl-abstracts"],
 }
+GENRES = ("letters", "testimony", "newspapers", "memoirs", "oral-arguments", "captions")
+# The genres share one set of weights, which then has to suit any genre.
+TUNING = {
+    "news": [
+        "dating/news/valid.jsonl.xz",
+        "dating/news/reuters-1987-valid.jsonl.xz",
+        "timeml/meantime-en.tar.xz",
+        "timeml/event-storyline-1.0.tar.xz",
+    ],
+    "other": [f"dating/genres/{genre}-valid.jsonl.xz" for genre in GENRES],
+}
+
+
+def write(output: Path, column: str, files: Iterable[tuple[str, Path]]) -> None:
+    """Writes the dated documents of `files`, each with its file's name for it under `column`."""
+    with output.open("w", encoding="utf-8") as lines:
+        for name, path in files:
+            for document in read_documents(path, dates="required"):
+                # A group is often a day, which must not join the texts of two sources.
+                group = document.group and f"{name} {document.group}"
+                row = {"text": document.text, "year": document.year, "group": group, column: name}
+                if document.year is not None:
+                    print(json.dumps(row), file=lines)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Joins the dated corpora into one archive.")
-    parser.add_argument("folder", type=Path, help="the folder of the dated corpora")
-    parser.add_argument("output", type=Path, help="the JSON Lines file to write")
+    parser = argparse.ArgumentParser(description="Joins the dated corpora.")
+    parser.add_argument("folder", type=Path, help="the folder that holds dating/ and timeml/")
+    parser.add_argument("archive", type=Path, help="the training file to write")
+    parser.add_argument("tuning", type=Path, help="the tuning file to write")
     args = parser.parse_args()
-    with args.output.open("w", encoding="utf-8") as output:
-        for source, names in SOURCES.items():
-            for name in names:
-                with lzma.open(args.folder / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
-                    for row in map(json.loads, lines):
-                        # A group is often a day, which must not join the texts of two sources.
-                        group = f"{source} {row['group']}"
-                        own = {"text": row["text"], "year": row["year"], "group": group}
-                        print(json.dumps({**own, "source": source}), file=output)
+    warnings.simplefilter("ignore", TemporalFastWarning)  # of TimeML links, which are not read
+    corpora = ((source, name) for source, names in SOURCES.items() for name in names)
+    write(args.archive, "source", ((s, args.folder / f"dating/{n}.jsonl.xz") for s, n in corpora))
+    tuning = ((kind, args.folder / name) for kind, names in TUNING.items() for name in names)
+    write(args.tuning, "domain", tuning)
 
 
 if __name__ == "__main__":

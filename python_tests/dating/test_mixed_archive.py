@@ -10,11 +10,10 @@ import pytest
 import torch
 
 from python_tests.cli.running import run
-from temporal_fast import AD3, Annotator, Document, InputError
+from temporal_fast import AD3, Document, InputError
 from temporal_fast.cli import main
-from temporal_fast.dating import ACGCN, OEGCN, format_range
+from temporal_fast.dating import format_range
 from temporal_fast.dating._members.census import Census
-from temporal_fast.dating._members.excerpts import excerpt_document, read_excerpts
 from temporal_fast.dating._members.hashed_text import HashedText, HashedTexts
 from temporal_fast.dating._members.protocol import MemberInput
 from temporal_fast.dating._members.year_profiles.table import Profiles
@@ -52,39 +51,51 @@ UNSEEN = rows(1, seed=1)
 
 @pytest.fixture(scope="module")
 def mixed():
-    network = {"width": 16, "embedding_size": 16, "batch_documents": 8, "learning_rate": 0.02}
-    return train(rows(12), rows(3, seed=2), **OPTIONS, network=network, epochs=5)
-
-
-@pytest.fixture(scope="module")
-def annotator():
-    return Annotator.from_pretrained(device="cpu")
+    network = {"width": 16, "batch_documents": 8, "learning_rate": 0.01}
+    return train(rows(12), rows(3, seed=2), tune=rows(1, 3), **OPTIONS, network=network, epochs=5)
 
 
 def member_scores(dater, name, text):
-    documents = [Document(text)]
-    batch = MemberInput.of(documents, read_excerpts(documents, dater.annotator))
+    batch = MemberInput.of([Document(text)])
     return dater.members.by_name[name].scores(batch)[0].sum(dim=1).numpy()
 
 
-def test_it_learns_every_source_with_the_public_networks(mixed):
+def test_it_learns_every_source_without_an_annotator(mixed):
     assert mixed.evaluate(UNSEEN, progress=False)["accuracy"] == 1
     assert mixed.year_bins == [(1951, 1959), (1970, 1979), *((y, y) for y in range(2001, 2005))]
     assert sorted(mixed.record["sources"]) == sorted(YEARS)
-    assert isinstance(mixed.members.networks["ac-gcn"], ACGCN)
-    assert isinstance(mixed.members.networks["oe-gcn"], OEGCN)
-    assert mixed.record["annotator"] == mixed.annotator.fingerprint
+    assert list(mixed.members.networks) == ["era", "profiles", "offsets"]
+    assert mixed.annotator_fingerprint is None
+
+
+def test_the_era_network_tells_periods_apart_by_words_that_sources_share():
+    rng = np.random.default_rng(0)
+    words = {1800: "whilst thither hath", 1900: "wire motor shall", 2000: "online email okay"}
+
+    def text(year, source):
+        return " ".join(rng.permutation(f"{words[year]} the of {source}{year} and to a in".split()))
+
+    archive = [
+        {"text": text(year, source), "year": year, "source": source}
+        for year in words
+        for source in ("gazette", "bulletin") * 12
+    ]
+    options = {"source_column": "source", "network": {"width": 8, "learning_rate": 0.03}}
+    dater = train(archive, tune=archive[::8], members=["era"], bin_years=10, **options)
+    found = [member_scores(dater, "era", text(year, "letter")).argmax() for year in words]
+    assert found == [0, 1, 2]
+    keys = dater.members.by_name["era"].keys
+    assert code_of("whilst") in keys and code_of("gazette1800") not in keys
 
 
 def test_offsets_hold_for_years_that_no_training_text_has(mixed):
-    member = copy.copy(mixed.members.by_name["oe-gcn"])
-    member.classes = YearClasses.from_years(range(1880, 1900))
-    rng = np.random.default_rng(3)
+    learned, classes = mixed.members.by_name["offsets"], YearClasses.from_years(range(1880, 1900))
+    member, rng = type(learned)(learned.network, learned.keys, classes), np.random.default_rng(3)
     endings = ("It closed last year, in 1886.", "It will open in 1895.")
     documents = [Document(f"{news(2001, rng)} {ending} {MOTTOES['gazette']}") for ending in endings]
-    scores = member.scores(MemberInput.of(documents, read_excerpts(documents, mixed.annotator)))
-    assert member.classes.years[scores[..., 0].argmax(dim=1)].tolist() == [1887, 1893]
-    assert not member_scores(mixed, "oe-gcn", FILLER).any()
+    scores = member.scores(MemberInput.of(documents))
+    assert classes.years[scores[..., 0].argmax(dim=1)].tolist() == [1887, 1893]
+    assert not member_scores(mixed, "offsets", FILLER).any()
 
 
 def test_a_word_of_one_genre_is_no_word_of_its_years():
@@ -111,53 +122,46 @@ def test_the_answer_depends_on_the_text_alone(mixed, tmp_path):
     together = chances(mixed.predict(texts))
     alone = np.concatenate([chances(mixed.predict([text])) for text in texts])
     np.testing.assert_allclose(alone, together, atol=1e-5)
-    assert np.array_equal(chances(mixed.predict(mixed.annotator(texts))), together)
     mixed.save_pretrained(tmp_path / "model")
     loaded = AD3.from_pretrained(tmp_path / "model", device="cpu")
     assert np.array_equal(chances(loaded.predict(texts)), together)
     assert loaded.fingerprint == mixed.fingerprint
 
 
-def test_the_excerpt_is_the_opening_and_the_sentences_with_years(annotator):
-    text = f"{FILLER}It was built in 1998 and sold in 1999. {FILLER}It cost $2000. {FILLER}"
-    read = excerpt_document(Document(text)).tokens
-    assert " ".join(read[52:]) == "It was built in 1998 and sold in 1999 ."
-    (excerpt,) = read_excerpts([Document(text)], annotator)
-    (shifted,) = read_excerpts([Document(text.replace("199", "186"))], annotator)
-    assert excerpt.words == shifted.words and excerpt.years[:, 2].tolist() == [1998, 1999]
-    for token, node, _ in excerpt.years:
-        assert excerpt.mentions[node - 1, 0] <= token < excerpt.mentions[node - 1, 1]
-    assert len(excerpt_document(Document(text * 500)).spans) < 300
+def test_the_explanation_has_the_era_network_s_attention_and_no_link_attention(mixed):
+    text = UNSEEN[3]["text"]
+    explanation, era = mixed.explain(text), mixed.members.by_name["era"]
+    tokens, attention = explanation.document.tokens, explanation.word_attention
+    assert attention.sum() == pytest.approx(1) and explanation.link_attention is None
+    assert attention[tokens.index("It")] > 0 and code_of("hereby") not in era.keys
+    assert attention[tokens.index("hereby")] == 0
 
 
-def test_attention_falls_on_the_words_and_links_of_the_whole_document(mixed):
-    explanation = mixed.explain(UNSEEN[3]["text"])
-    document = explanation.document
-    assert document.tokens[explanation.word_attention.argmax()].startswith(("Place2x", "of"))
-    assert explanation.word_attention.sum() == pytest.approx(1)
-    assert explanation.link_attention.shape == (len(document.links), 2)
-    assert explanation.link_attention.any()
-
-
-def test_training_mode_gives_both_networks_gradients(mixed):
+def test_training_mode_gives_every_network_gradients(mixed):
     dater = copy.deepcopy(mixed).train()
     dater([row["text"] for row in UNSEEN])[:, 0].log().sum().backward()
-    assert all(network.embeddings.grad.any() for network in dater.members.networks.values())
+    for network in dater.members.networks.values():
+        assert next(network.parameters()).grad.any() and network.pool.queries.grad.any()
 
 
-def test_fine_tuning_adds_years_to_both_networks(mixed, tmp_path):
+def test_a_term_is_new_only_if_its_sources_have_earlier_text_without_it(mixed):
+    found = {term.text: term.year for term in mixed.newest_terms("Gladly, Place3x0 gladly says.")}
+    assert found == {"Place3x0": 2003}
+
+
+def test_fine_tuning_adds_years_to_the_networks(mixed, tmp_path):
     rng = np.random.default_rng(4)
     added = [Document(news(year, rng), year=year) for year in (2008, 2009) for _ in range(12)]
     mixed.fine_tune(added, progress=False).save_pretrained(tmp_path / "model")
     tuned, text = AD3.from_pretrained(tmp_path / "model", device="cpu"), news(2009, rng)
     assert tuned.predict(text).year == 2009 and tuned.evaluate(UNSEEN)["accuracy"] == 1
-    assert member_scores(tuned, "ac-gcn", text).argmax() == 7
-    assert member_scores(tuned, "oe-gcn", f"{text} It closed last year, in 2007.").argmax() == 6
-    weights = (dater.members.networks["oe-gcn"].embeddings for dater in (mixed, tuned))
+    assert member_scores(tuned, "profiles", text).argmax() == 7
+    assert member_scores(tuned, "offsets", f"{text} It closed last year, in 2007.").argmax() == 6
+    weights = (dater.members.networks["offsets"].embeddings for dater in (mixed, tuned))
     assert torch.equal(*weights)
 
 
-def test_a_few_validation_documents_do_not_weigh_the_members_alone(monkeypatch):
+def test_the_mixture_also_learns_from_folds_and_from_sources_left_out(monkeypatch):
     seen = []
 
     def fit(members, held_out, **options):
@@ -167,6 +171,8 @@ def test_a_few_validation_documents_do_not_weigh_the_members_alone(monkeypatch):
     monkeypatch.setattr("temporal_fast.dating._training.train.fit_mixtures", fit)
     dater = train(rows(6), rows(1, seed=2), **{**OPTIONS, "members": ["lexical", "passages"]})
     assert len(seen[0].folds.labels) == len(rows(6))
+    # Each source is also scored by members that never saw it, in the years that the other has.
+    assert sorted(seen[0].tuning.labels) == [2] * 12 + [3] * 12 + [4] * 12
     assert dater.evaluate(UNSEEN, progress=False)["accuracy"] == 1
 
 

@@ -31,7 +31,7 @@ def dater():
 
 @pytest.fixture(scope="module")
 def status(dater):
-    return EventStatus.from_pretrained(annotator=dater.annotator, device="cpu")
+    return EventStatus.from_pretrained("status", annotator=dater.annotator, device="cpu")
 
 
 @pytest.fixture(scope="module")

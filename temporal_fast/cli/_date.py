@@ -39,10 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _row(p: "Prediction", layout: str) -> _job.Row:
     from ..dating import format_range
+    from ..dating._answers import format_interval
 
     if layout != "table":
         return p.to_dict() if layout == "jsonl" else p.to_row()
-    ranges = ["{}-{}".format(*p.interval), format_range(p.model_range, p.model_gaps)]
+    ranges = [format_interval(p.interval), format_range(p.model_range, p.model_gaps)]
     flags, clues = " ".join(p.flags), "; ".join(map(str, p.clues))
     cells = [p.year, f"{p.confidence:4.0%}", *ranges, p.id, flags, clues]
     return dict(zip(_COLUMNS[layout], cells, strict=True))

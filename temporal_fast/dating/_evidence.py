@@ -33,4 +33,3 @@ class Findings(NamedTuple):
     word_attention: np.ndarray | None = None
     link_attention: np.ndarray | None = None
     evidence: Sequence[Evidence] = ()
-    newest_terms: Sequence[NewTerm] = ()

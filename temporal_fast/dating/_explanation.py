@@ -11,6 +11,7 @@ from ._evidence import Evidence, NewTerm
 from ._members.ensemble import Members
 from ._members.protocol import MemberInput
 from ._mixture.mixtures import Mixture
+from ._newest_terms import newest_terms
 from ._prediction import Prediction
 
 
@@ -21,7 +22,8 @@ class Explanation:
     Attributes:
         prediction: The answer.
         document: The annotated document.
-        word_attention: AC-GCN's weight on each token (the paper's Figure 5), or `None`.
+        word_attention: The era network's or AC-GCN's weight on each token (the paper's Figure 5),
+            or `None`.
         link_attention: OE-GCN's weight on each link and on its inverse (Figure 6), or `None`.
         evidence: The lexical member's terms, the weightiest first, whether for or against.
         members: Each member's part of the mixture, as a distribution over the model's classes.
@@ -56,7 +58,7 @@ def explain(
         columns = members.columns(name)
         effect = None if effects is None else effects[predicted][:, columns]
         findings.append(member.findings(batch, effect))
-        chances = softmax(logits[:, columns].sum(axis=1, dtype=np.float64))
+        chances = softmax(logits[:, columns].sum(axis=1, dtype=np.float64) + classes.log_prior)
         views[name] = dict(zip(reading.modelled.probabilities, chances.tolist(), strict=True))
     return Explanation(
         reading.answer,
@@ -65,6 +67,6 @@ def explain(
         next((f.link_attention for f in findings if f.link_attention is not None), None),
         [evidence for found in findings for evidence in found.evidence],
         views,
-        [term for found in findings for term in found.newest_terms],
+        newest_terms(members, batch.texts[0]),
         reading.conflicts,
     )

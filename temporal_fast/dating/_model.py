@@ -35,11 +35,11 @@ from ._inference import differentiable_chances, predictions, score_batch
 from ._members.ensemble import Members
 from ._members.excerpts import Excerpt, read_excerpts
 from ._members.hashed_text import HashedText, hash_texts
-from ._members.lexical.member import LexicalMember
 from ._members.networks.batches.arrays import LAYERS
 from ._members.protocol import MemberInput
 from ._mixture.ablation import FULL
 from ._mixture.mixtures import restore_mixture
+from ._newest_terms import newest_terms
 from ._prediction import Bounds, Prediction
 from ._results import Results
 from ._row_bounds import Bound, with_bounds
@@ -361,10 +361,7 @@ class AD3(torch.nn.Module):
 
     def newest_terms(self, text: str | Document) -> list[NewTerm]:
         """The words and names of a text that came latest to the training text, the newest first."""
-        lexical = self.members.by_name.get("lexical")
-        if not isinstance(lexical, LexicalMember):
-            return []
-        return lexical.newest_terms(HashedText.of(next(documents_of(text)).text))
+        return newest_terms(self.members, HashedText.of(next(documents_of(text)).text))
 
     def evaluate(
         self,

@@ -92,6 +92,11 @@ class YearClasses:
         return np.clip(np.subtract(self.yearly_from, self.starts), 1, self.width)
 
     @property
+    def log_prior(self) -> np.ndarray:
+        """Added to the logits, so that without evidence every year is as likely as another."""
+        return np.log(self.lasts - self.firsts + 1) if self.by_density else np.zeros(len(self))
+
+    @property
     def range(self) -> tuple[int, int]:
         """The first and the last year covered."""
         return self.first, self.last

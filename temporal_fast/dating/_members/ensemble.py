@@ -18,13 +18,16 @@ from .passages import PassagesMember
 from .protocol import Member, MemberInput, StoredParts
 from .registry import member_kind
 from .relative.member import RelativeMember
+from .word_networks.member import WordNetworkMember
+
+_NEURAL = NetworkMember | RelativeMember | WordNetworkMember
 
 
 class Members(torch.nn.Module):
     """A dater without its mixture.
 
     Attributes:
-        by_name: The members. Those that read raw text come first, and so do their channels.
+        by_name: The members. Those of `text` come first, and so do their channels.
         networks: The modules of the members that have one.
         channels: The channels of all members, in their order.
     """
@@ -32,13 +35,13 @@ class Members(torch.nn.Module):
     def __init__(self, classes: YearClasses, style: Style, members: Iterable[Member]) -> None:
         super().__init__()
         self.classes, self.style = classes, style
-        ordered = sorted(members, key=lambda member: member.needs_annotation)
+        ordered = sorted(members, key=lambda m: m.needs_annotation or isinstance(m, _NEURAL))
         self.by_name = {member.name: member for member in ordered}
         self.names = list(self.by_name)
         self.channels = [channel for member in ordered for channel in member.channels]
         self._owners = [member.name for member in ordered for _ in member.channels]
         self.network_members = [member for member in ordered if isinstance(member, NetworkMember)]
-        self.neural = [m for m in ordered if isinstance(m, NetworkMember | RelativeMember)]
+        self.neural = [m for m in ordered if isinstance(m, _NEURAL)]
         self.networks = torch.nn.ModuleDict({m.name: m.network for m in self.neural})
 
     @property
@@ -63,8 +66,9 @@ class Members(torch.nn.Module):
 
     @property
     def text(self) -> dict[str, Member]:
-        """The members that read raw text."""
-        return {name: m for name, m in self.by_name.items() if not m.needs_annotation}
+        """The members that read raw text without a network, and so are quick to train."""
+        members = self.by_name.items()
+        return {name: m for name, m in members if not (m.needs_annotation or m in self.neural)}
 
     @property
     def lexicon(self) -> Lexicon | None:

@@ -12,6 +12,9 @@ from .passages import PassagesMember
 from .protocol import Member
 from .relative.offset_member import OffsetMember
 from .relative.profile_member import ProfileMember
+from .word_networks.era import EraMember
+from .word_networks.offsets import OffsetsMember
+from .word_networks.profiles import ProfilesMember
 
 
 class Entry(NamedTuple):
@@ -26,6 +29,9 @@ MEMBERS = {
     "lexical": Entry(LexicalMember, "Lexical"),
     "passages": Entry(PassagesMember, "Passages"),
     "calendar": Entry(CalendarMember, "Calendar"),
+    "era": Entry(EraMember, "Era", random=True),
+    "profiles": Entry(ProfilesMember, "Profiles", random=True),
+    "offsets": Entry(OffsetsMember, "Offsets", random=True),
     "ac-gcn": Entry(NetworkMember, "AC-GCN", random=True),
     "oe-gcn": Entry(NetworkMember, "OE-GCN", random=True),
     "neuraldater": Entry(NetworkMember, "NeuralDater", random=True),

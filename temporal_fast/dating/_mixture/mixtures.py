@@ -28,6 +28,11 @@ def expected_errors(logits: Tensor, classes: YearClasses) -> Tensor:
     return logits.softmax(dim=-1) @ torch.from_numpy(classes.distances).to(logits.dtype)
 
 
+def gate_shares(gate: np.ndarray, measures: np.ndarray) -> np.ndarray:
+    """[N, kinds] by a multinomial logistic model, whose bias is its last column."""
+    return softmax(measures.astype(np.float64) @ gate[:, :-1].T + gate[:, -1], axis=1)
+
+
 @dataclass(frozen=True)
 class ProductMixture:
     """A weighted sum of the members' scores and of their means over neighbouring classes.
@@ -54,7 +59,8 @@ class ProductMixture:
         summed = summed.reshape(*scores.shape[:2], kinds, smoothings)
         logits = torch.einsum("scd,ndks->nkc", torch.from_numpy(smoothers(classes)), summed)
         scale, pull = torch.from_numpy(self.calibration.T[..., None])
-        chances = (scale * logits - pull * expected_errors(logits, classes)).softmax(dim=-1)
+        errors = expected_errors(logits, classes) if pull.any() else 0
+        chances = (scale * logits - pull * errors + torch.from_numpy(classes.log_prior)).softmax(-1)
         return (chances * torch.from_numpy(self.blend(measures))[..., None]).sum(dim=1)
 
     def sensitivity(self, measures: np.ndarray, classes: YearClasses) -> np.ndarray:
@@ -65,7 +71,7 @@ class ProductMixture:
 
     def blend(self, measures: np.ndarray) -> np.ndarray:
         """[N, kinds]: how far each text is of each kind."""
-        return softmax(measures.astype(np.float64) @ self.gate[:, :-1].T + self.gate[:, -1], axis=1)
+        return gate_shares(self.gate, measures)
 
     def export(self) -> dict[str, Any]:
         """Plain JSON."""

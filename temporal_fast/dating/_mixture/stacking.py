@@ -11,21 +11,27 @@ from scipy import sparse
 from .._logit import fit_logit
 from .._members.protocol import Channel
 from .._year_classes import YearClasses
-from .mixtures import ConvexMixture, ProductMixture, expected_errors, probabilities, smoothers
+from .mixtures import (
+    ConvexMixture,
+    ProductMixture,
+    expected_errors,
+    gate_shares,
+    probabilities,
+    smoothers,
+)
 
 # Each stage's weights are held near those of the stage before, by these penalties.
 _FIRST_PENALTY, _NEXT_PENALTY, _TUNING_PENALTY = 4.0, 30.0, 12.0
 _SOURCE_PENALTY, _DOCUMENTS_OF_A_KIND = 12.0, 50
 _CALIBRATION_PENALTIES = np.array([20.0, 50.0])
 # Few tuning documents fit many weights, and they stand for every other kind of text.
-_TUNING_CAUTION = 0.8
-# Over a mixed archive's long range, a lone far peak is seldom right and always costly.
-_LEAST_PULL_ACROSS_SOURCES = 0.15
+_TUNING_CAUTION, _CAUTION_ACROSS_SOURCES = 0.8, 0.9
+_WEIGHT_OF_A_STRAY, _LEAST_SHARE = 1.0, 0.02
 # Without this, usual documents would get a share of the caution meant for the others.
 _GATE_SHARPNESS = 1.5
 _GATE_PENALTY = 0.3
 _PART_PRIOR = 0.5
-_LEAST_SCALE = 0.05
+_LEAST_SCALE, _QUIETEST_CHANNEL = 0.05, 0.05
 _SAVED_DECIMALS = 5
 LAMBDAS = np.arange(101) / 100
 
@@ -89,19 +95,41 @@ class Stacker:
         self._parts = {name: part for name, part in vars(held_out).items() if type(part) is Scored}
         designs = {name: self._design(part) for name, part in self._parts.items()}
         spreads = [np.sqrt(np.square(design).mean((0, 1))) for design in designs.values()]
-        self._scales = np.maximum(np.max(spreads, axis=0), 1e-4)
+        spread, parts = np.max(spreads, axis=0), [channels[i].part for _, i in self.columns]
+        # A channel that is silent here would get a huge weight, and may speak after fine-tuning.
+        loudest = (np.equal.outer(parts, parts) * spread).max(axis=1)
+        self._scales = np.maximum(spread, np.maximum(_QUIETEST_CHANNEL * loudest, 1e-4))
         self._designs = {name: design / self._scales for name, design in designs.items()}
-        self._sources = []
-        if held_out.by_source:
-            names, sizes = np.unique(held_out.valid.sources, return_counts=True)
-            for name in names[sizes >= _DOCUMENTS_OF_A_KIND]:
-                rows, kind = np.flatnonzero(held_out.valid.sources == name), f"source {name}"
-                self._parts[kind] = held_out.valid.take(rows)
-                self._designs[kind] = self._designs["valid"][rows]
-                self._sources.append(kind)
-        others = [name for name in ("extracts", "tuning") if name in designs]
-        self._kinds = [*(self._sources or ["valid"]), *others]
-        self._gate = _fit_gate([self._parts[name] for name in self._kinds])
+        self._kinds = {"valid": self._split("valid", held_out.by_source)}
+        if "extracts" in designs:
+            self._kinds["extracts"] = ["extracts"]
+        if "tuning" in designs:
+            self._kinds["tuning"] = self._split("tuning", held_out.by_source)
+        self._names = [name for names in self._kinds.values() for name in names]
+        self._gate = _fit_gate([self._parts[name] for name in self._names])
+        if held_out.by_source and "tuning" in designs:
+            self._share_tuning_documents()
+
+    def _split(self, name: str, by_source: bool) -> list[str]:
+        """Makes a kind of each large source of a part, and gives the kinds that stand for it."""
+        part, kinds = self._parts[name], []
+        sources, sizes = np.unique(part.sources, return_counts=True)
+        for source in sources[sizes >= _DOCUMENTS_OF_A_KIND] if by_source else ():
+            rows, kind = np.flatnonzero(part.sources == source), f"{name} {source}"
+            self._parts[kind], self._designs[kind] = part.take(rows), self._designs[name][rows]
+            kinds.append(kind)
+        return kinds or [name]
+
+    def _share_tuning_documents(self) -> None:
+        """Each kind also learns from the unfamiliar texts that the gate takes for its own."""
+        tuning, design = self._parts["tuning"], self._designs["tuning"]
+        shares = gate_shares(self._gate, tuning.measures) * _WEIGHT_OF_A_STRAY
+        for name, own in zip(self._names, shares.T, strict=True):
+            is_own = name == "tuning" or name == np.char.add("tuning ", tuning.sources)
+            if len(rows := np.flatnonzero((own > _LEAST_SHARE) & ~np.array(is_own))):
+                strays = replace(tuning.take(rows), weights=(tuning.weights * own)[rows])
+                self._parts[name] = Scored.joined([self._parts[name], strays]) or strays
+                self._designs[name] = np.concatenate([self._designs[name], design[rows]])
 
     def fit(self, channels: Collection[int], smoothed: bool = True) -> ProductMixture:
         """The best mixture of `channels`, with or without their means over neighbouring years."""
@@ -113,7 +141,7 @@ class Stacker:
 
         def stage(name: str, prior: np.ndarray, penalty: float | np.ndarray) -> np.ndarray:
             design = self._designs[name].take(used, axis=2)
-            return _fit_logit(design, self._parts[name], prior, penalty)
+            return _fit_logit(design, self._parts[name], prior, penalty, self._classes.log_prior)
 
         general, penalties = self._prior()[used], np.full(len(used), _FIRST_PENALTY)
         if "folds" in self._designs:
@@ -121,17 +149,18 @@ class Stacker:
             general = stage("folds", np.where(in_folds, general, 0), _FIRST_PENALTY)
             penalties[in_folds] = _NEXT_PENALTY
         fitted = {"valid": stage("valid", general, penalties)}
-        fitted |= {name: stage(name, fitted["valid"], _SOURCE_PENALTY) for name in self._sources}
+        for name in set(self._kinds["valid"]) - {"valid"}:
+            fitted[name] = stage(name, fitted["valid"], _SOURCE_PENALTY)
         if "extracts" in self._designs:
             in_extracts = self._designs["extracts"].any((0, 1))[used]
             general = stage("extracts", np.where(in_extracts, general, 0), _FIRST_PENALTY)
             fitted["extracts"] = general
-        if "tuning" in self._designs:
-            fitted["tuning"] = stage("tuning", general / 2, _TUNING_PENALTY)
-        weights = np.zeros((len(self._kinds), len(smoothers(self._classes)), len(self._channels)))
+        for name in self._kinds.get("tuning", ()):
+            fitted[name] = stage(name, general / 2, _TUNING_PENALTY)
+        weights = np.zeros((len(self._names), len(smoothers(self._classes)), len(self._channels)))
         smoothings, indices = np.array(self.columns)[used].T
-        weights[:, smoothings, indices] = [fitted[k] / self._scales[used] for k in self._kinds]
-        calibration = np.array([self._calibrate(k, used, fitted[k]) for k in self._kinds])
+        weights[:, smoothings, indices] = [fitted[k] / self._scales[used] for k in self._names]
+        calibration = np.array([self._calibrate(k, used, fitted[k]) for k in self._names])
         return ProductMixture(
             weights.round(_SAVED_DECIMALS),
             calibration.round(_SAVED_DECIMALS),
@@ -145,22 +174,22 @@ class Stacker:
         usual = np.tensordot(mixture.blend(valid.measures).mean(0), mixture.weights, 1)
         prior = usual[columns] * self._scales
         shift = np.zeros_like(usual)
-        shift[columns] = _fit_logit(self._designs["valid"], valid, prior, _NEXT_PENALTY) - prior
+        design, offsets = self._designs["valid"], self._classes.log_prior
+        shift[columns] = _fit_logit(design, valid, prior, _NEXT_PENALTY, offsets) - prior
         shift[columns] /= self._scales
         return replace(mixture, weights=(mixture.weights + shift).round(_SAVED_DECIMALS))
 
     def _calibrate(self, kind: str, used: list[int], weights: np.ndarray) -> np.ndarray:
+        is_tuning, classes = kind in self._kinds.get("tuning", ()), self._classes
+        if self._held_out.by_source:  # A pull would cut off the far years that a new genre needs.
+            return np.array([_CAUTION_ACROSS_SOURCES if is_tuning else 1.0, 0.0])
         logits = self._designs[kind].take(used, axis=2) @ weights.astype(np.float32)
-        errors = expected_errors(torch.from_numpy(logits), self._classes).numpy()
-        design = np.stack([logits, -errors], axis=2)
-        part, neutral = self._parts[kind], np.array([1.0, 0.0])
-        fitted = np.maximum(
-            _fit_logit(design, part, neutral, _CALIBRATION_PENALTIES), (_LEAST_SCALE, 0)
+        errors = expected_errors(torch.from_numpy(logits), classes).numpy()
+        design, neutral = np.stack([logits, -errors], axis=2), np.array([1.0, 0.0])
+        fitted = _fit_logit(
+            design, self._parts[kind], neutral, _CALIBRATION_PENALTIES, classes.log_prior
         )
-        if kind != "tuning":
-            return fitted
-        least_pull = _LEAST_PULL_ACROSS_SOURCES if self._held_out.by_source else 0
-        return np.maximum(fitted * _TUNING_CAUTION, (0, least_pull))
+        return np.maximum(fitted, (_LEAST_SCALE, 0)) * (_TUNING_CAUTION if is_tuning else 1)
 
     def _design(self, part: Scored) -> np.ndarray:
         kernels = smoothers(self._classes).astype(np.float32)
@@ -202,10 +231,15 @@ def _inverse_temperature(logits: np.ndarray, part: Scored) -> float:
 
 
 def _fit_logit(
-    design: np.ndarray, part: Scored, prior: np.ndarray, penalty: float | np.ndarray
+    design: np.ndarray,
+    part: Scored,
+    prior: np.ndarray,
+    penalty: float | np.ndarray,
+    offsets: float | np.ndarray = 0.0,
 ) -> np.ndarray:
     """The weights of a design `[N, C, features]` for the documents of `part`."""
-    return fit_logit(design.reshape(-1, design.shape[2]), part.labels, prior, penalty, part.weights)
+    flat = design.reshape(-1, design.shape[2])
+    return fit_logit(flat, part.labels, prior, penalty, part.weights, offsets)
 
 
 def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:

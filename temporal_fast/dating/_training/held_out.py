@@ -20,6 +20,7 @@ from .._members.registry import MEMBERS
 from .._mixture.stacking import HeldOut, Scored
 from .._style import Style
 from .documents import DatedDocuments
+from .unseen_sources import score_unseen_sources
 
 _FOLDS = 5
 _ENOUGH_DOCUMENTS = 4000  # for the hundred or so weights of a mixture
@@ -100,8 +101,11 @@ def gather_held_out(
     if scored is None:
         raise InputError("too few documents or groups to hold any out; give validation documents")
     tuned = None if tuning is None else score_documents(members, tuning, annotator)
-    if tuned and task.sources is not None:
-        tuned = _periods_evened(tuned, members.classes.middles[tuned.labels])
+    if task.sources is not None and (tuned := tuned or score_unseen_sources(members, task)):
+        kinds = (tuned.take(tuned.sources == source) for source in np.unique(tuned.sources))
+        tuned = Scored.joined(
+            [_periods_evened(k, members.classes.middles[k.labels]) for k in kinds]
+        )
     return HeldOut(scored, out_of_fold, Scored.joined(extracts), tuned, task.sources is not None)
 
 

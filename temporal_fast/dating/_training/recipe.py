@@ -18,6 +18,7 @@ PRESETS = {
     "default": (("lexical", "passages", "calendar", "ac-gcn", "oe-gcn"), NetworkConfig()),
     "paper": (PAPER_MEMBERS, PAPER_CONFIG),
 }
+_MIXED_MEMBERS = ("lexical", "passages", "calendar", "era", "profiles", "offsets")
 _ENOUGH_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _PAPER_EPOCHS = 300, 2, 15, 30
 _MIXED_EPOCHS = 3
 _OF_LOOP = (
@@ -84,6 +85,8 @@ class Recipe:
             raise InputError("the networks of a mixed archive do not run in CUDA graphs")
         if self.is_mixed and (others := set(self.names) & set(NETWORKS) - set(RELATIVE_MEMBERS)):
             raise InputError(f"{min(others)} has no form for a mixed archive; leave it out")
+        if "profiles" in self.names and not self.is_mixed:
+            raise InputError("profiles compares sources, so it needs a source column")
         # Faults in these would otherwise show only after the corpus has been annotated.
         self.training_options(self.network_config, 1)
 
@@ -95,7 +98,8 @@ class Recipe:
     @property
     def names(self) -> list[str]:
         """The members to train."""
-        members = PRESETS[self.preset][0] if self.members is None else self.members
+        usual = _MIXED_MEMBERS if self.is_mixed else PRESETS[self.preset][0]
+        members = usual if self.members is None else self.members
         return [members] if isinstance(members, str) else list(dict.fromkeys(members))
 
     @property

@@ -14,7 +14,7 @@ from .._members.ensemble import Members
 from .._members.hashed_text import HashedTexts, spread_sample
 from .._members.networks import Lexicon, NetworkConfig, TrainingData
 from .._members.protocol import Member, MemberTask
-from .._members.registry import MEMBERS, member_kind, needs_annotation
+from .._members.registry import member_kind
 from .._mixture.ablation import FULL, fit_mixtures
 from .._mixture.mixtures import ConvexMixture, Mixture
 from .._mixture.stacking import HeldOut, Scored, Stacker, fit_convex
@@ -131,8 +131,7 @@ def refit(old: Trained, train: DatedSource, recipe: Recipe) -> Trained:
     """`old` with its text members trained afresh, and everything else as it was."""
     start, loader = old.members, _loader(recipe, None)
     if not start.text:
-        names = ", ".join(name for name in MEMBERS if not needs_annotation(name))
-        raise InputError(f"only the members {names} can be refitted")
+        raise InputError("only the members lexical, passages, calendar can be refitted")
     documents = labelled_documents(train, recipe.source_column)
     if "sources" in old.record:
         documents = loader.balance(documents)
@@ -143,7 +142,7 @@ def refit(old: Trained, train: DatedSource, recipe: Recipe) -> Trained:
     if len(missing := np.delete(task.classes.years, task.labels)):
         raise InputError(f"refitting needs documents of every class, and {missing[0]} has none")
     trained = [
-        member if member.needs_annotation else member.train(name, task)
+        member.train(name, task) if name in start.text else member
         for name, member in start.by_name.items()
     ]
     members = Members(task.classes, start.style, trained)
@@ -186,7 +185,9 @@ def _classes(train: DatedDocuments, valid: DatedDocuments, recipe: Recipe) -> Ye
         )
     # A bin's years count as covered even if only validation documents have them.
     end = int(classes.starts[-1] + classes.widths[-1] - 1)
-    return dataclasses.replace(classes, first=max(first, classes.starts[0]), last=min(last, end))
+    first, last = max(first, classes.starts[0]), min(last, end)
+    by_density = bool(np.ptp(classes.widths)) or None
+    return dataclasses.replace(classes, first=first, last=last, by_density=by_density)
 
 
 def _task(

@@ -85,7 +85,7 @@ class EventGraph:
         self.names = {node: phrase(document.text[a:b]) for node, (a, b) in mentions.items()}
         self.order = sorted(mentions, key=mentions.__getitem__)
         self.num_events, self.num_times = len(events), len(times)
-        self.attends = attention is not None
+        self.attends = attention is not None and bool(attention.any())
         self.spokes: dict[int, list[Edge]] = defaultdict(list)
         self.arcs: dict[int, list[Edge]] = defaultdict(list)
         weights = [(0.0, 0.0)] * len(links) if attention is None else attention.tolist()

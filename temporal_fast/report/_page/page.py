@@ -12,7 +12,9 @@ from ..._io.pictures import STATUS_COLOURS
 from ..._io.templates import render_template
 from ..._io.terminal import terminal_safe
 from ...annotator import Annotator
+from ...annotator._choice import AnnotatorChoice
 from ...dating import AD3, FLAGS, Explanation, Prediction
+from ...dating._answers import format_interval
 from ...status import EventPrediction, EventStatus
 from ...text import Document
 from ...timeline import DocumentTimeline, Timeline
@@ -103,9 +105,14 @@ def _status_model(
         return EventStatus.from_pretrained(
             source, device=annotator.device, precision=annotator.precision
         )
+    # A shipped status model reads the states of one annotator.
+    is_first = annotator.fingerprint == AnnotatorChoice("annotator").fingerprint
     try:
         return EventStatus.from_pretrained(
-            annotator=annotator, device=annotator.device, precision=annotator.precision
+            "status" if is_first else None,
+            annotator=annotator,
+            device=annotator.device,
+            precision=annotator.precision,
         )
     except InputError as error:
         # The shipped model refuses a user's own annotator, which is no reason to give no page.
@@ -129,6 +136,7 @@ def render(
         "page.html.j2",
         name=terminal_safe(document.id or "Untitled text"),
         prediction=prediction,
+        interval=format_interval(prediction.interval, "–"),
         not_before=not_before,
         not_after=not_after,
         chart=year_chart(prediction, classes, not_before, not_after),

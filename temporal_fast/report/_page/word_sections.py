@@ -48,9 +48,12 @@ def word_attention(explanation: Explanation) -> WordAttention | None:
     weights, document = explanation.word_attention, explanation.document
     if weights is None or not document.spans:
         return None
-    # A token's state sums up its context, so weight on "of" or a comma points a reader at nothing.
+    # In AC-GCN a token's state sums up its context, so weight on "of" points a reader at nothing.
+    # The era network reads each term alone, and "whilst" tells it as much as any noun.
     tokens = document.tokens
-    is_content = _content_words(tokens)
+    is_content = (
+        np.ones(len(tokens), bool) if "era" in explanation.members else _content_words(tokens)
+    )
     ratios = np.where(is_content, weights * len(weights), 0)
     # Shading from zero would colour every word alike where attention is spread out.
     full = max(float(ratios.max()), _LEAST_FULL_SHADE)

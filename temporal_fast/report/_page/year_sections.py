@@ -24,6 +24,11 @@ class Bar(NamedTuple):
     probability: float
     is_inside: bool
 
+    @property
+    def density(self) -> float:
+        """Its height: the probability per year, since bars may be of unequal width."""
+        return self.probability / (self.last - self.first + 1)
+
 
 class Tick(NamedTuple):
     """A year on the axis. A narrow screen leaves out the minor ones."""
@@ -69,6 +74,10 @@ class YearChart(NamedTuple):
     best: Bar
     widths: tuple[int, int]
     ruled_out: list[tuple[int, int]]
+
+    @property
+    def highest(self) -> float:
+        return max(bar.density for bar in self.bars)
 
     @property
     def label_x(self) -> float:
@@ -127,13 +136,13 @@ def member_views(
         return []
     views = []
     for name, view in members.items():
-        most, least = max(view.values()), min(view.values())
-        is_flat = most < _FLAT * least
-        is_tied = is_flat or sum(most < _FLAT * one for one in view.values()) > _MOST_TIED
         bars = [
-            Bar(first, last, probability, probability == most and not is_tied)
-            for (first, last), probability in zip(classes, view.values(), strict=True)
+            Bar(*span, share, False) for span, share in zip(classes, view.values(), strict=True)
         ]
+        most = max(bar.density for bar in bars)
+        is_flat = most < _FLAT * min(bar.density for bar in bars)
+        is_tied = is_flat or sum(most < _FLAT * bar.density for bar in bars) > _MOST_TIED
+        bars = [bar._replace(is_inside=bar.density == most and not is_tied) for bar in bars]
         favourite = next((bar for bar in bars if bar.is_inside), None)
         views.append(MemberView(TITLES.get(name, name), bars, favourite, is_flat))
     return views

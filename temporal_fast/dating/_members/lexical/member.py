@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....text._terms import CAPITALISED, KEY, KIND_MASK, LOWER, MARKED_PAIR, look_up
-from ..._evidence import Evidence, Findings, NewTerm
+from ....text._terms import KEY
+from ..._evidence import Evidence, Findings
 from ..._year_classes import YearClasses
 from ..hashed_text import HashedText, known_terms_of
 from ..packing import pack_signed, unpack_signed
@@ -21,9 +21,6 @@ from .term_table import TermTable
 from .term_weights import FittedTerms, fit_terms
 
 _LEVELS_PER_DEVIATION = 6  # Weights are saved as multiples of this fraction of their usual size.
-# A term in fewer documents may be absent from earlier years by chance.
-_DOCUMENTS_OF_A_NEW_TERM = 5
-_NEWEST_TERMS = 10
 
 
 class LexicalMember(TextMember):
@@ -74,7 +71,7 @@ class LexicalMember(TextMember):
     def findings(self, batch: MemberInput, sensitivity: np.ndarray | None) -> Findings:
         (text,) = batch.texts
         evidence = [] if sensitivity is None else self._evidence(text, sensitivity)
-        return Findings(evidence=evidence, newest_terms=self.newest_terms(text))
+        return Findings(evidence=evidence)
 
     def _evidence(self, text: HashedText, sensitivity: np.ndarray) -> list[Evidence]:
         """The known terms with their parts of `(scores * sensitivity).sum()`, weightiest first."""
@@ -85,19 +82,6 @@ class LexicalMember(TextMember):
         quoted = zip(text.quotes(terms[:, KEY]), weights.tolist(), strict=True)
         found = [Evidence(*quote, weight) for quote, weight in quoted]
         return sorted(found, key=lambda item: -abs(item.weight))
-
-    def newest_terms(self, text: HashedText) -> list[NewTerm]:
-        """The words and names that came latest to the training text; of equals, the commonest."""
-        keys = text.terms[0]
-        keys = keys[np.isin(keys & KIND_MASK, (LOWER, CAPITALISED, MARKED_PAIR))]
-        rows, found = look_up(self.table.keys, keys)
-        (counts,) = self.table.dense(rows, len(self.classes), self.table.counts)
-        firsts, totals = (counts > 0).argmax(axis=1), counts.sum(axis=1)
-        new = np.flatnonzero((firsts > 0) & (totals >= _DOCUMENTS_OF_A_NEW_TERM))
-        newest = new[np.lexsort((-totals[new], -firsts[new]))][:_NEWEST_TERMS]
-        years = self.classes.firsts[firsts[newest]].tolist()
-        quoted = zip(text.quotes(keys[found][newest]), years, strict=True)
-        return [NewTerm(*quote, year) for quote, year in quoted]
 
     def export(self) -> dict[str, Part]:
         config = {"step": self.step, "class_sizes": self.class_sizes.tolist()}

@@ -1,0 +1,1 @@
+"""The networks that read hashed words, and so need no annotator."""
