@@ -18,6 +18,7 @@ from temporal_fast.dating._year_classes import YearClasses
 from temporal_fast.formats import mask_dateline
 from temporal_fast.report import explain
 from temporal_fast.text import StatedDate
+from temporal_fast.times._stated import find_stated
 
 from .corpus import EXAMPLES, chances, documents, train
 
@@ -68,6 +69,7 @@ def digests():
             1997,
         ),
         ("A website on 🌊 COVID-19.", "COVID", 2020, 2199),
+        ("It is on TikTok.", "TikTok", 2016, 2199),
         ("He bought an iphone.", "iphone", 2007, 2199),
         ("The Omicron\nvariant spread.", "Omicron\nvariant", 2021, 2199),
     ],
@@ -88,6 +90,7 @@ def test_a_clue_is_quoted_with_its_years(text, quoted, first, last):
         "This year is the tenth anniversary of resolution 1325.",
         "It held its fortieth anniversary in 1985.",
         "In 2012 it marked the 100th anniversary of the wreck.",
+        "Tiktok, the clockwork man, was wound up.",
         "Omicron is a letter, and the birds twitter in Covidé.",
         "Founded in 1912, the club turns 100 in three years.",
         "Founded in 1912, the club turns 100 in 2012.",
@@ -133,6 +136,59 @@ def test_a_stated_date_that_is_still_to_come_is_flagged(digests):
     explanation = digests.explain("LEEDS, 3 May 2190 - Thank you.")
     assert explanation.prediction.year == 2190 and "stated_conflict" in explanation.prediction.flags
     assert explanation.conflicts == ["2190-05-03 has not come yet"]
+
+
+def test_a_year_of_two_digits_takes_its_century_from_the_prose(digests):
+    p = digests.predict(f"Sept. 20 '08\n\nDear Sir,\n{CRISIS}")
+    assert (p.date, p.interval) == ("2008-09-20", (2008, 2008))
+    sotu, letter = AD3.from_pretrained("sotu", device="cpu"), f"Jany 5/75\n\nDear Sir,\n{PLAIN}"
+    assert sotu.predict(letter, not_after=1900, not_before=1850).date == "1875-01-05"
+    assert sotu.predict(letter, not_before=1950).date == "1975-01-05"
+
+
+def test_an_unknown_century_widens_the_range_and_rejects_no_claim():
+    sotu, note = AD3.from_pretrained("sotu", device="cpu"), "March 28 '89\n\nDear Sir,\nThank you."
+    p = sotu.predict(note)
+    assert p.date.endswith("89-03-28") and p.interval[0] <= 1889 and p.interval[1] >= 1989
+    claims = ["1889-03-28", "1989-03-28", "1889-04-28", "1890"]
+    assert [c.plausible for c in sotu.check([note] * 4, claims)] == [True, True, False, False]
+
+
+def created(text, day):
+    return Document(text, stated=StatedDate(day, "file properties", day))
+
+
+def test_file_properties_are_weighed_but_give_no_date_and_reject_nothing(digests):
+    copied = digests.predict(created(CRISIS, "2021-07-16"))
+    assert (copied.year, copied.date, copied.flags) == (2008, None, digests.predict(CRISIS).flags)
+    assert digests.check(created(CRISIS, "2021-07-16"), "2008-09-20").verdict == "consistent"
+    alone, filed = digests.predict([PLAIN, created(PLAIN, "2012-07-16")])
+    assert filed.probabilities[2012] > 2 * alone.probabilities[2012] and filed.date is None
+
+
+def test_the_candidates_that_lost_are_clues_with_their_reasons(digests):
+    page = f"Due date: 14 June 2025\nUpdated 3 June 2019\nDate: 8 May 2019\n\n{PLAIN}"
+    p = digests.predict(created(page, "2009-03-02"))
+    assert p.date == "2019-05-08"
+    assert [(clue.date, clue.ignored) for clue in p.clues] == [
+        ("2019-05-08", None),
+        ("2019-06-03", "the dateline ranks higher"),
+        ("2009-03-02", "the dateline ranks higher"),
+        ("2025-06-14", "its label names another date"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "day", "alone"),
+    [
+        ("Date: 03/04/2019", "2019-04-03", "2019"),
+        ("Harbour Study 3 April 2019", "2019-04-03", None),
+    ],
+)
+def test_file_properties_settle_a_doubtful_printed_date(heading, day, alone, digests):
+    text = f"{heading}\n\n{PLAIN}"
+    assert digests.predict(created(text, "2019-04-05")).date == day
+    assert getattr(find_stated(created(text, "2021-07-16")), "value", None) == alone
 
 
 def test_a_mentioned_date_is_not_stated(digests):

@@ -72,13 +72,17 @@ def judge(reading: Reading, claim: Period | None) -> Check:
     if claim is None:
         return Check(None, None, [], reading.answer)
     year, reasons, limits = claim.first.year, still_to_come(claim), USUAL_LIMITS
-    if reading.stated and (stated := Period.parse(reading.stated.date)):
-        if stated.first - TIME_ZONES <= claim.last and claim.first <= stated.last + TIME_ZONES:
-            limits = _LIMITS_IF_STATED
-        else:
-            reasons.append(str(reading.stated))
+    dates = [date for clue in reading.meanings if (date := Period.parse(clue.date))]
+    if dates and not any(_agree(date, claim) for date in dates):
+        reasons.append(str(reading.stated))
+    elif len(dates) == 1:  # With a year of two digits, the prose still has to test the century.
+        limits = _LIMITS_IF_STATED
     reasons += objections(reading.prose, reading.bounds, year, limits)
     if reasons:
         return Check(claim.value, False, reasons, reading.answer, "contradicted")
     tested = reading.stated is not None or is_tested(reading.prose, reading.bounds, year)
     return Check(claim.value, True, [], reading.answer, "consistent" if tested else "untested")
+
+
+def _agree(stated: Period, claim: Period) -> bool:
+    return stated.first - TIME_ZONES <= claim.last and claim.first <= stated.last + TIME_ZONES

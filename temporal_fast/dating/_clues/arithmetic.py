@@ -1,4 +1,4 @@
-"""Sums that give the year of writing: "last year, in 2014", "founded in 1912, it turns 100"."""
+"""Arithmetic that gives a text's year: "last year, in 2014", "founded in 1912, it turns 100"."""
 
 import bisect
 import datetime
@@ -71,7 +71,7 @@ _SENTENCE_END = re.compile(r"[a-z0-9)\"”][.!?][\"”]?\s+(?=[A-Z\"“])|\n\s*\
 
 
 def arithmetic_clues(text: str, keywords: list[Keyword]) -> Iterator[Clue]:
-    """In text order. A sum that lands in the future has been misread, and is left out."""
+    """In text order. A calculation that lands in the future has been misread, and is left out."""
     words = [keyword for keyword in keywords if keyword[2] in ARITHMETIC_WORDS]
     for start in [start for start, end, word in keywords if end - start == 4 and not word]:
         first, last = (bisect.bisect(words, (start + way * _AGE_REACH,)) for way in (-1, 1))

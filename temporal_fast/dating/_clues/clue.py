@@ -66,8 +66,8 @@ class Clue:
 
     def __str__(self) -> str:
         quoted = f'"{" ".join(self.text.split())}" ({self.kind})'
-        return (
-            f"{quoted} is ignored: {self.ignored}"
-            if self.ignored
-            else f"{quoted} means {self.meaning}"
-        )
+        if self.ignored:
+            return f"{quoted} is ignored: {self.ignored}"
+        if self.kind == "file properties":
+            return f"{quoted} suggests about {self.first}"
+        return f"{quoted} means {self.meaning}"

@@ -20,8 +20,8 @@ def terms_by_key() -> dict[str, list[tuple[int, list[str]]]]:
         year, _, listing = line.partition(" ")
         if year.isdigit():
             for term in listing.split(", "):
-                key = max(re.findall("[a-z]+", term), key=len)
-                terms[key].append((int(year), re.findall("[a-z0-9]+", term)))
+                key = max(re.findall("[a-z]+", term.lower()), key=len)
+                terms[key].append((int(year), re.findall("[A-Za-z0-9]+", term)))
     return dict(terms)
 
 
@@ -34,12 +34,15 @@ def newest_word(text: str, keywords: list[Keyword]) -> Clue | None:
                 continue
             first = max(0, start - _LONGEST_TERM)
             near = text[first : end + _LONGEST_TERM].lower()
-            if all(word in near for word in words) and (match := _around(text, words, start)):
+            if all(word.lower() in near for word in words) and (
+                match := _around(text, words, start)
+            ):
                 newest = Clue(NEW_WORD, match[0], *match.span(), year, LAST_YEAR)
     return newest
 
 
 def _around(text: str, words: list[str], place: int) -> re.Match[str] | None:
-    term = re.compile(rf"(?<![^\W_]){'[^a-z0-9]{1,3}'.join(words)}(?![^\W_])", re.IGNORECASE)
+    case = re.IGNORECASE if "".join(words).islower() else re.NOFLAG
+    term = re.compile(rf"(?<![^\W_]){'[^a-z0-9]{1,3}'.join(words)}(?![^\W_])", case)
     matches = term.finditer(text, max(0, place - _LONGEST_TERM), place + _LONGEST_TERM)
     return next((match for match in matches if match.start() <= place < match.end()), None)

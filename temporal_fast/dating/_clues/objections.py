@@ -12,7 +12,7 @@ from .clue import NEW_WORD, Clue
 USUAL_LIMITS = (0.03, 0.01)
 """A year is doubted if it and all before it, or it and all after it, are less likely than this."""
 TIME_ZONES = datetime.timedelta(1)
-_UNREADABLE = {"too_short", "not_english"}
+UNREADABLE = {"too_short", "not_english"}
 _LEAST_SHOWN = 1e-9
 _YEARS_TO_PILE_UP = 40
 
@@ -68,7 +68,7 @@ def _is_known(prose: Prediction, year: int) -> bool:
 def _can_object(prose: Prediction, bounds: Bounds, year: int) -> bool:
     """A model knows nothing of a text that it cannot read, or of odd text beyond its years."""
     flags = set(prose.flags) - {"members_disagree"}
-    if flags & _UNREADABLE:
+    if flags & UNREADABLE:
         return False
     if bounds.by_density:
         flags.discard("little_evidence")

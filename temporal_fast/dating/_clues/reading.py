@@ -9,7 +9,7 @@ from ...times._stated import FILE_PROPERTIES, Statement
 from .._prediction import Bounds, Prediction
 from .clue import Clue
 from .objections import objections, still_to_come
-from .stated import clue_of, file_likelihood
+from .stated import clues_of, file_likelihood
 from .weighing import reweighed, weigh
 
 
@@ -38,13 +38,19 @@ class Reading:
 
     @cached_property
     def candidates(self) -> list[Clue]:
-        return [clue_of(statement, self.prose) for statement in self.statements]
+        return [next(iter(clues_of(statement, self.prose))) for statement in self.statements]
 
     @property
     def stated(self) -> Clue | None:
         """The date that the item is believed to state. File properties are too weak for that."""
-        believed = (clue for clue in self.candidates if not clue.ignored)
-        return next((clue for clue in believed if clue.kind != FILE_PROPERTIES), None)
+        return next(iter(self.meanings), None)
+
+    @cached_property
+    def meanings(self) -> dict[Clue, float]:
+        """That date in each century that it can be of, with the century's share."""
+        best = next(iter(self.statements), None)
+        is_believed = best and not best.ignored and best.kind != FILE_PROPERTIES
+        return clues_of(best, self.prose) if best and is_believed else {}
 
     @property
     def conflicts(self) -> list[str]:
@@ -61,7 +67,7 @@ class Reading:
             return self.prose
         best, answer = self.candidates[0], self.prose
         if self.stated:
-            answer = weigh(self.modelled, [self.stated, *self.clues], self.bounds)
+            answer = weigh(self.modelled, [*self.meanings, *self.clues], self.bounds, self.meanings)
         elif not best.ignored:
             answer = reweighed(answer, self.bounds, partial(file_likelihood, best.first))
         clues = sorted([*self.candidates, *self.clues], key=lambda clue: bool(clue.ignored))

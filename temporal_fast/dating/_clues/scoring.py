@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..._errors import InputError
-from ...formats import mask_dateline
 from ...text import Document
 from ...text._ragged import batched
+from ...times._stated.masking import mask_dateline
 from ...times._written import written_period
 from .._check import judge
-from .clue import Clue
 from .find import find_clues
 
 if TYPE_CHECKING:
@@ -23,15 +22,14 @@ _BATCH_DOCUMENTS = 1024
 def score_clues(documents: Iterable[Document]) -> dict[str, dict[str, int]]:
     """For each kind of clue, how many were `found`, how many were `right`, and `within_a_year`."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for document in documents:
-        if (year := document.year) is None:
-            continue
-        ((statements, _, clues),) = find_clues([document])
-        whole = [one for one in statements if not one.ignored and not one.parts.lacks_century]
-        stated = [Clue(one.kind, one.text, one.start, one.end, one.year, one.year) for one in whole]
-        for clue in [*stated, *clues]:
-            error = max(clue.first - year, year - clue.last, 0)
-            counts[clue.kind].update(found=1, right=int(error == 0), within_a_year=int(error <= 1))
+    dated = (document for document in documents if document.year is not None)
+    for batch in batched(dated, lambda document: 1, _BATCH_DOCUMENTS):
+        for statements, prose, clues in find_clues(batch):
+            whole = [one for one in statements if not one.ignored and not one.parts.lacks_century]
+            spans = [(one.kind, one.year, one.year) for one in whole]
+            for kind, first, last in spans + [(one.kind, one.first, one.last) for one in clues]:
+                error = max(first - (prose.year or 0), (prose.year or 0) - last, 0)
+                counts[kind].update(found=1, right=int(error == 0), within_a_year=int(error <= 1))
     return {kind: dict(own) for kind, own in sorted(counts.items())}
 
 

@@ -2,7 +2,7 @@
 
 import datetime
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,16 +14,22 @@ from .clue import NEW_WORD, Clue
 _EVERY_YEAR = 1e-12
 """Keeps a clue's years possible where the model has no class for them."""
 _MOST_REPEATS = 3
-"""Sums that agree are not independent, so only this many count."""
+"""Calculations that agree are not independent, so only this many count."""
 _FADING = 0.95
 """Past a model's end, each year is this likely beside the one before."""
 
 
-def weigh(prediction: Prediction, clues: Sequence[Clue], bounds: Bounds) -> Prediction:
+def weigh(
+    prediction: Prediction,
+    clues: Sequence[Clue],
+    bounds: Bounds,
+    shares: Mapping[Clue, float] | None = None,
+) -> Prediction:
     """Each clue takes the share of the probability that its reliability gives it.
 
-    Sums compete with the model and with one another. A new word then cuts off the years before it,
-    and a stated date comes last, so that it decides. A clue outside the bounds is not used.
+    Calculated years compete with the model and with one another. A new word then cuts off the years
+    before it, and a stated date comes last, so that it decides. A clue out of bounds is not used.
+    Clues that are readings of the same words divide its weight by their `shares`.
     """
     clues = [clue for clue in clues if bounds.overlaps(clue.first, clue.last)]
     if all(_adds_nothing(clue, prediction, bounds) for clue in clues):
@@ -34,7 +40,7 @@ def weigh(prediction: Prediction, clues: Sequence[Clue], bounds: Bounds) -> Pred
     density = _Density(prediction, bounds, exact, words)
     density.mix([clue for clue in exact if not clue.date])
     density.mix(words)
-    density.mix(stated)
+    density.mix(stated, shares)
     answer, (earliest, latest) = density.answer(), _open_ends(prediction)
     first, last = answer.interval
     flags = prediction.flags
@@ -45,7 +51,8 @@ def weigh(prediction: Prediction, clues: Sequence[Clue], bounds: Bounds) -> Pred
         if words and earliest is not None:
             earliest = max(earliest, words[0].first)
         first, last = min(first, earliest or first), max(last, latest or last)
-    date = next((clue.date for clue in stated if clue.date != str(answer.year)), None)
+    dates = (clue.date for clue in stated if clue.first == answer.year)
+    date = next((one for one in dates if one != str(answer.year)), None)
     return replace(answer, interval=(first, last), flags=flags, date=date)
 
 
@@ -119,10 +126,11 @@ class _Density:
             level = usual.mean() if len(usual) else 1e3 * _EVERY_YEAR
             self._chances[beyond] = level * _FADING ** (self._years[beyond] - last)
 
-    def mix(self, clues: list[Clue]) -> None:
+    def mix(self, clues: list[Clue], shares: Mapping[Clue, float] | None = None) -> None:
         odds = defaultdict(list)
         for clue in clues:
-            odds[clue.first, clue.last].append(clue.reliability / (1 - clue.reliability))
+            share = (shares or {}).get(clue, 1.0)
+            odds[clue.first, clue.last].append(share * clue.reliability / (1 - clue.reliability))
         mixed = self._chances.copy()
         for (first, last), own in odds.items():
             inside = (self._chances + _EVERY_YEAR) * (self._years >= first) * (self._years <= last)
