@@ -50,7 +50,7 @@ _COUNTS_NOTHING = (
 )
 _BEFORE_YEAR = (
     r"\.?(?: ?, ?| )(?:of )?(?<!\.\s)|-(?=\d{4})|(?=')|\.?,? ?[(\[](?=\d{4}[)\]])"
-    rf"| ?/ ?(?=\d{{4}}|\d\d{_END_OF_LINE}|[04-9]\d|3[2-9])"
+    rf"|\.? ?/ ?(?=\d{{4}}|\d\d{_END_OF_LINE}|[04-9]\d|3[2-9])"
     rf"|[.:] ?(?='?\d+{_END_OF_LINE}|{YEAR}(?:[.,:)-]| (?:and|at|by|from|in|on|the|to|when)\b))"
 )
 _ABBREVIATION_STOP = "(?=[.:])" + "".join(f"(?<!{month})" for month in MONTHS) + "[.:] ?"

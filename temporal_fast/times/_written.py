@@ -110,8 +110,8 @@ def _parts(written: str) -> DateParts | None:
             return DateParts(year, month, day)
     if week := _WEEK.fullmatch(text):
         # A week that straddles two months or years is dated by its Thursday.
-        day = datetime.date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 4))
-        return DateParts(day.year, day.month, day.day if week[3] else 0)
+        date = datetime.date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 4))
+        return DateParts(date.year, date.month, date.day if week[3] else 0)
     if _spans_years(text):
         raise ValueError("spans several years; give one, or none")
     if days := re.fullmatch(r"(\d{4}-\d\d)-\d\d ?(?:/|-|to) ?(\d{4}-\d\d)-\d\d", text):

@@ -42,7 +42,7 @@ def newest_word(text: str, keywords: list[Keyword]) -> Clue | None:
 
 
 def _around(text: str, words: list[str], place: int) -> re.Match[str] | None:
-    case = re.IGNORECASE if "".join(words).islower() else re.NOFLAG
+    case = re.IGNORECASE if "".join(words).islower() else 0
     term = re.compile(rf"(?<![^\W_]){'[^a-z0-9]{1,3}'.join(words)}(?![^\W_])", case)
     matches = term.finditer(text, max(0, place - _LONGEST_TERM), place + _LONGEST_TERM)
     return next((match for match in matches if match.start() <= place < match.end()), None)

@@ -98,7 +98,8 @@ def _in_text(
     found = [*heading_dates(page, near_ends), *sentence_dates(page, dates)]
     if not found and not header:
         return []
-    quoted, statements = start_of_quoted_mail(plain), []
+    statements: list[Statement] = []
+    quoted = start_of_quoted_mail(plain)
     edition = max((mark.end() for mark in _ELECTRONIC_EDITION.finditer(plain, 0, HEAD)), default=0)
     # A line that two rules read is one candidate.
     for one in sorted([*filter(None, [header]), *found], key=lambda one: -one.rank)[:_MOST_READ]:

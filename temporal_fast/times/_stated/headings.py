@@ -11,7 +11,7 @@ from .layout import COLUMN_GAP, Line, Page, is_heading, without_times
 from .statement import DATELINE, DIARY_ENTRY, IN_TITLE, LETTER_HEADING, Rank, Statement
 from .tables import rank_in_table
 
-_LETTERS = re.compile(r"[^\W\d_]{2}")
+_LETTERS = re.compile(r"[^\W\d_]\.?[^\W\d_]")
 _NO_WORDS = re.compile(r"(?:[\W\d_]|\b(?:on|the|this|at)\b)*", re.IGNORECASE)
 _DAY_RANGE = re.compile(
     r"(?<!issue )(?<!no\. )(?<!no )(?<!\d\.)"
@@ -82,7 +82,8 @@ def _read(page: Page, date: Match, line: Line, own: Line) -> Statement | None:
     if rank is None and (rank := rank_in_table(page, date, line, is_bare=is_bare)) is not None:
         label, is_bare = "", True
     is_field, is_last = label.rstrip().endswith(":"), own.end == line.end
-    if not (is_bare and rank) and layout.is_wrapped_prose(text, *line):
+    is_wire = layout.is_prose(after) and after.lstrip().startswith(("-", "("))
+    if not (is_bare and rank) and not is_wire and layout.is_wrapped_prose(text, *line):
         return None
     if not is_field and _SUBJECT.match(text, line.start):
         return None
