@@ -15,9 +15,13 @@ class FloatMultiplier {
     return {matrix.data, matrix.size(0), matrix.size(1)};
   }
 
-  FloatMultiplier(const Weights& weights, int64_t most_rows, bool shares)
-      : weights_(weights), shares_(shares) {
-    rows_.reserve(most_rows);
+  FloatMultiplier(const Weights& weights, Load load) : weights_(weights), shares_(load.shares) {
+    rows_.reserve(load.most_rows);
+    // Short dot products spend long on their totals, so enough rows repay a transposed copy.
+    const bool fits_cache = weights.columns * weights.depth <= kMostPackedWeights;
+    if (fits_cache && !shares_ && load.most_rows > 1 && 2 * load.all_rows > weights.depth) {
+      packed_.emplace(weights.depth, weights.columns).pack(weights.depth, weights.matrix, true);
+    }
   }
 
   void add_row(const float* input, const float* addend, float* out) {
@@ -28,6 +32,7 @@ class FloatMultiplier {
     if (rows_.empty()) return;
     const double work = double(rows_.size()) * weights_.columns * weights_.depth;
     share_columns(weights_.columns, work, shares_, backwards_, [&](Sweep sweep) {
+      if (packed_) return multiply_packed(*packed_, 0);
       if (rows_.size() >= kFewestPackedRows) return multiply_by_panels(sweep);
       multiply_rows(weights_.matrix, weights_.depth, rows_, sweep);
     });
@@ -48,24 +53,30 @@ class FloatMultiplier {
   }
 
  private:
-  static constexpr size_t kFewestPackedRows = 48;
-  static constexpr int64_t kPanelColumns = 64;
+  static constexpr size_t kFewestPackedRows = 48, kMostRows = 256;
+  static constexpr int64_t kPanelColumns = 64, kMostPackedWeights = 1 << 18;
 
-  // Many rows repay transposing the weights, one panel at a time, so that it stays in the cache.
+  // `matrix` holds the weights from `column` on.
+  void multiply_packed(const PackedMatrix<float>& matrix, int64_t column) const {
+    const float *inputs[kMostRows], *addends[kMostRows];
+    float* out[kMostRows];
+    for_each_block({0, int64_t(rows_.size())}, kMostRows, [&](int64_t first, int64_t count) {
+      for (int64_t r = 0; r < count; ++r) {
+        const RowProduct& row = rows_[first + r];
+        inputs[r] = row.input, addends[r] = row.addend + column, out[r] = row.out + column;
+      }
+      matrix.multiply(count, inputs, out, addends);
+    });
+  }
+
+  // Wide weights are transposed one panel at a time, so that it stays in the cache.
   void multiply_by_panels(Sweep sweep) const {
-    const int64_t count = rows_.size(), depth = weights_.depth;
+    const int64_t depth = weights_.depth;
     const int64_t whole = sweep.end - (sweep.end - sweep.begin) % kPanelColumns;
     PackedMatrix<float> panel(depth, kPanelColumns);
-    std::vector<const float*> inputs(count), addends(count);
-    std::vector<float*> out(count);
     for (int64_t column = sweep.begin; column < whole; column += kPanelColumns) {
       panel.pack(depth, weights_.matrix + column * depth, true);
-      for (int64_t r = 0; r < count; ++r) {
-        inputs[r] = rows_[r].input;
-        addends[r] = rows_[r].addend + column;
-        out[r] = rows_[r].out + column;
-      }
-      panel.multiply(count, inputs.data(), out.data(), addends.data());
+      multiply_packed(panel, column);
     }
     multiply_rows(weights_.matrix, depth, rows_, {whole, sweep.end, false});
   }
@@ -74,6 +85,7 @@ class FloatMultiplier {
   const bool shares_;
   bool backwards_ = false;
   std::vector<RowProduct> rows_;
+  std::optional<PackedMatrix<float>> packed_;
 };
 
 std::tuple<Tensor, Tensor, Tensor> lstm_steps(Tensor x, MaybeTensor batch_sizes, MaybeTensor h_0,

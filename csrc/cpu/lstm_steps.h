@@ -23,6 +23,13 @@ void share_columns(int64_t columns, double work, bool shares, bool backwards, co
   });
 }
 
+// What a Multiplier will be asked for: rows in one product and in all, and whether threads share
+// the columns.
+struct Load {
+  int64_t most_rows, all_rows = 0;
+  bool shares = false;
+};
+
 // The parameters of one direction of one layer.
 struct CellParameters {
   // `parameters` are in torch's order: both weights and any two biases, cell after cell.
@@ -128,26 +135,36 @@ void run_layer(const Steps& steps, std::span<const Pass> passes,
   const bool is_wide = 4 * size * size >= kFewestSharedWeights;
   const bool shares = threads > 1 && (is_wide ? directions != threads : directions * batch == 1);
   const int64_t parts = shares ? 1 : std::min(threads, directions * batch);
-  const int64_t groups = std::max((batch + kSequencesTogether - 1) / kSequencesTogether,
-                                  std::min(batch, (parts + directions - 1) / directions));
+  // As many groups for each thread, of at most kSequencesTogether sequences.
+  const int64_t each = parts % directions ? parts : parts / directions;
+  const int64_t turns = (batch + each * kSequencesTogether - 1) / (each * kSequencesTogether);
+  const int64_t groups = std::min(batch, turns * each);
   std::vector<typename Multiplier::Weights> matrices;
   matrices.reserve(2 * directions);
   for (const CellParameters& cell : cells) {
     matrices.push_back(weights(2 * first_cell + matrices.size(), cell.weight_ih));
     matrices.push_back(weights(2 * first_cell + matrices.size(), cell.weight_hh));
   }
-  for_each_part(std::max<int64_t>(parts, 1), [&](int64_t part) {
+  const int64_t lanes = (batch + groups - 1) / groups;
+  // Wide weights come from further away, so more tokens share each pass over them.
+  const int64_t projected = std::min(
+      lanes * steps.steps,
+      std::clamp<int64_t>(std::max(size, passes[0].inputs) / 2, 2 * kSequencesTogether, 256));
+  for_each_part(parts, [&](int64_t part) {
     [[maybe_unused]] const FlushSubnormals flush;
-    for (int64_t task = part; task < directions * groups; task += parts) {
-      const int64_t direction = task % directions;
-      const Range lanes = even_share(batch, task / directions, groups);
-      const int64_t count = lanes.end - lanes.begin;
-      // Wide weights come from further away, so more tokens share each pass over them.
-      const int64_t projected =
-          std::min(count * steps.steps, std::clamp<int64_t>(size / 2, 2 * kSequencesTogether, 256));
-      Multiplier projection(matrices[2 * direction], projected, shares),
-          recurrent(matrices[2 * direction + 1], count, shares);
-      run_pass(steps, passes[direction], lanes, projection, recurrent, projected);
+    const Range tasks = even_share(directions * groups, part, parts);
+    for (int64_t direction = 0; direction < directions; ++direction) {
+      const int64_t first = std::max<int64_t>(tasks.begin - direction * groups, 0);
+      const int64_t last = std::min(tasks.end - direction * groups, groups);
+      if (first >= last) continue;
+      const int64_t sequences = (last - first) * lanes, rows = sequences * steps.steps;
+      Multiplier projection(matrices[2 * direction], {projected, rows, shares}),
+          recurrent(matrices[2 * direction + 1],
+                    {lanes, passes[0].has_state ? rows : rows - sequences, shares});
+      for (int64_t group = first; group < last; ++group) {
+        run_pass(steps, passes[direction], even_share(batch, group, groups), projection, recurrent,
+                 projected);
+      }
     }
   });
 }

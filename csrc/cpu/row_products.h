@@ -65,10 +65,11 @@ TF_INLINE Four totals(const Floats (&sums)[kColumns]) {
   return four(0);
 }
 
-// Also fetches `fetched` rows of weights from `ahead` on, a cache line of each at every step.
-template <int kRows>
-TF_INLINE void tile(const float* const (&weights)[kColumns], int64_t depth, const RowProduct* rows,
-                    int64_t column, int64_t width, const float* ahead, int fetched) {
+// `weights` are those of `width` columns. If `kFetches`, it also fetches two columns' weights from
+// `ahead` on.
+template <int kRows, bool kFetches>
+TF_INLINE void tile(const float* weights, int64_t depth, const RowProduct* rows, int64_t column,
+                    int64_t width, const float* ahead = nullptr) {
   Floats sums[kRows][kColumns];
   const float* inputs[kRows];
   TF_UNROLL
@@ -83,17 +84,16 @@ TF_INLINE void tile(const float* const (&weights)[kColumns], int64_t depth, cons
     for (int r = 0; r < kRows; ++r) loaded[r] = lanes.load(inputs[r] + k);
     TF_UNROLL
     for (int c = 0; c < kColumns; ++c) {
-      const Floats weight = in_register(lanes.load(weights[c] + k));
+      const Floats weight = in_register(lanes.load(weights + (c < width ? c : 0) * depth + k));
       TF_UNROLL
       for (int r = 0; r < kRows; ++r) sums[r][c] += weight * loaded[r];
     }
   };
   int64_t k = 0;
-  for (; k + kLanes<float> <= depth; k += kLanes<float>, ahead += fetched * kLanes<float>) {
-    if constexpr (kRows > 1) {
-      __builtin_prefetch(ahead, 0, 2);
-      if constexpr (kVectorBytes > 16)
-        __builtin_prefetch(ahead + fetched * kLanes<float> / 2, 0, 2);
+  for (; k + kLanes<float> <= depth; k += kLanes<float>) {
+    if constexpr (kFetches) {
+      __builtin_prefetch(ahead + 2 * k, 0, 2);
+      if constexpr (kVectorBytes == 64) __builtin_prefetch(ahead + 2 * k + kLanes<float>, 0, 2);
     }
     add(k, AllLanes{});
   }
@@ -106,18 +106,47 @@ TF_INLINE void tile(const float* const (&weights)[kColumns], int64_t depth, cons
       result += addend;
       std::memcpy(rows[r].out + column, &result, sizeof result);
     } else {
-      for (int c = 0; c < width; ++c)
+      for (int c = 0; c < width; ++c) {
         rows[r].out[column + c] = result[c] + rows[r].addend[column + c];
+      }
     }
   }
 }
 
-template <int kRows = kMostRows, typename... Arguments>
-TF_INLINE void tile_of_height(int64_t rows, const Arguments&... arguments) {
-  if constexpr (kRows > 1) {
-    if (rows < kRows) return tile_of_height<kRows - 1>(rows, arguments...);
+template <int kRows = kMostRows>
+TF_INLINE void tile_of_height(int64_t height, const float* weights, int64_t depth,
+                              const RowProduct* rows, int64_t column, const float* ahead) {
+  if constexpr (kRows > 2) {
+    if (height < kRows) {
+      return tile_of_height<kRows - 1>(height, weights, depth, rows, column, ahead);
+    }
   }
-  tile<kRows>(arguments...);
+  tile<kRows, true>(weights, depth, rows, column, kColumns, ahead);
+}
+
+// The columns from `column` to `end`, in the order of memory, which the processor's own
+// prefetching follows best.
+inline void block(const float* matrix, int64_t depth, std::span<const RowProduct> rows,
+                  int64_t column, int64_t end, int64_t columns) {
+  const int64_t count = rows.size(), tiles = (count + kMostRows - 1) / kMostRows;
+  const int64_t rows_each = count / tiles, taller = count % tiles;
+  for (const RowProduct row = rows[0]; count == 1 && column + kColumns <= end; column += kColumns) {
+    tile<1, false>(matrix + column * depth, depth, &row, column, kColumns);
+  }
+  for (; column + kColumns <= end; column += kColumns) {
+    const float* weights = matrix + column * depth;
+    for (int64_t i = 0, row = 0; i < tiles; ++i) {
+      // The first two tiles each fetch half of the next columns' weights.
+      const bool fetches = i < 2 && column + 2 * kColumns <= columns;
+      const int64_t height = rows_each + (i < taller);
+      tile_of_height(height, weights, depth, &rows[row], column,
+                     weights + (fetches ? (kColumns + 2 * i) * depth : 0));
+      row += height;
+    }
+  }
+  for (int64_t r = 0; column < end && r < count; ++r) {
+    tile<1, false>(matrix + column * depth, depth, &rows[r], column, end - column);
+  }
 }
 
 }  // namespace row_products
@@ -125,26 +154,11 @@ TF_INLINE void tile_of_height(int64_t rows, const Arguments&... arguments) {
 // `matrix` is [columns, depth], and contiguous.
 inline void multiply_rows(const float* matrix, int64_t depth, std::span<const RowProduct> rows,
                           Sweep sweep) {
-  using namespace row_products;
-  const int64_t count = rows.size(), tiles = (count + kMostRows - 1) / kMostRows;
-  if (count == 0) return;
-  const int64_t rows_each = count / tiles, taller = count % tiles;
-  sweep.for_each_tile(kColumns, [&](int64_t column) {
-    const int64_t width = std::min<int64_t>(kColumns, sweep.end - column);
-    const float* weights[kColumns];
-    for (int64_t c = 0; c < kColumns; ++c) {
-      weights[c] = matrix + (column + std::min(c, width - 1)) * depth;
-    }
-    // The first two tiles each fetch half of the next columns' weights.
-    const int64_t next = column + (sweep.backwards ? -kColumns : kColumns);
-    const bool has_next = next >= sweep.begin && next + kColumns <= sweep.end;
-    for (int64_t i = 0, row = 0; i < tiles; ++i) {
-      const int64_t height = rows_each + (i < taller);
-      const bool fetches = has_next && i < 2;
-      tile_of_height(height, weights, depth, &rows[row], column, width,
-                     fetches ? matrix + (next + 2 * i) * depth : weights[0], fetches ? 2 : 0);
-      row += height;
-    }
+  constexpr int64_t kBlock = 64;
+  if (rows.empty()) return;
+  sweep.for_each_tile(kBlock, [&](int64_t column) {
+    row_products::block(matrix, depth, rows, column, std::min(column + kBlock, sweep.end),
+                        sweep.end);
   });
 }
 

@@ -140,7 +140,10 @@ TF_INLINE Floats exp_in_range(Floats x) {
 
 // NaN passes through.
 TF_INLINE Floats clamp(Floats x, float bound) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#if defined(__AVX512F__)
+  // The forms without a mask draw a false warning from GCC 12.
+  return _mm512_maskz_min_ps(0xffff, splat(bound), _mm512_maskz_max_ps(0xffff, splat(-bound), x));
+#elif defined(__AVX2__)
   return _mm256_min_ps(splat(bound), _mm256_max_ps(splat(-bound), x));
 #else
   x = x < -bound ? splat(-bound) : x;

@@ -24,8 +24,13 @@ constexpr int64_t kWordLanes = kLanes<uint32_t>;
 // Stores the low bits of each lane.
 template <typename Narrow>
 TF_INLINE void store_narrowed(Narrow* to, Words words) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
   // GCC would narrow the lanes one by one.
+#if defined(__AVX512F__)
+  const auto narrowed = [&] {
+    if constexpr (sizeof(Narrow) == 1) return _mm512_maskz_cvtepi32_epi8(0xffff, (__m512i)words);
+    if constexpr (sizeof(Narrow) == 2) return _mm512_maskz_cvtepi32_epi16(0xffff, (__m512i)words);
+  }();
+#elif defined(__AVX2__)
   const __m256i low = (__m256i)(words & std::numeric_limits<Narrow>::max());
   __m128i narrowed =
       _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));

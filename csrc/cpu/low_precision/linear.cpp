@@ -31,9 +31,10 @@ Tensor packed_linear(Tensor x_tensor, std::vector<Tensor> parameters, std::vecto
     // Threads share the columns of a few rows, and otherwise the rows.
     const bool is_few = rows <= kRowsTogether;
     for_each_share(rows, is_few ? 0 : double(inputs) * columns, [&](Range share) {
-      Multiplier multiplier(weights, std::min(rows, kRowsTogether), is_few, INFINITY);
+      Multiplier multiplier(weights, {std::min(rows, kRowsTogether), rows, is_few}, INFINITY);
       for_each_block(share, kRowsTogether, [&](int64_t first, int64_t size) {
         for (int64_t row = first; row < first + size; ++row) {
+          if (row + 2 < share.end) prefetch(x.data + (row + 2) * inputs, inputs);
           multiplier.add_row(x.data + row * inputs, has_bias ? bias.data : zeros.data(),
                              out.data + row * width + index * columns);
         }

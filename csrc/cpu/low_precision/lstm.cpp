@@ -25,20 +25,28 @@ TF_INLINE Floats reciprocal(Floats x) {
 // Lambert's continued fraction to its seventh order, within 2e-4 of tanh: far less than the
 // products' own rounding. It passes 1 before the bound, so an open gate is exactly 1 and leaks
 // nothing, even with an inexact reciprocal.
+// It gives k tanh(x / k), for a power of two k, which only scales the constants.
+template <int k = 1>
 TF_INLINE Floats rough_tanh(Floats x) {
-  x = clamp(x, 6.0f);
+  constexpr float k2 = k * k, k4 = k2 * k2, k6 = k4 * k2;
+  x = clamp(x, 6.0f * k);
   const Floats z = x * x;
-  const Floats p = ((z + 378.0f) * z + 17325.0f) * z + 135135.0f;
-  const Floats q = ((28.0f * z + 3150.0f) * z + 62370.0f) * z + 135135.0f;
-  return clamp(x * p * reciprocal(q), 1.0f);
+  const Floats p = ((z + 378 * k2) * z + 17325 * k4) * z + 135135 * k6;
+  const Floats q = ((28.0f * z + 3150 * k2) * z + 62370 * k4) * z + 135135 * k6;
+  return clamp(x * p * reciprocal(q), k);
 }
 
-TF_INLINE Floats rough_sigmoid(Floats x) { return 0.5f * rough_tanh(0.5f * x) + 0.5f; }
+TF_INLINE Floats rough_sigmoid(Floats x) { return 0.25f * rough_tanh<2>(x) + 0.5f; }
+
+// Into the second cache, while the gates keep the processor busy.
+TF_INLINE void fetch_early(const float* row, int64_t width) {
+  for (int64_t i = 0; i < width; i += 64 / sizeof(float)) __builtin_prefetch(row + i, 0, 2);
+}
 
 class GateMultiplier : public Multiplier {
  public:
-  GateMultiplier(const PackedWeights& weights, int64_t most_rows, bool shares = false)
-      : Multiplier(weights, most_rows, shares, kSaturation) {}
+  GateMultiplier(const PackedWeights& weights, recurrence::Load load)
+      : Multiplier(weights, load, kSaturation) {}
 
   static void step_cell(const float* gates, float* cell, float* out, int64_t hidden) {
     for_each_vector<float>(hidden, [&](int64_t j, auto lanes) {
@@ -67,7 +75,7 @@ template <typename Inputs>
 void run_task(const Schedule& lstm, int64_t direction, int64_t group, const PackedWeights& weights,
               const States& states, Inputs&& inputs) {
   const int64_t hidden = lstm.hidden, lanes = std::min(kSequencesTogether, lstm.offsets.count);
-  GateMultiplier recurrent(weights, lanes);
+  GateMultiplier recurrent(weights, {lanes});
   const RowBuffer<float> gates(lanes, 4 * hidden), cells(lanes, hidden), zeros(1, hidden);
   const float* previous[kSequencesTogether];
 
@@ -80,7 +88,7 @@ void run_task(const Schedule& lstm, int64_t direction, int64_t group, const Pack
       std::copy_n(initial(kCell, lane), hidden, cells[lane]);
     }
     for (int64_t step = 0; step < batch.steps(); ++step) {
-      const int64_t running = batch.running(step);
+      const int64_t running = batch.running(step), running_next = batch.running(step + 1);
       const float* const* addends = inputs(batch, step);
       for (int64_t lane = 0; lane < running; ++lane) {
         recurrent.add_row(previous[lane], addends[lane], gates[lane]);
@@ -88,7 +96,10 @@ void run_task(const Schedule& lstm, int64_t direction, int64_t group, const Pack
       recurrent.multiply();
       for (int64_t lane = 0; lane < running; ++lane) {
         float* out = states.out + lstm.at(batch.token(lane, step), direction, hidden);
-        prefetch(out, hidden);
+        if (lane < running_next) {
+          fetch_early(states.out + lstm.at(batch.token(lane, step + 1), direction, hidden), hidden);
+        }
+        inputs.fetch_next(batch, lane, step);
         GateMultiplier::step_cell(gates[lane], cells[lane], out, hidden);
         previous[lane] = out;
       }
@@ -108,7 +119,7 @@ class Projector {
       : x_(x.data),
         width_(x.size(1)),
         bias_(bias),
-        multiplier_(weights, std::min(kTokensProjected, lstm.tokens)),
+        multiplier_(weights, {std::min(kTokensProjected, lstm.tokens)}),
         gates_(std::min(kTokensProjected, lstm.tokens), 4 * lstm.hidden) {}
 
   const float* const* operator()(const Lockstep& batch, int64_t step) {
@@ -118,14 +129,21 @@ class Projector {
     return rows;
   }
 
+  // A lane's token of the next product, which spans about as many steps as the last.
+  void fetch_next(const Lockstep& batch, int64_t lane, int64_t step) const {
+    step += stop_ - start_;
+    if (step < batch.offsets.length(batch.sequences[lane])) {
+      fetch_early(x_ + batch.token(lane, step) * width_, width_);
+    }
+  }
+
  private:
   void project_from(const Lockstep& batch, int64_t step) {
     int64_t rows = 0;
-    for (stop_ = step; stop_ < batch.steps(); ++stop_) {
+    for (start_ = stop_ = step; stop_ < batch.steps(); ++stop_) {
       const int64_t running = batch.running(stop_);
       if (rows + running > kTokensProjected) break;
       for (int64_t lane = 0; lane < running; ++lane) {
-        if (lane + 1 < running) prefetch(x_ + batch.token(lane + 1, stop_) * width_, width_);
         multiplier_.add_row(x_ + batch.token(lane, stop_) * width_, bias_, gates_[rows++]);
       }
     }
@@ -138,7 +156,28 @@ class Projector {
   const float* bias_;
   GateMultiplier multiplier_;
   const RowBuffer<float> gates_;
-  int64_t stop_ = 0, used_ = 0;
+  int64_t start_ = 0, stop_ = 0, used_ = 0;
+};
+
+// Looks the projections up.
+struct TableReader {
+  const float* const* operator()(const Lockstep& batch, int64_t step) {
+    const int64_t running = batch.running(step);
+    for (int64_t lane = 0; lane < running; ++lane) found[lane] = row(batch, lane, step);
+    return found;
+  }
+
+  // The product itself fetches its addends.
+  void fetch_next(const Lockstep&, int64_t, int64_t) const {}
+
+  const float* row(const Lockstep& batch, int64_t lane, int64_t step) const {
+    return table +
+           lstm.at(lstm.table_row(batch.token(lane, step)), batch.direction, 4 * lstm.hidden);
+  }
+
+  const Schedule& lstm;
+  const float* table;
+  const float* found[kSequencesTogether] = {};
 };
 
 // One layer, in as many directions as `parameters` have cells.
@@ -178,17 +217,8 @@ Tensor packed_bilstm(Tensor table_tensor, MaybeTensor rows, Tensor offsets,
   const Schedule lstm(rows, table.size(0), offsets, 2, hidden);
   const Output<float> out({lstm.tokens, 2 * hidden});
   lstm.for_each_task([&](int64_t direction, int64_t group) {
-    const float* found[kSequencesTogether];
-    const auto look_up = [&](const Lockstep& batch, int64_t step) {
-      const int64_t running = batch.running(step);
-      for (int64_t lane = 0; lane < running; ++lane) {
-        const int64_t row = lstm.table_row(batch.token(lane, step));
-        found[lane] = table.data + lstm.at(row, direction, 4 * hidden);
-        prefetch(found[lane], 4 * hidden);
-      }
-      return found;
-    };
-    run_task(lstm, direction, group, weights[direction], {nullptr, out.data, nullptr}, look_up);
+    run_task(lstm, direction, group, weights[direction], {nullptr, out.data, nullptr},
+             TableReader{lstm, table.data});
   });
   return out.tensor;
 }

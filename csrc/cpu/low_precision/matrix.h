@@ -46,14 +46,14 @@ class Multiplier {
   using Weights = PackedWeights;
 
   // A result counts towards the bound up to a magnitude of `saturation`.
-  Multiplier(const PackedWeights& weights, int64_t most_rows, bool shares, float saturation)
+  Multiplier(const PackedWeights& weights, recurrence::Load load, float saturation)
       : weights_(weights),
-        shares_(shares),
+        shares_(load.shares),
         saturation_(saturation),
         stride_(round_up(weights.panels.words, kPanel)),
-        encoded_(most_rows * stride_),
-        scales_(most_rows) {
-    rows_.reserve(most_rows);
+        encoded_(load.most_rows * stride_),
+        scales_(load.most_rows) {
+    rows_.reserve(load.most_rows);
   }
 
   // `out` must overlap no input or addend.

@@ -61,6 +61,15 @@ void multiply_tile(const Panels& weights, const EncodedRows& product, int64_t ro
     TF_UNROLL
     for (int r = 0; r < kRows; ++r) sums[r][v] = start;
   }
+  // These arrive while the sums are made.
+  TF_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    TF_UNROLL
+    for (int64_t i = 0; i < kTileColumns; i += kPanel) {
+      __builtin_prefetch(product.rows[row + r].addend + column + i);
+      __builtin_prefetch(product.rows[row + r].out + column + i, 1);
+    }
+  }
   const uint32_t* inputs = product.inputs + row * product.stride;
   for (int64_t word = 0; word < weights.words; word += Format::kWords) {
     Words loaded[kTileVectors][Format::kWords];
