@@ -49,35 +49,34 @@ def test_a_bare_lstm_keeps_its_parameters_mode_and_hooks():
     x = pack_sequence([torch.randn(length, 5) for length in (6, 3, 2)])
     kernels = assert_swap_changes_nothing(layer, lambda layer: layer(x)[0].data.sin().sum())
     assert kernels == {"lstm", "lstm_backward"}
-    assert type(layer) is nn.LSTM and layer.training and len(calls) == 2
-
-
-def test_a_swapped_lstm_keeps_torchs_helpers_for_a_pair_of_states():
-    layer, x, state = nn.accelerate(torch.nn.LSTM(5, 4)), torch.randn(7, 2, 5), torch.randn(1, 2, 4)
-    flipped = layer.permute_hidden((state, 2 * state), torch.tensor([1, 0]))
-    assert_close(flipped, (state.flip(1), 2 * state.flip(1)))
-    with pytest.raises(RuntimeError, match=r"hidden\[1\]"):
-        layer.check_forward_args(x, (state, state[:, :1]), None)
+    assert type(layer) is torch.nn.LSTM and layer.training and len(calls) == 2
 
 
 def test_nested_and_shared_layers_are_swapped_once_and_for_all():
     shared = torch.nn.LSTM(4, 4)
     model = torch.nn.ModuleDict({"a": shared, "b": torch.nn.ModuleList([shared, nn.BiLSTM(4, 4)])})
     model = nn.accelerate(nn.accelerate(model.eval()))
-    assert model["a"] is model["b"][0] and type(shared) is nn.LSTM and not shared.training
+    assert model["a"] is model["b"][0] and isinstance(shared, nn.LSTM) and not shared.training
     x = torch.randn(3, 4)
     assert_close(pickle.loads(pickle.dumps(model))["a"](x), shared(x))
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_it_says_what_it_left_and_why():
+    class Special(torch.nn.LSTM):
+        def forward(self, x):
+            return x
+
     patched = torch.nn.LSTM(4, 4)
     patched.forward = lambda x: x
     layers = {
         "proj_size": torch.nn.LSTM(4, 4, proj_size=2),
         "replaced": patched,
         "path": torch.nn.GRU(4, 4),
+        "subclass": Special(4, 4),
     }
+    if hasattr(torch.jit, "script"):
+        layers["TorchScript"] = torch.jit.script(torch.nn.LSTM(4, 4))
     reasons = reasons_for_leaving(torch.nn.ModuleDict({**layers, "plain": torch.nn.Linear(4, 4)}))
     assert list(reasons) == list(layers)
     assert all(name in line.partition(":")[2] for name, line in reasons.items())
@@ -95,6 +94,7 @@ TAGGED = [
 ]
 
 
+@pytest.mark.slow
 def test_stanzas_tagger_trains_and_tags_as_before():
     """Its LSTMs read packed characters and words, from learned initial states."""
     stanza = pytest.importorskip("stanza")
@@ -121,7 +121,7 @@ def test_stanzas_tagger_trains_and_tags_as_before():
         trainer.model.train(), lambda model: model(*inputs, *rest)[0]
     )
     assert kernels == {"lstm", "lstm_backward"}
-    assert sum(type(layer) is nn.LSTM for layer in trainer.model.modules()) == 3
+    assert sum(isinstance(layer, nn.LSTM) for layer in trainer.model.modules()) == 3
     assert trainer.predict(batch) == tags
     before = trainer.update(batch, eval=True)
     for _ in range(5):

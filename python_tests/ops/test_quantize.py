@@ -366,7 +366,7 @@ def test_skip_leaves_layers_and_all_that_they_hold():
 
 
 def test_a_subclass_with_torchs_forward_is_quantised_and_keeps_its_class():
-    layer, x = Named(32), torch.randn(5, 2, 32)
+    layer, x = nn.accelerate(Named(32)), torch.randn(5, 2, 32)
     fast = pickle.loads(pickle.dumps(nn.quantize(layer)))
     assert isinstance(fast, Named) and isinstance(fast, torch.nn.LSTM)
     ours, _ = run_both(lambda: fast(x)[0], {"packed_lstm"})

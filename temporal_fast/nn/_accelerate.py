@@ -7,14 +7,14 @@ from torch.nn import Module
 from torch.nn.utils.parametrize import type_before_parametrizations
 
 from .._errors import TemporalFastWarning
-from . import _pyg
+from . import _lstm_fast_paths, _pyg
 from ._fast_path import install, is_accelerated
 from ._lstm import LSTM
 from ._message_passing import class_name
 
 Model = TypeVar("Model", bound=Module)
 
-_FAST_PATHS = _pyg.FAST_PATHS
+_FAST_PATHS = _lstm_fast_paths.FAST_PATHS | _pyg.FAST_PATHS
 # Layers that a caller may expect to be accelerated.
 _RELATIVES = {
     "torch.nn.modules.rnn.RNNBase",
@@ -59,8 +59,6 @@ def _accelerate(layer: Module) -> str | None:
         original = getattr(layer, "original_name", None)
         is_known = any(name.endswith(f".{original}") for name in _FAST_PATHS)
         return "it is compiled to TorchScript" if is_known else None
-    if names[0] == "torch.nn.modules.rnn.LSTM":
-        return _swap_lstm(layer)
     known = next((index for index, name in enumerate(names) if name in _FAST_PATHS), None)
     if known is None:
         return "it has no fast path" if _RELATIVES.intersection(names) else None
@@ -85,12 +83,3 @@ def _written_in(kind: type) -> list[str]:
         if not name.startswith(("_orig_", "_jinja_"))
         and not str(getattr(value, "__module__", "")).endswith(generated)
     ]
-
-
-def _swap_lstm(layer: Module) -> str | None:
-    if layer.proj_size:
-        return "`proj_size` is not supported"
-    if "forward" in vars(layer):
-        return "its `forward` has been replaced"
-    layer.__class__ = LSTM
-    return None

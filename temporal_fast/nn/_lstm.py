@@ -109,8 +109,8 @@ def infer(layer: RNNBase, input: Tensor | PackedSequence, hx: State | None) -> R
     parameters = parameters_of(layer)
     if records_gradient(x, hx, parameters) or torch.is_autocast_enabled("cpu"):
         return None
-    _, steps, batch = _sizes(layer, input)
-    if not torch_lstm.steps_kernel_wins(steps, batch, layer.hidden_size, x is input):
+    tokens, _, batch = _sizes(layer, input)
+    if not torch_lstm.steps_kernel_wins(tokens, batch, max(layer.hidden_size, layer.input_size)):
         return None
     return run_steps(layer, input, hx, lstm_steps, parameters)
 

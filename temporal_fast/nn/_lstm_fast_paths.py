@@ -60,7 +60,9 @@ def cell_forward(layer: Any, input: Tensor, hx: State | None = None) -> State | 
         and takes_directly(input)
         and not torch.is_autocast_enabled("cpu")
         and torch_lstm.steps_kernel_wins(
-            1, input.numel() // (layer.input_size or 1), layer.hidden_size, True
+            rows := input.numel() // (layer.input_size or 1),
+            rows,
+            max(layer.hidden_size, layer.input_size),
         )
     ):
         try:

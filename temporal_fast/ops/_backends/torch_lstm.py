@@ -13,7 +13,7 @@ from torch import Tensor
 from ..._kernel_support.checks import autocasting, needs_gradient
 from ..._kernel_support.gpu import is_capturing
 from ..._kernel_support.torch_compat import in_forward_mode, in_transform
-from .choice import current_backend
+from .choice import LIBRARIES, current_backend
 from .cpu_autocast import torch_rounds_products
 
 KIB = 1024
@@ -21,7 +21,7 @@ CUDNN_WITH_BFLOAT16 = 91300
 # A block of sequences is padded to at most this many times its tokens.
 MOST_PADDING = 3
 # Where the C++ kernels and torch's LSTM were measured to be level.
-FEWEST_STEPS, FEWEST_TOKENS, WIDE = 8, 256, 256
+FEWEST_STEPS, FEWEST_TOKENS, WIDE, MOST_WIDE_ROWS = 8, 256, 256, 32
 
 
 class Rival(enum.IntEnum):
@@ -88,8 +88,12 @@ def is_preferred_for_layers(implementation: str, x: Tensor, work: Work) -> bool:
     return is_preferred(implementation, dtype, work.hidden, rival)
 
 
-def steps_kernel_wins(steps: int, batch: int, hidden: int, is_dense: bool) -> bool:
-    return True
+def steps_kernel_wins(tokens: int, batch: int, width: int) -> bool:
+    """Whether the one-call inference kernel is the fastest. `width` is that of the input or of the
+    state, whichever is larger. Large products are the business of torch's BLAS."""
+    if LIBRARIES.isa == "portable":
+        return tokens <= FEWEST_STEPS
+    return width <= WIDE or batch <= MOST_WIDE_ROWS
 
 
 def _cpu_kernel_loses(work: Work) -> bool:
