@@ -3,8 +3,10 @@
 Start-up imports only the standard library, so that `info` works wherever torch does.
 """
 
+import atexit
 import contextlib
 import functools
+import gc
 import io
 import os
 import signal
@@ -19,12 +21,14 @@ from .._errors import TemporalFastWarning
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 _REMEMBERED_WARNINGS = 1024
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command line (by default the process's own) and returns its exit status."""
     if argv is None:
         _handle_interrupts()
+        _collect_garbage_rarely()
     from ._commands import UsageError, parse
     from ._messages import describe, say, with_flags
 
@@ -55,6 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         _drop_unwritable_output()
     return 0
+
+
+def _collect_garbage_rarely() -> None:
+    """Importing torch makes many lasting objects, which Python would search time and again."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _handle_interrupts() -> None:

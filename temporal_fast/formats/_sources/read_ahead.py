@@ -81,9 +81,12 @@ def read_in_order(
     entries: Iterator[Entry], read: Reader, workers: WorkerCount
 ) -> Generator[tuple[Entry, Iterable[Record]], None, None]:
     """Each entry with its records, which are to be used up before the next entry is asked for."""
-    size = worker_count(workers, _FORKS)
-    for entry in itertools.islice(entries, None if size == 1 else _FILES_WITHOUT_WORKERS):
+    for number, entry in enumerate(entries, 1):
         yield entry, read(entry)
+        if number == _FILES_WITHOUT_WORKERS and (size := worker_count(workers, _FORKS)) > 1:
+            break
+    else:
+        return
     with closing(Pool(partial(_read_whole, read), size, _FORKS)) as pool:
         for is_slow, run in itertools.groupby(map(_copied_if_slow, entries), _is_copy):
             if not is_slow:
