@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from temporal_fast import AD3
-
 from .answers import MODELS, answers
 
 RECORDED = json.loads(Path(__file__).with_name("answers.json").read_text("utf-8"))
@@ -38,9 +36,7 @@ def test_a_released_model_gives_its_released_answers(name):
 
 
 @pytest.mark.filterwarnings("ignore:.*trained on the output")
-@pytest.mark.parametrize(
-    "name", [name for name in MODELS if name.startswith("stored") and MODELS[name][0] is not AD3]
-)
+@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("stored")])
 def test_a_migrated_model_is_saved_with_its_fingerprint_and_answers(name, tmp_path):
     kind, folder, ask = MODELS[name]
     kind.from_pretrained(folder, device="cpu").save_pretrained(tmp_path / "new")
@@ -51,8 +47,9 @@ def test_a_migrated_model_is_saved_with_its_fingerprint_and_answers(name, tmp_pa
     assert_same(json.loads(json.dumps(ask(model))), RECORDED[name], name)
 
 
-def test_changed_weights_lose_the_stored_fingerprint():
-    kind, folder, _ = MODELS["stored joint model"]
+@pytest.mark.parametrize("name", ["stored joint model", "stored dater"])
+def test_changed_weights_lose_the_stored_fingerprint(name):
+    kind, folder, _ = MODELS[name]
     model = kind.from_pretrained(folder, device="cpu")
     stored = model.fingerprint
     next(model.parameters()).data.add_(1)

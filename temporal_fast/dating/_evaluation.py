@@ -52,7 +52,7 @@ def evaluate(
             yield masked
 
     tally, bounds = Tally(classes), Bounds(classes)
-    for batch in dater._batches(dated()):
+    for batch in dater._batches(dated(), lambda document: document):
         scored = score_batch(members, dater._member_input(batch))
         modelled = predictions(members, mixtures[FULL], scored, batch, [bounds] * len(batch))
         for document, answer in zip(batch, modelled, strict=True):

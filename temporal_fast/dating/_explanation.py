@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from ..text import Document
 from ._clues.reading import Reading
@@ -58,7 +58,9 @@ def explain(
         columns = members.columns(name)
         effect = None if effects is None else effects[predicted][:, columns]
         findings.append(member.findings(batch, effect))
-        chances = softmax(logits[:, columns].sum(axis=1, dtype=np.float64) + classes.log_prior)
+        chances = scipy.special.softmax(
+            logits[:, columns].sum(axis=1, dtype=np.float64) + classes.log_prior
+        )
         views[name] = dict(zip(reading.modelled.probabilities, chances.tolist(), strict=True))
     return Explanation(
         reading.answer,

@@ -1,6 +1,5 @@
 """The reasons to doubt a prediction."""
 
-import re
 from collections.abc import Sequence
 from itertools import compress
 
@@ -24,7 +23,7 @@ FLAGS = {
 
 _MIN_ENGLISH_SHARE = 0.07
 _MIN_WORDS_FOR_LANGUAGE = 8
-_SCRIPT_SAMPLE, _NOT_LATIN = 2000, re.compile("[^\x00-\u024f]")
+_SCRIPT_SAMPLE, _LAST_LATIN_LETTER = 2000, "\u024f"
 _LIKELIEST_CLASSES, _USUAL_MASS = 15, 0.8
 # Common in English and not in other languages; "a", "in", "is", "was" and "on" are not.
 _ENGLISH = keys_in_both_cases(
@@ -66,8 +65,10 @@ def _names_other_years(text: HashedText, classes: YearClasses) -> bool:
 
 def _is_foreign(text: HashedText, english_words: float) -> bool:
     opening = text.text[:_SCRIPT_SAMPLE]
-    other_letters = 0 if opening.isascii() else sum(map(str.isalpha, _NOT_LATIN.findall(opening)))
-    if other_letters and other_letters > sum(map(str.isalpha, opening)) / 2:
-        return True
+    # Nearly any Latin text has more of this one letter than it has of characters beyond ASCII.
+    if len(opening) - len(opening.encode("ascii", "ignore")) > opening.count("e"):
+        letters = [*filter(str.isalpha, opening)]
+        if sum(letter > _LAST_LATIN_LETTER for letter in letters) > len(letters) / 2:
+            return True
     words = text.num_words - np.count_nonzero(text.codes & KIND_MASK == NUMBER)
     return words >= _MIN_WORDS_FOR_LANGUAGE and english_words < _MIN_ENGLISH_SHARE * words

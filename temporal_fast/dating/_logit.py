@@ -1,9 +1,7 @@
 """Conditional logistic regression with a Gaussian prior."""
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse, special
+import scipy
 
 _MAX_STEPS = 30
 _MAX_HALVINGS = 20
@@ -13,7 +11,7 @@ _LEAST_LOG = -30.0  # Smaller probabilities become denormal numbers, which are s
 
 
 def fit_logit(
-    design: Any,
+    design: np.ndarray | scipy.sparse.csr_matrix,
     labels: np.ndarray,
     prior: np.ndarray,
     penalty: float | np.ndarray,
@@ -38,7 +36,7 @@ def fit_logit(
 
     def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = (design @ weights.astype(np.float32)).reshape(examples, choices)
-        logs = special.log_softmax(logits.astype(np.float64) + offsets, axis=1)
+        logs = scipy.special.log_softmax(logits.astype(np.float64) + offsets, axis=1)
         loss = penalties @ (weights - prior) ** 2 / 2 - counts @ logs[truth]
         return loss, np.exp(np.maximum(logs, _LEAST_LOG))
 
@@ -49,8 +47,8 @@ def fit_logit(
         # The step needs only a rough curvature, and most choices are too unlikely to add to it.
         owners, picks = np.nonzero(chances > _NEGLIGIBLE)
         likely, shares = design[owners * choices + picks], _column(chances[owners, picks])
-        means = _dense(sparse.csr_matrix((shares, (owners, np.arange(len(owners))))) @ likely)
-        roots = sparse.diags(_column(np.sqrt(shares * counts[owners])), format="csr") @ likely
+        means = _dense(scipy.sparse.csr_matrix((shares, (owners, np.arange(len(owners))))) @ likely)
+        roots = scipy.sparse.diags(_column(np.sqrt(shares * counts[owners])), format="csr") @ likely
         covariance = _dense(roots.T @ roots) - (means.T * counts) @ means
         step = np.linalg.solve(covariance + np.diag(penalties), gradient)
         return step, step @ gradient
@@ -74,5 +72,5 @@ def _column(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32).ravel()
 
 
-def _dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+def _dense(matrix: np.ndarray | scipy.sparse.csr_matrix) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

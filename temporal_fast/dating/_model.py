@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from operator import itemgetter
 from typing import Any, TypeVar, overload
 
@@ -13,27 +13,28 @@ from .._errors import InputError
 from .._models.inputs.documents import Text, documents_of, is_single
 from .._models.precision import Precision
 from .._models.settings import standard_settings
+from .._models.tensors import detached, digest
 from ..annotator import Annotator
 from ..annotator._choice import (
     AnnotatorChoice,
     AnnotatorSource,
     Parser,
     Provenance,
-    version_1_fallback,
 )
 from ..text import Document, validate
 from ..text._ragged import batched
 from ..times._written import Written
-from ..training import ModelFormat, choose_device
+from ..training import choose_device
 from ._check import Check, claims_of, judge
 from ._clues.reading import Reading
 from ._clues.stage import prose_of, read_with_clues
 from ._evaluation import evaluate
 from ._evidence import NewTerm
 from ._explanation import Explanation, explain
+from ._format import FORMAT
 from ._inference import differentiable_chances, predictions, score_batch
 from ._members.ensemble import Members
-from ._members.excerpts import Excerpt, read_excerpts
+from ._members.excerpt_networks.excerpts import Excerpt, read_excerpts
 from ._members.hashed_text import HashedText, hash_texts
 from ._members.networks.batches.arrays import LAYERS
 from ._members.protocol import MemberInput
@@ -50,9 +51,10 @@ from ._training.recipe import Recipe
 from ._training.train import Trained
 
 Item = TypeVar("Item")
-FORMAT = ModelFormat("ad3", version=1)
 DEFAULT_MODEL = "general"
 _BATCH_CHARACTERS = {"cpu": 1 << 17, "cuda": 1 << 21}
+# Without annotation a text takes far less memory, and a larger batch spends less time in Python.
+_BATCH_CHARACTERS_OF_RAW_TEXT = 1 << 19
 _BATCH_DOCUMENTS = 1024
 
 
@@ -74,6 +76,7 @@ class AD3(torch.nn.Module):
         self._choice = AnnotatorChoice(annotator, parser, self.record["annotator"])
         self._annotator: Annotator | None = None
         self._precision = Precision()
+        self._fingerprints: dict[str, str] = {}
         self._provenance = Provenance("the dater", self.record["parser"], self.record["annotator"])
         # Follows `to`, also where there is no network.
         self._anchor: torch.Tensor
@@ -105,12 +108,12 @@ class AD3(torch.nn.Module):
             members = Members.restore(saved.config, saved.tensors)
             mixtures = {name: restore_mixture(config) for name, config in saved.extras["mixtures"]}
             dater = cls(Trained(members, mixtures, saved.config["record"]), annotator, parser)
-        dater._choice = replace(dater._choice, fallback=version_1_fallback(saved))
+            dater._choice = replace(dater._choice, fallback=saved.config["fallback_annotator"])
         dater._precision = Precision(precision, saved.lowered_on)
         dater._precision.check(choose_device(device))
         for member in members.neural:
             member.precision = dater._precision
-        dater.fingerprint = saved.fingerprint
+        dater._fingerprints[dater._weights_digest()] = saved.fingerprint
         dater._provenance.model_name = str(source or DEFAULT_MODEL)
         return dater.to(choose_device(device))
 
@@ -170,13 +173,21 @@ class AD3(torch.nn.Module):
 
     def save_pretrained(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes the model as JSON and safetensors, whole or not at all."""
-        lowered_on = self._precision.lowered_on
-        FORMAT.save(folder, *self._contents(), overwrite=overwrite, lowered_on=lowered_on)
+        FORMAT.save(
+            folder,
+            *self._contents(),
+            overwrite=overwrite,
+            lowered_on=self._precision.lowered_on,
+            fingerprint=self._fingerprints.get(self._weights_digest()),
+        )
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        """A short name for the model as it was trained or loaded."""
-        return FORMAT.fingerprint(*self._contents())
+        """A short name for the model: the stored one, until its weights are changed."""
+        weights = self._weights_digest()
+        if weights not in self._fingerprints:
+            self._fingerprints[weights] = FORMAT.fingerprint(*self._contents())
+        return self._fingerprints[weights]
 
     @property
     def precision(self) -> str:
@@ -332,7 +343,7 @@ class AD3(torch.nn.Module):
         differentiable = self.training and torch.is_grad_enabled()
         with standard_settings(), torch.set_grad_enabled(differentiable):
             rows = [torch.zeros(0, len(classes))]
-            for documents in self._batches(documents_of(texts)):
+            for documents in self._batches(documents_of(texts), lambda document: document):
                 batch = self._member_input(documents)
                 rows.append(differentiable_chances(self.members, self._mixtures[FULL], batch))
             return torch.cat(rows).to(self._anchor.device)
@@ -416,9 +427,11 @@ class AD3(torch.nn.Module):
         return MemberInput(texts, documents, excerpts)
 
     def _batches(
-        self, items: Iterable[Item], document_of: Callable[[Any], Document] = lambda item: item
+        self, items: Iterable[Item], document_of: Callable[[Item], Document]
     ) -> Iterator[list[Item]]:
         budget = _BATCH_CHARACTERS.get(self._anchor.device.type, _BATCH_CHARACTERS["cpu"])
+        if not self.members.needs_annotation:
+            budget = _BATCH_CHARACTERS_OF_RAW_TEXT
         return batched(items, lambda item: len(document_of(item).text), budget, _BATCH_DOCUMENTS)
 
     def _readings(
@@ -450,7 +463,12 @@ class AD3(torch.nn.Module):
     def _contents(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         config, arrays = self.members.export()
         mixtures = [[name, mixture.export()] for name, mixture in self._mixtures.items()]
-        return {**config, "record": self.record}, arrays, {"mixtures": mixtures}
+        config |= {"record": self.record, "fallback_annotator": self._choice.fallback}
+        return config, arrays, {"mixtures": mixtures}
+
+    def _weights_digest(self) -> str:
+        """Of the networks, which are all that can change in place."""
+        return digest("", detached(self.state_dict()))
 
 
 def _one(text: object) -> Document:

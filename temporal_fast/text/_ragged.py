@@ -46,7 +46,10 @@ def token_batches(
 
 def offsets_of(lengths: ArrayLike) -> np.ndarray:
     """`[0, l0, l0 + l1, ...]` as int64."""
-    return np.concatenate([[0], np.cumsum(np.asarray(lengths, dtype=np.int64))])
+    counts = np.asarray(lengths, dtype=np.int64)
+    offsets = np.zeros(counts.size + 1, np.int64)
+    counts.cumsum(out=offsets[1:])
+    return offsets
 
 
 def ragged_arange(starts: ArrayLike, lengths: ArrayLike) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import softmax
+import torch
 
 from .._mixture.mixtures import Mixture, ProductMixture, smoothers
 from .._year_classes import YearClasses
@@ -23,18 +23,20 @@ def members_disagree(
 ) -> np.ndarray:
     """For each document, whether two members each have a view, and peak far apart.
 
-    Each member counts with its weight in the mixture. `columns` holds each one's channels.
+    Each member counts with its weight in the mixture. `columns` holds their channels in order.
     """
+    by_channel = torch.from_numpy(scores).double().mT
     if isinstance(mixture, ProductMixture):
-        kinds = mixture.blend(measures) * mixture.calibration[:, 0]
-        weights = np.tensordot(kinds, mixture.weights, 1)
-        parts = np.stack(
-            [weights[..., own] @ scores[..., own].swapaxes(1, 2) for own in columns], 1
-        )
-        logits = np.tensordot(parts, smoothers(classes), ((2, 3), (0, 2)))
+        kinds = torch.from_numpy(mixture.blend(measures) * mixture.calibration[:, 0])
+        weights = torch.tensordot(kinds, torch.from_numpy(mixture.weights), 1)
+        owners = torch.tensor([member for member, own in enumerate(columns) for _ in own])
+        is_own = owners == torch.arange(len(columns))[:, None, None]
+        parts = (is_own * weights[:, None]).flatten(1, 2) @ by_channel
+        spreading = torch.from_numpy(smoothers(classes)).mT.flatten(0, 1)
+        logits = parts.view(len(scores), len(columns), -1) @ spreading
     else:
-        logits = scores[..., list(mixture.channels)].swapaxes(1, 2) / mixture.temperature
-    views = softmax(logits, axis=2)
+        logits = by_channel[:, list(mixture.channels)] / mixture.temperature
+    views = logits.softmax(dim=2).numpy()
     one, other = np.triu_indices(views.shape[1], 1)
     peaks = views.argmax(axis=2)
     is_near = abs(np.arange(len(classes)) - peaks[..., None]) <= _NEAR

@@ -4,10 +4,12 @@ Most sources cover only some years, so a term of one genre looks like a term of 
 tells the date is a term's count in a class beside the count that its sources' own rates predict.
 """
 
+from __future__ import annotations
+
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from ...text import offsets_of
 from ...text._terms import KEY, KIND_MASK, LOWER_PAIR, MIXED_PAIR
@@ -51,7 +53,7 @@ class Census:
         keys, widths = _runs(entries >> np.uint64(32))
         self.keys = keys.astype(np.uint32)
         columns = entries.astype(np.uint32).astype(np.int32)
-        self.counts = sparse.csr_matrix(
+        self.counts = scipy.sparse.csr_matrix(
             (counts.astype(np.float32), columns, offsets_of(widths)), (len(keys), self.sizes.size)
         )
         self.frequencies = np.asarray(self.counts.sum(axis=1)).ravel()
@@ -61,17 +63,19 @@ class Census:
         return self.keys & KIND_MASK
 
     @cached_property
-    def by_class(self) -> sparse.csr_matrix:
+    def by_class(self) -> scipy.sparse.csr_matrix:
         """`[terms, classes]` documents."""
         sources, classes = self.sizes.shape
-        return self.counts @ sparse.vstack([sparse.identity(classes, np.float32)] * sources, "csr")
+        return self.counts @ scipy.sparse.vstack(
+            [scipy.sparse.identity(classes, np.float32)] * sources, "csr"
+        )
 
     @cached_property
-    def by_source(self) -> sparse.csr_matrix:
+    def by_source(self) -> scipy.sparse.csr_matrix:
         """`[terms, sources]` documents."""
         sources, classes = self.sizes.shape
         owners = np.repeat(np.eye(sources, dtype=np.float32), classes, axis=0)
-        return self.counts @ sparse.csr_matrix(owners)
+        return self.counts @ scipy.sparse.csr_matrix(owners)
 
     @cached_property
     def peaks(self) -> np.ndarray:

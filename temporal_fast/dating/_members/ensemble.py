@@ -14,13 +14,10 @@ from .._year_classes import YearClasses
 from .hashed_text import HashedText
 from .networks import Lexicon
 from .networks.member import NetworkMember
+from .neural import NeuralMember
 from .passages import PassagesMember
 from .protocol import Member, MemberInput, StoredParts
-from .registry import member_kind
-from .relative.member import RelativeMember
-from .word_networks.member import WordNetworkMember
-
-_NEURAL = NetworkMember | RelativeMember | WordNetworkMember
+from .registry import STORED_MEMBERS
 
 
 class Members(torch.nn.Module):
@@ -35,13 +32,13 @@ class Members(torch.nn.Module):
     def __init__(self, classes: YearClasses, style: Style, members: Iterable[Member]) -> None:
         super().__init__()
         self.classes, self.style = classes, style
-        ordered = sorted(members, key=lambda m: m.needs_annotation or isinstance(m, _NEURAL))
+        ordered = sorted(members, key=lambda m: m.needs_annotation or isinstance(m, NeuralMember))
         self.by_name = {member.name: member for member in ordered}
         self.names = list(self.by_name)
         self.channels = [channel for member in ordered for channel in member.channels]
         self._owners = [member.name for member in ordered for _ in member.channels]
         self.network_members = [member for member in ordered if isinstance(member, NetworkMember)]
-        self.neural = [m for m in ordered if isinstance(m, _NEURAL)]
+        self.neural = [m for m in ordered if isinstance(m, NeuralMember)]
         self.networks = torch.nn.ModuleDict({m.name: m.network for m in self.neural})
 
     @property
@@ -91,15 +88,17 @@ class Members(torch.nn.Module):
 
         A class that was added after a member was trained gets the score of its nearest class.
         """
-        scores = torch.zeros(len(batch.texts), len(self.classes), len(self.channels))
-        for name, member in self.by_name.items():
-            whole = batch.documents or batch.annotations
+        parts, whole = [], batch.documents or batch.annotations
+        for member in self.by_name.values():
             annotated = batch.excerpts if member.reads_excerpts else whole
-            if annotated or not member.needs_annotation:
+            if member.needs_annotation and not annotated:
+                parts.append(torch.zeros(len(batch.texts), len(self.classes), len(member.channels)))
+            elif np.array_equal(member.class_years, self.classes.middles):
+                parts.append(member.scores(batch))
+            else:
                 distances = np.abs(np.subtract.outer(self.classes.middles, member.class_years))
-                nearest = torch.from_numpy(distances.argmin(axis=1))
-                scores[..., self.columns(name)] = member.scores(batch)[:, nearest]
-        return scores
+                parts.append(member.scores(batch)[:, distances.argmin(axis=1)])
+        return torch.cat(parts, dim=2)
 
     def scores(self, batch: MemberInput) -> np.ndarray:
         """`forward` for prediction: without dropout or gradients, whatever the mode."""
@@ -122,12 +121,6 @@ class Members(torch.nn.Module):
             "classes": self.classes.export(),
             "members": self.names,
             "parts": {name: settings for name, (settings, _) in parts.items()},
-            # Format version 1 repeats these here, and its first reader needs them.
-            "own_years": {
-                name: member.class_years.astype(int).tolist()
-                for name, member in self.by_name.items()
-                if member.needs_annotation
-            },
         }
         return config, arrays
 
@@ -135,8 +128,5 @@ class Members(torch.nn.Module):
     def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Members":
         """The members that `export` described."""
         stored = StoredParts(config, tensors)
-        members = [
-            member_kind(name, "relative" in config["parts"][name]).restore(name, stored)
-            for name in config["members"]
-        ]
+        members = [STORED_MEMBERS[name].kind.restore(name, stored) for name in config["members"]]
         return cls(stored.classes, Style.restore(*stored.arrays("style")), members)

@@ -14,7 +14,7 @@ from ...training import TrainingOptions
 from .._evidence import Findings
 from .._year_classes import YearClasses
 from .census import Census
-from .excerpts import Excerpt
+from .excerpt_networks.excerpts import Excerpt
 from .hashed_text import HashedText, HashedTexts, hash_texts
 from .networks import DocumentArrays, Lexicon, NetworkConfig, TrainingData
 
@@ -55,7 +55,6 @@ class MemberTask:
         loop: Gives the training loop's options for a network's settings.
         years: The year of each text.
         sources: For a mixed archive, the number of each text's source.
-        excerpts: The annotated excerpts of some of the texts, by their rows.
         known_words: When texts are added to a mixed archive, the sorted words that it has,
             without their kinds.
     """
@@ -69,7 +68,6 @@ class MemberTask:
     loop: Callable[[NetworkConfig], TrainingOptions] = NetworkConfig.training_options
     years: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     sources: np.ndarray | None = None
-    excerpts: Mapping[int, Excerpt] = field(default_factory=dict)
     known_words: np.ndarray | None = None
 
     @cached_property

@@ -6,18 +6,18 @@ from .baselines.bursty import BurstySimDater
 from .baselines.maxent import MaxEnt
 from .baselines.svm import TfidfSvm
 from .calendar.member import CalendarMember
+from .excerpt_networks.offset_gcn import OffsetGCNMember
+from .excerpt_networks.profile_gcn import ProfileGCNMember
 from .lexical.member import LexicalMember
 from .networks.member import NetworkMember
 from .passages import PassagesMember
 from .protocol import Member
-from .relative.offset_member import OffsetMember
-from .relative.profile_member import ProfileMember
 from .word_networks.era import EraMember
 from .word_networks.offsets import OffsetsMember
 from .word_networks.profiles import ProfilesMember
 
 
-class Entry(NamedTuple):
+class MemberKind(NamedTuple):
     """A member's class, its name for people, and whether its training depends on the seed."""
 
     kind: type[Member]
@@ -26,34 +26,33 @@ class Entry(NamedTuple):
 
 
 MEMBERS = {
-    "lexical": Entry(LexicalMember, "Lexical"),
-    "passages": Entry(PassagesMember, "Passages"),
-    "calendar": Entry(CalendarMember, "Calendar"),
-    "era": Entry(EraMember, "Era", random=True),
-    "profiles": Entry(ProfilesMember, "Profiles", random=True),
-    "offsets": Entry(OffsetsMember, "Offsets", random=True),
-    "ac-gcn": Entry(NetworkMember, "AC-GCN", random=True),
-    "oe-gcn": Entry(NetworkMember, "OE-GCN", random=True),
-    "neuraldater": Entry(NetworkMember, "NeuralDater", random=True),
-    "attentive-neuraldater": Entry(NetworkMember, "Attentive NeuralDater", random=True),
-    "s-gcn": Entry(NetworkMember, "S-GCN of NeuralDater", random=True),
-    "t-gcn": Entry(NetworkMember, "T-GCN of NeuralDater", random=True),
-    "burstysim": Entry(BurstySimDater, "BurstySimDater"),
-    "maxent": Entry(MaxEnt, "MaxEnt-Joint"),
-    "svm": Entry(TfidfSvm, "TF-IDF + SVM"),
+    "lexical": MemberKind(LexicalMember, "Lexical"),
+    "passages": MemberKind(PassagesMember, "Passages"),
+    "calendar": MemberKind(CalendarMember, "Calendar"),
+    "era": MemberKind(EraMember, "Era", random=True),
+    "profiles": MemberKind(ProfilesMember, "Profiles", random=True),
+    "offsets": MemberKind(OffsetsMember, "Offsets", random=True),
+    "ac-gcn": MemberKind(NetworkMember, "AC-GCN", random=True),
+    "oe-gcn": MemberKind(NetworkMember, "OE-GCN", random=True),
+    "neuraldater": MemberKind(NetworkMember, "NeuralDater", random=True),
+    "attentive-neuraldater": MemberKind(NetworkMember, "Attentive NeuralDater", random=True),
+    "s-gcn": MemberKind(NetworkMember, "S-GCN of NeuralDater", random=True),
+    "t-gcn": MemberKind(NetworkMember, "T-GCN of NeuralDater", random=True),
+    "burstysim": MemberKind(BurstySimDater, "BurstySimDater"),
+    "maxent": MemberKind(MaxEnt, "MaxEnt-Joint"),
+    "svm": MemberKind(TfidfSvm, "TF-IDF + SVM"),
 }
-RELATIVE_MEMBERS: dict[str, type[Member]] = {"ac-gcn": ProfileMember, "oe-gcn": OffsetMember}
-"""What these names stand for in a dater of a mixed archive."""
+STORED_MEMBERS = {
+    **MEMBERS,
+    "profile-gcn": MemberKind(ProfileGCNMember, "Profile GCN"),
+    "offset-gcn": MemberKind(OffsetGCNMember, "Offset GCN"),
+}
+"""With those that a saved dater can have, but that are not trained from the start."""
 PAPER_MEMBERS = ("ac-gcn", "oe-gcn")
 """The two networks that the paper mixes to make AD3."""
 
-TITLES = {**{name: entry.title for name, entry in MEMBERS.items()}, "ad3": "AD3"}
+TITLES = {**{name: entry.title for name, entry in STORED_MEMBERS.items()}, "ad3": "AD3"}
 """The name for people of each member, and of "ad3", the paper's mixture of its two networks."""
-
-
-def member_kind(name: str, relative: bool) -> type[Member]:
-    """The class of a member, or with `relative` its form for a mixed archive."""
-    return (RELATIVE_MEMBERS if relative else {}).get(name, MEMBERS[name].kind)
 
 
 def needs_annotation(name: str) -> bool:

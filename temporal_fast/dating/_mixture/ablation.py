@@ -15,7 +15,7 @@ def fit_mixtures(members: Members, held_out: HeldOut, as_in_paper: bool) -> dict
     stacker, smoothed = Stacker(held_out, members.channels, members.classes), not as_in_paper
     everything = set(range(len(members.channels)))
     mixtures: dict[str, Mixture] = {FULL: stacker.fit(everything, smoothed)}
-    if all(name in members.names for name in PAPER_MEMBERS) and not members.reads_excerpts:
+    if all(name in members.names for name in PAPER_MEMBERS):
         pair = [column for name in PAPER_MEMBERS for column in members.columns(name)]
         is_whole = as_in_paper and everything == set(pair)
         name = FULL if is_whole else "ac-gcn and oe-gcn, by lambda"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Tensor
 
 from .._year_classes import YearClasses
@@ -30,7 +29,8 @@ def expected_errors(logits: Tensor, classes: YearClasses) -> Tensor:
 
 def gate_shares(gate: np.ndarray, measures: np.ndarray) -> np.ndarray:
     """[N, kinds] by a multinomial logistic model, whose bias is its last column."""
-    return softmax(measures.astype(np.float64) @ gate[:, :-1].T + gate[:, -1], axis=1)
+    weights, inputs = torch.from_numpy(gate), torch.from_numpy(measures).double()
+    return (inputs @ weights[:, :-1].T + weights[:, -1]).softmax(dim=1).numpy()
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import scipy
 import torch
-from scipy import sparse
 
 from .._logit import fit_logit
 from .._members.protocol import Channel
@@ -249,7 +249,7 @@ def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
     inputs = np.column_stack([(measures - centre) / spread, np.ones(len(measures))])
     sizes = np.array([len(kind.labels) for kind in kinds])
     labels, weights = np.repeat(np.arange(len(kinds)), sizes), np.repeat(sizes.min() / sizes, sizes)
-    design = sparse.kron(inputs, sparse.identity(len(kinds)), format="csr")
+    design = scipy.sparse.kron(inputs, scipy.sparse.identity(len(kinds)), format="csr")
     fitted = fit_logit(design, labels, np.zeros(design.shape[1]), _GATE_PENALTY, weights)
     gate = fitted.reshape(-1, len(kinds)).T
     slopes = gate[:, :-1] / spread

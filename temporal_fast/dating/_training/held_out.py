@@ -13,7 +13,7 @@ from ...text import Document
 from ...text._ragged import batched
 from ...text._splitting import assign_folds
 from .._members.ensemble import Members
-from .._members.excerpts import read_excerpts
+from .._members.excerpt_networks.excerpts import read_excerpts
 from .._members.hashed_text import CACHED_DOCUMENTS, HashedText, hash_texts, spread_sample
 from .._members.protocol import MemberInput, MemberTask
 from .._members.registry import MEMBERS

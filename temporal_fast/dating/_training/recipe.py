@@ -11,8 +11,8 @@ import torch
 from ..._errors import InputError
 from ..._models.word_vectors import names_a_model
 from ...training import TrainingOptions
-from .._members.networks import NETWORKS, PAPER_CONFIG, RELATIVE_CONFIG, NetworkConfig
-from .._members.registry import MEMBERS, PAPER_MEMBERS, RELATIVE_MEMBERS
+from .._members.networks import MIXED_ARCHIVE_CONFIG, NETWORKS, PAPER_CONFIG, NetworkConfig
+from .._members.registry import MEMBERS, PAPER_MEMBERS
 
 PRESETS = {
     "default": (("lexical", "passages", "calendar", "ac-gcn", "oe-gcn"), NetworkConfig()),
@@ -83,8 +83,11 @@ class Recipe:
             raise InputError("the paper's networks know no sources; use the default preset")
         if self.is_mixed and self.cuda_graphs:
             raise InputError("the networks of a mixed archive do not run in CUDA graphs")
-        if self.is_mixed and (others := set(self.names) & set(NETWORKS) - set(RELATIVE_MEMBERS)):
-            raise InputError(f"{min(others)} has no form for a mixed archive; leave it out")
+        if self.is_mixed and (others := set(self.names) & set(NETWORKS)):
+            raise InputError(
+                f"{min(others)} has no form for a mixed archive, whose networks are era, "
+                "profiles and offsets"
+            )
         if "profiles" in self.names and not self.is_mixed:
             raise InputError("profiles compares sources, so it needs a source column")
         # Faults in these would otherwise show only after the corpus has been annotated.
@@ -106,7 +109,9 @@ class Recipe:
     def network_config(self) -> NetworkConfig:
         """The settings of every network."""
         changes: dict[str, Any] = {"vectors": self.vectors, **(self.network or {})}
-        return (RELATIVE_CONFIG if self.is_mixed else PRESETS[self.preset][1]).changed(**changes)
+        return (MIXED_ARCHIVE_CONFIG if self.is_mixed else PRESETS[self.preset][1]).changed(
+            **changes
+        )
 
     def training_options(self, config: NetworkConfig, num_documents: int) -> TrainingOptions:
         """The loop's options for a network and a corpus of this size."""

@@ -14,14 +14,13 @@ from .._members.ensemble import Members
 from .._members.hashed_text import HashedTexts, spread_sample
 from .._members.networks import Lexicon, NetworkConfig, TrainingData
 from .._members.protocol import Member, MemberTask
-from .._members.registry import member_kind
+from .._members.registry import MEMBERS, needs_annotation
 from .._mixture.ablation import FULL, fit_mixtures
 from .._mixture.mixtures import ConvexMixture, Mixture
 from .._mixture.stacking import HeldOut, Scored, Stacker, fit_convex
 from .._style import Style
 from .._year_classes import YearClasses
 from .documents import DatedDocuments
-from .excerpts import training_excerpts
 from .held_out import gather_held_out, score_documents
 from .loader import HELD_OUT_FRACTION, DatedSource, Loader, labelled_documents
 from .recipe import Recipe
@@ -48,8 +47,7 @@ def train(
     annotator: Callable[[], Annotator],
 ) -> Trained:
     """A new dater."""
-    kinds = {name: member_kind(name, recipe.is_mixed) for name in recipe.names}
-    annotate = any(kind.needs_annotation and not kind.reads_excerpts for kind in kinds.values())
+    annotate = any(map(needs_annotation, recipe.names))
     loader, fraction = _loader(recipe, annotator if annotate else None), HELD_OUT_FRACTION
     if recipe.is_mixed:
         train = loader.balance(labelled_documents(train, recipe.source_column))
@@ -63,11 +61,9 @@ def train(
         loader.record["sources"] = known = largest_sources(training.domains)
         task.sources = number_sources(training.domains, known)
     trained = []
-    for name, kind in kinds.items():
-        if kind.reads_excerpts and not task.excerpts:
-            task.excerpts = training_excerpts(task, training, annotator(), loader)
+    for name in recipe.names:
         loader.say(f"training {name}")
-        trained.append(kind.train(name, task))
+        trained.append(MEMBERS[name].kind.train(name, task))
     members = Members(classes, Style.train(task.texts, sources=task.sources), trained)
     loader.say("fitting the mixture")
     held_out = gather_held_out(

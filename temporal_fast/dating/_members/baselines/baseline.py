@@ -1,12 +1,14 @@
 """What the baselines share: their interface, their storage and their sparse features."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 import torch
-from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
 from ...._models.linear import fit_linear
@@ -41,14 +43,14 @@ class Baseline(Member):
 
     @classmethod
     @abstractmethod
-    def fit(cls, data: TrainingData, seed: int = 0) -> "Baseline":
+    def fit(cls, data: TrainingData, seed: int = 0) -> Baseline:
         """Fits to the training documents, and chooses its settings on the validation ones."""
 
     @abstractmethod
     def _log_probabilities(self, documents: list[Document]) -> np.ndarray: ...
 
     @classmethod
-    def train(cls, name: str, task: MemberTask, start: "Baseline | None" = None) -> "Baseline":
+    def train(cls, name: str, task: MemberTask, start: Baseline | None = None) -> Baseline:
         """A baseline cannot add to what it has learned, so `start` stays as it is."""
         return start or cls.fit(task.annotated_data(), task.seed)
 
@@ -75,7 +77,7 @@ class Baseline(Member):
         return {self.name: ({"name": self.name, "settings": self.settings}, tensors)}
 
     @classmethod
-    def restore(cls, name: str, stored: StoredParts) -> "Baseline":
+    def restore(cls, name: str, stored: StoredParts) -> Baseline:
         try:
             config, arrays = stored.arrays(name)
             baseline = cls(config["settings"], arrays)
@@ -85,7 +87,7 @@ class Baseline(Member):
         return baseline
 
 
-def hashed(feature_lists: Iterable[Iterable[str]]) -> csr_matrix:
+def hashed(feature_lists: Iterable[Iterable[str]]) -> scipy.sparse.csr_matrix:
     """Counts of string features, in so many columns that few collide and none need be stored."""
     from sklearn.feature_extraction import FeatureHasher
 
@@ -101,7 +103,7 @@ def _after_an_empty_row(feature_lists: Iterable[Iterable[str]]) -> Iterable[Iter
     yield from feature_lists
 
 
-def fit_columns(counts: csr_matrix, min_rows: int = 2) -> Arrays:
+def fit_columns(counts: scipy.sparse.csr_matrix, min_rows: int = 2) -> Arrays:
     """The `columns` that are used in enough rows (if any is), and their `idf`."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -111,16 +113,16 @@ def fit_columns(counts: csr_matrix, min_rows: int = 2) -> Arrays:
     return {"columns": columns, "idf": np.array(idf, np.float32)}
 
 
-def select_columns(counts: csr_matrix, columns: np.ndarray) -> csr_matrix:
+def select_columns(counts: scipy.sparse.csr_matrix, columns: np.ndarray) -> scipy.sparse.csr_matrix:
     """`counts[:, columns]` for ascending `columns`, with no table as long as a row."""
     places = np.searchsorted(columns, counts.indices)
     found = np.append(columns, -1)[places] == counts.indices
     offsets = np.concatenate([[0], np.cumsum(found)])[counts.indptr]
     shape = counts.shape[0], len(columns)
-    return csr_matrix((counts.data[found], places[found], offsets), shape=shape)
+    return scipy.sparse.csr_matrix((counts.data[found], places[found], offsets), shape=shape)
 
 
-def tfidf(counts: csr_matrix, arrays: Arrays) -> csr_matrix:
+def tfidf(counts: scipy.sparse.csr_matrix, arrays: Arrays) -> scipy.sparse.csr_matrix:
     """Sublinear term frequency times `fit_columns`' idf, each row of length 1."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
@@ -132,13 +134,15 @@ def tfidf(counts: csr_matrix, arrays: Arrays) -> csr_matrix:
     return transformer.transform(x)
 
 
-def linear_arrays(model: Any, x: csr_matrix, labels: np.ndarray, num_classes: int) -> Arrays:
+def linear_arrays(
+    model: Any, x: scipy.sparse.csr_matrix, labels: np.ndarray, num_classes: int
+) -> Arrays:
     """Fits a scikit-learn linear classifier, for its `weight` and `bias` as they are saved."""
     weight, bias = fit_linear(model, x, labels, num_classes)
     return {"weight": weight.astype(np.float16), "bias": bias}
 
 
-def linear_scores(x: csr_matrix, arrays: Arrays) -> np.ndarray:
+def linear_scores(x: scipy.sparse.csr_matrix, arrays: Arrays) -> np.ndarray:
     return x @ arrays["weight"].astype(np.float32) + arrays["bias"]
 
 

@@ -1,9 +1,11 @@
 """BurstySimDater (Kotsakos et al. 2014), on a timeline whose unit is the class."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.sparse import csr_matrix
+import scipy
 
 from ....text import Document, normalized_words, offsets_of
 from ..networks import TrainingData
@@ -23,7 +25,7 @@ class BurstySimDater(Baseline):
     name = "burstysim"
 
     @classmethod
-    def fit(cls, data: TrainingData, seed: int = 0) -> "BurstySimDater":
+    def fit(cls, data: TrainingData, seed: int = 0) -> BurstySimDater:
         counts = _terms(data.train)
         columns = fit_columns(counts, min_rows=1)["columns"]
         documents = select_columns(counts, columns).sign()
@@ -53,7 +55,9 @@ class BurstySimDater(Baseline):
             self.arrays[key] for key in ("columns", "terms", "lengths", "labels", "bursts")
         )
         shape, offsets = (len(lengths), len(columns)), offsets_of(lengths)
-        known = csr_matrix((np.ones(len(terms), np.float32), terms, offsets), shape=shape)
+        known = scipy.sparse.csr_matrix(
+            (np.ones(len(terms), np.float32), terms, offsets), shape=shape
+        )
         known.check_format()
         years = np.repeat(labels, lengths)
         bursting = known.copy()
@@ -97,5 +101,5 @@ def bursts(counts: np.ndarray) -> np.ndarray:
     return spans
 
 
-def _terms(documents: Iterable[Document]) -> csr_matrix:
+def _terms(documents: Iterable[Document]) -> scipy.sparse.csr_matrix:
     return hashed(map(str.lower, content_words(normalized_words(d), d)) for d in documents)

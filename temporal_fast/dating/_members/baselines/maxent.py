@@ -1,13 +1,14 @@
 """MaxEnt-Joint (Chambers 2012): a document classifier mixed with constraints from year mentions."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from scipy.special import softmax
+import scipy
 
 from ....text import Document, normalized_words
 from ....text._calendar import YEAR
@@ -35,8 +36,8 @@ _CONSTRAINT = "constraint_"
 
 
 class _Features(NamedTuple):
-    documents: csr_matrix
-    mentions: csr_matrix
+    documents: scipy.sparse.csr_matrix
+    mentions: scipy.sparse.csr_matrix
     mention_years: np.ndarray
     mention_documents: np.ndarray
 
@@ -51,7 +52,7 @@ class MaxEnt(Baseline):
     name = "maxent"
 
     @classmethod
-    def fit(cls, data: TrainingData, seed: int = 0) -> "MaxEnt":
+    def fit(cls, data: TrainingData, seed: int = 0) -> MaxEnt:
         from sklearn.linear_model import LogisticRegression
 
         train, valid, years = _features(data.train), _features(data.valid), data.class_years
@@ -87,9 +88,11 @@ def _two_distributions(
     features: _Features, arrays: Arrays, class_years: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """By the document classifier, and by the year mentions (uniform where there are none)."""
-    own = softmax(linear_scores(tfidf(features.documents, arrays), arrays), axis=1)
+    own = scipy.special.softmax(linear_scores(tfidf(features.documents, arrays), arrays), axis=1)
     constraint = {key: arrays[_CONSTRAINT + key] for key in ("columns", "idf", "weight", "bias")}
-    chances = softmax(linear_scores(tfidf(features.mentions, constraint), constraint), axis=1)
+    chances = scipy.special.softmax(
+        linear_scores(tfidf(features.mentions, constraint), constraint), axis=1
+    )
     relations = _relations(features.mention_years, class_years)
     # The chance of a relation is shared evenly among the classes that stand in it.
     sizes = (relations[:, :, None] == np.arange(_BEFORE_AT_AFTER)).sum(axis=1)

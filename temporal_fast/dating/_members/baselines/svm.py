@@ -1,12 +1,13 @@
 """TF-IDF of words and word pairs, with a linear SVM."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from scipy.special import log_softmax
+import scipy
 
 from ....text import Document, normalize
 from ..networks import TrainingData
@@ -24,7 +25,7 @@ class TfidfSvm(Baseline):
     name = "svm"
 
     @classmethod
-    def fit(cls, data: TrainingData, seed: int = 0) -> "TfidfSvm":
+    def fit(cls, data: TrainingData, seed: int = 0) -> TfidfSvm:
         from sklearn.svm import LinearSVC
 
         counts = _counts(data.train)
@@ -38,7 +39,9 @@ class TfidfSvm(Baseline):
         scores, gold = linear_scores(valid, models[cost]), data.valid_labels[:, None]
 
         def likelihood(sharpness: float) -> float:
-            chosen = np.take_along_axis(log_softmax(scores * sharpness, axis=1), gold, axis=1)
+            chosen = np.take_along_axis(
+                scipy.special.log_softmax(scores * sharpness, axis=1), gold, axis=1
+            )
             return chosen.clip(min=_LEAST_LOG).sum()
 
         settings = {
@@ -50,10 +53,10 @@ class TfidfSvm(Baseline):
 
     def _log_probabilities(self, documents: list[Document]) -> np.ndarray:
         scores = linear_scores(tfidf(_counts(documents), self.arrays), self.arrays)
-        return log_softmax(scores * self.settings["sharpness"], axis=1)
+        return scipy.special.log_softmax(scores * self.settings["sharpness"], axis=1)
 
 
-def _counts(documents: Iterable[Document]) -> csr_matrix:
+def _counts(documents: Iterable[Document]) -> scipy.sparse.csr_matrix:
     def terms(document: Document) -> list[str]:
         words = [normalize(word) for word in _WORD.findall(document.text.lower())]
         return words + [" ".join(pair) for pair in pairwise(words)]

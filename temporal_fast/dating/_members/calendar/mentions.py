@@ -1,9 +1,10 @@
 """Finds what a text says about the calendar: years, spans of years, and weekdays with dates."""
 
 import re
+from itertools import chain
 from typing import NamedTuple
 
-from ....text._calendar import DAY, MONTH, WEEKDAY, YEAR, day_number, month_number, weekday_number
+from ....text._calendar import DAY, MONTH, WEEKDAYS, YEAR, day_number, month_number, weekday_number
 from ....text._typography import PLAIN_CHARACTERS, normal_form
 
 _CARDINALS = "one two three four five six seven eight nine ten eleven twelve"
@@ -38,10 +39,12 @@ _FUTURE = re.compile(
 )
 _PAST = re.compile(r"\b(?:was|were|had)\b|\w\w\wed\b")
 _SENTENCE_END = re.compile(r"[a-z0-9\")] ?\. ")
-_ELAPSED = re.compile(r"[ -](?:anniversary|years? (?:ago|after|since|later))")
+# A pattern that starts with plain letters is searched for many times faster than any other.
+_ELAPSED = (re.compile("anniversary"), re.compile("years? (?:ago|after|since|later)"))
 _LAST_NUMBER = re.compile(rf"\b([0-9]{{1,3}}|{'|'.join(_NUMBERS)})(?:st|nd|rd|th)?$", re.ASCII)
 _WEEKDAY_DATE = re.compile(
-    rf"({WEEKDAY})(?: \w+ing| night| afternoon)?\W{{1,4}}(?:the )?"
+    rf"day(?:{'|'.join(f'(?<=({name}))' for name in WEEKDAYS)})"
+    rf"(?: \w+ing| night| afternoon)?\W{{1,4}}(?:the )?"
     rf"(?:({MONTH})\W{{1,3}}({DAY})|({DAY})(?: of)? ({MONTH}))(?!\W{{1,3}}{YEAR})"
 )
 # How many characters before a match can hold a sign, a number, a year's context, and its verb.
@@ -82,17 +85,15 @@ def find_mentions(text: str) -> Mentions:
         if not _NOT_BEFORE_A_YEAR.search(_before(text, match, _SIGN_REACH))
     }
     elapsed = set()
-    for match in _ELAPSED.finditer(text):
-        if number := _LAST_NUMBER.search(_before(text, match, _NUMBER_REACH).lower()):
+    for match in chain.from_iterable(pattern.finditer(text) for pattern in _ELAPSED):
+        before = _before(text, match, _NUMBER_REACH + 1)
+        if before.endswith((" ", "-")) and (number := _LAST_NUMBER.search(before[:-1].lower())):
             elapsed.add(_NUMBERS.get(number[1]) or int(number[1]))
-    weekdays = {
-        (
-            weekday_number(match[1]),
-            month_number(match[2] or match[5]),
-            day_number(match[3] or match[4]),
-        )
-        for match in _WEEKDAY_DATE.finditer(text)
-    }
+    weekdays = set()
+    for match in _WEEKDAY_DATE.finditer(text):
+        *names, month, day, day_first, month_last = match.groups()
+        weekday = weekday_number(next(filter(None, names)))
+        weekdays.add((weekday, month_number(month or month_last), day_number(day or day_first)))
     return Mentions(frozenset(years), frozenset(elapsed), frozenset(weekdays))
 
 

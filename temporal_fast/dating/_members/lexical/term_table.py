@@ -1,10 +1,12 @@
 """The terms of a corpus, with the number of documents of each class that hold them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from ....text import offsets_of
 from ....text._ragged import ragged_arange
@@ -25,14 +27,14 @@ class TermTable:
     counts: np.ndarray
 
     @classmethod
-    def from_dense(cls, keys: np.ndarray, counts: np.ndarray) -> "TermTable":
+    def from_dense(cls, keys: np.ndarray, counts: np.ndarray) -> TermTable:
         """The table of a [terms, classes] array."""
         present = counts > 0
         columns = np.nonzero(present)[1].astype(np.uint32)
         return cls(keys, offsets_of(present.sum(1)), columns, counts[present].astype(np.uint32))
 
     @classmethod
-    def from_sparse(cls, keys: np.ndarray, counts: sparse.csr_matrix) -> "TermTable":
+    def from_sparse(cls, keys: np.ndarray, counts: scipy.sparse.csr_matrix) -> TermTable:
         """The table of a sparse [terms, classes] array."""
         counts = counts.sorted_indices()
         offsets, columns = counts.indptr.astype(np.int64), counts.indices.astype(np.uint32)
@@ -57,7 +59,7 @@ class TermTable:
         }
 
     @classmethod
-    def restore(cls, arrays: Mapping[str, np.ndarray], num_classes: int) -> "TermTable":
+    def restore(cls, arrays: Mapping[str, np.ndarray], num_classes: int) -> TermTable:
         """The table that `export` described."""
         keys, lengths, columns, counts = (
             unpack(arrays[name]) for name in ("keys", "lengths", "columns", "counts")

@@ -4,12 +4,15 @@ Documents are read in blocks whose sparse matrices are memory-mapped, so that ti
 corpus and memory depends only on the term table.
 """
 
+from __future__ import annotations
+
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from ....text import offsets_of
 from ....text._terms import KIND_BITS, look_up
@@ -123,7 +126,7 @@ def _targets(labels: np.ndarray, size: int, sources: np.ndarray | None = None) -
 
 def _add_ridge_solution(
     weights: np.ndarray,
-    matrices: list[Any],
+    matrices: list[scipy.sparse.csr_matrix],
     targets: np.ndarray,
     present: np.ndarray,
     iterations: int,
@@ -180,15 +183,17 @@ def _blocks(terms: Iterable[Terms]) -> Iterator[list[Terms]]:
         yield block
 
 
-def _with_rows(matrices: list[Any]) -> Iterator[tuple[Any, slice]]:
+def _with_rows(
+    matrices: list[scipy.sparse.csr_matrix],
+) -> Iterator[tuple[scipy.sparse.csr_matrix, slice]]:
     offsets = offsets_of([matrix.shape[0] for matrix in matrices])
     return zip(matrices, map(slice, offsets[:-1], offsets[1:]), strict=True)
 
 
-def _matrices(terms: Iterable[Terms], keys: np.ndarray, total: int) -> list[Any]:
+def _matrices(
+    terms: Iterable[Terms], keys: np.ndarray, total: int
+) -> list[scipy.sparse.csr_matrix]:
     """Sparse [documents, terms] occurrences, a block at a time."""
-    from scipy import sparse
-
     matrices = []
     for block in _blocks(terms):
         rows, found = look_up(keys, np.concatenate([own for own, _ in block]))
@@ -197,7 +202,7 @@ def _matrices(terms: Iterable[Terms], keys: np.ndarray, total: int) -> list[Any]
         arrays = np.concatenate([counts for _, counts in block])[found], columns, offsets
         if total > CACHED_DOCUMENTS:
             arrays = _on_disk(arrays[0]), _on_disk(arrays[1]), offsets
-        matrices.append(sparse.csr_matrix(arrays, shape=(len(block), len(keys))))
+        matrices.append(scipy.sparse.csr_matrix(arrays, shape=(len(block), len(keys))))
     return matrices
 
 

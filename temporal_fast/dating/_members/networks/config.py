@@ -116,7 +116,7 @@ PAPER_CONFIG = NetworkConfig(
     batch_documents=64,
 )
 
-RELATIVE_CONFIG = NetworkConfig(
+MIXED_ARCHIVE_CONFIG = NetworkConfig(
     width=32,
     embedding_size=32,
     embedded_words=5000,

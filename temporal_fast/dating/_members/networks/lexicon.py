@@ -1,12 +1,14 @@
 """The words that the networks of one dater know, and the years in which each was seen."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 import torch
-from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
 from ....annotator import Annotation
@@ -33,12 +35,14 @@ def neighbour_weights(class_years: np.ndarray, decay: float) -> np.ndarray:
 class Lexicon:
     """A vocabulary, and `counts[word, class]`: the training documents of a class with that word."""
 
-    def __init__(self, vocabulary: Vocabulary, counts: csr_matrix, class_years: np.ndarray) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, counts: scipy.sparse.csr_matrix, class_years: np.ndarray
+    ) -> None:
         self.vocabulary = vocabulary
         self.counts = counts
         self.class_years = np.asarray(class_years, dtype=np.float64)
         self.class_totals = np.asarray(counts.sum(axis=0)).ravel()
-        self._spread = neighbour_weights(self.class_years, _PROFILE_DECAY).T
+        self._spread = torch.from_numpy(neighbour_weights(self.class_years, _PROFILE_DECAY).T)
 
     @property
     def document_counts(self) -> np.ndarray:
@@ -61,7 +65,8 @@ class Lexicon:
         counts, totals = counts.astype(np.float32), class_totals.astype(np.float32)
         inverse_prior = totals.sum(axis=-1, keepdims=True) / np.maximum(totals, 1)
         seen = counts.sum(axis=1, keepdims=True)
-        scaled = (counts * inverse_prior) @ self._spread
+        # In torch, since NumPy's own threads would compete with torch's.
+        scaled = (torch.from_numpy(counts * inverse_prior) @ self._spread).numpy()
         ratios = np.log((scaled + _PSEUDO_DOCUMENTS) / (seen + _PSEUDO_DOCUMENTS))
         frequency = np.log1p(seen) / _LOG_FREQUENCY_SCALE
         return np.hstack([ratios, ratios.max(axis=1, keepdims=True), frequency])
@@ -77,7 +82,7 @@ class Lexicon:
         }
 
     @classmethod
-    def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> "Lexicon":
+    def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, torch.Tensor]) -> Lexicon:
         """The lexicon that `export` described."""
         try:
             vocabulary = Vocabulary(json.loads(tensors["words"].numpy().tobytes()))
@@ -86,7 +91,7 @@ class Lexicon:
                 tensors[key].long().numpy() for key in ("counts", "classes", "lengths")
             )
             shape = len(vocabulary), len(class_years)
-            counts = csr_matrix((values, classes, offsets_of(lengths)), shape=shape)
+            counts = scipy.sparse.csr_matrix((values, classes, offsets_of(lengths)), shape=shape)
             counts.check_format()
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the model's lexicon is damaged ({error})") from None

@@ -1,8 +1,7 @@
 """A network with its lexicon, as a member of a dater."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,13 @@ import torch
 from torch import Tensor
 
 from ...._errors import InputError
-from ...._models.precision import Precision
 from ....text import Document, token_batches
 from ....training import History, TrainingOptions
 from ..._evidence import Findings
+from ..neural import NeuralMember, restored
 from ..protocol import (
     LEAST_LOG_PROBABILITY,
     Channel,
-    Member,
     MemberInput,
     MemberTask,
     Part,
@@ -40,7 +38,7 @@ from .word_cache import WordCache
 _PREDICTION_TOKENS = {"cpu": 1 << 15, "cuda": 1 << 18}
 
 
-class NetworkMember(Member):
+class NetworkMember(NeuralMember[DatingNetwork]):
     """One of `NETWORKS`, whose one channel holds log probabilities."""
 
     needs_annotation = True
@@ -49,7 +47,7 @@ class NetworkMember(Member):
         self.name, self.network, self.lexicon = name, network, lexicon
         self.channels = [Channel(name)]
         self.history: History | None = None
-        self.cache, self.precision = WordCache(lexicon), Precision()
+        self.cache = WordCache(lexicon)
 
     @classmethod
     def create(
@@ -94,10 +92,6 @@ class NetworkMember(Member):
         return self.network.config
 
     @property
-    def device(self) -> torch.device:
-        return self.network.embeddings.device
-
-    @property
     def class_years(self) -> np.ndarray:
         return self.lexicon.class_years
 
@@ -128,13 +122,8 @@ class NetworkMember(Member):
             batch.rows = batch.words[batch.rows]
         return batch
 
-    def scores(self, batch: MemberInput) -> Tensor:
-        """Has gradients if the network is in training mode and they are enabled."""
-        arrays = batch.arrays(self.lexicon)
-        if self.network.training and torch.is_grad_enabled():
-            logs = self._logs(self.network, arrays)
-        else:
-            logs = torch.from_numpy(self.log_probabilities(arrays))
+    def _scores(self, network: DatingNetwork, batch: MemberInput) -> Tensor:
+        logs = self._logs(network, batch.arrays(self.lexicon))
         return logs.clamp(min=LEAST_LOG_PROBABILITY)[..., None]
 
     def log_probabilities(self, documents: Iterable[Document] | DocumentArrays) -> np.ndarray:
@@ -169,7 +158,13 @@ class NetworkMember(Member):
     @classmethod
     def restore(cls, name: str, stored: StoredParts) -> "NetworkMember":
         lexicon = stored.shared("lexicon", Lexicon.restore)
-        return cls(name, _restored_network(name, *stored.tensors(name), lexicon), lexicon)
+        config, weights = stored.tensors(name)
+        embedded = weights.pop("embedded").long().numpy()
+
+        def build() -> DatingNetwork:
+            return build_network(name, NetworkConfig(**config["settings"]), lexicon, embedded)
+
+        return cls(name, restored(build, weights), lexicon)
 
     def _logs(self, network: DatingNetwork, arrays: DocumentArrays) -> Tensor:
         """A long document's logits are the mean of those of its pieces."""
@@ -181,19 +176,3 @@ class NetworkMember(Member):
         totals = torch.zeros(len(arrays), len(self.class_years))
         totals.index_add_(0, torch.from_numpy(owners), torch.cat(logits).cpu())
         return (totals / torch.from_numpy(np.bincount(owners))[:, None]).log_softmax(dim=1)
-
-    def _predicting(self) -> AbstractContextManager[DatingNetwork]:
-        return self.precision.predicting(self.network, self.device)
-
-
-def _restored_network(
-    name: str, config: Mapping[str, Any], weights: dict[str, Tensor], lexicon: Lexicon
-) -> DatingNetwork:
-    try:
-        embedded = weights.pop("embedded").long().numpy()
-        network = build_network(name, NetworkConfig(**config["settings"]), lexicon, embedded)
-        network.load_state_dict(weights)
-    except (KeyError, IndexError, TypeError, RuntimeError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"a network of the model is damaged ({cause})") from None
-    return network.eval()

@@ -1,5 +1,7 @@
 """A labelled corpus made ready for training: its lexicon, its arrays and its folds."""
 
+from __future__ import annotations
+
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,8 +10,8 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_matrix
 
 from ...._errors import InputError
 from ....text import Document, Vocabulary, token_batches
@@ -26,7 +28,7 @@ class _Counted(NamedTuple):
     lexicon: Lexicon
     arrays: DocumentArrays
     folds: np.ndarray
-    fold_counts: csr_matrix  # row `word * FOLDS + fold`
+    fold_counts: scipy.sparse.csr_matrix  # row `word * FOLDS + fold`
     fold_totals: np.ndarray
 
 
@@ -120,12 +122,16 @@ class TrainingData:
         fold_counts = _count_by_fold(arrays, folds, self.train_labels, shape)
 
         cells = fold_counts.tocoo()
-        counts = csr_matrix((cells.data, (cells.row // FOLDS, cells.col)), shape=shape)
-        totals = csr_matrix((cells.data, (cells.row % FOLDS, cells.col)), shape=(FOLDS, shape[1]))
+        counts = scipy.sparse.csr_matrix((cells.data, (cells.row // FOLDS, cells.col)), shape=shape)
+        totals = scipy.sparse.csr_matrix(
+            (cells.data, (cells.row % FOLDS, cells.col)), shape=(FOLDS, shape[1])
+        )
         if self._earlier:
             cells = self._earlier.counts.tocoo()
             moved = np.searchsorted(self.class_years, self._earlier.class_years)
-            counts += csr_matrix((cells.data, (cells.row, moved[cells.col])), shape=shape)
+            counts += scipy.sparse.csr_matrix(
+                (cells.data, (cells.row, moved[cells.col])), shape=shape
+            )
         lexicon = Lexicon(vocabulary, counts, self.class_years)
         return _Counted(lexicon, arrays, folds, fold_counts, totals.toarray())
 
@@ -154,13 +160,13 @@ def stories_for_folds(documents: Sequence[Document]) -> np.ndarray:
 
 def _count_by_fold(
     arrays: DocumentArrays, folds: np.ndarray, labels: np.ndarray, shape: tuple[int, int]
-) -> csr_matrix:
+) -> scipy.sparse.csr_matrix:
     num_words, num_classes = shape
-    counts = csr_matrix((num_words * FOLDS, num_classes), dtype=np.int64)
+    counts = scipy.sparse.csr_matrix((num_words * FOLDS, num_classes), dtype=np.int64)
     for indices in token_batches(arrays.lengths, _CHUNK_TOKENS):
         (words, _, _), lengths = arrays.tokens.take(indices)
         pairs = np.sort((np.repeat(indices, lengths) * num_words + words)[words > 0])
         documents, words = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], num_words)
         cells = words * FOLDS + folds[documents], labels[documents]
-        counts += csr_matrix((np.ones_like(words), cells), shape=counts.shape)
+        counts += scipy.sparse.csr_matrix((np.ones_like(words), cells), shape=counts.shape)
     return counts

@@ -4,15 +4,17 @@ Names and subjects give the year within an era, but only in the genres that were
 this network reads only terms that many sources share, and every period weighs the same.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import torch
 import torch.nn.functional as F
-from scipy import sparse
 from torch import Tensor
 
 from .... import nn
@@ -23,9 +25,10 @@ from ....training import to_device
 from ..._evidence import Findings
 from ..._year_classes import YearClasses
 from ..hashed_text import HashedText, known_terms_of
+from ..neural import class_means, restored
 from ..packing import pack, unpack
 from ..protocol import LEAST_LOG_PROBABILITY, Channel, MemberInput, MemberTask, Part, StoredParts
-from .member import WordNetworkMember, class_means, restored
+from .member import WordNetworkMember
 
 _PERIODS = 24  # The network scores this many periods, such as decades, and interpolates.
 _DOCUMENTS_OF_A_SOURCE_AND_PERIOD = 900
@@ -81,7 +84,7 @@ class EraNetwork(torch.nn.Module):
 def punctuation(texts: Sequence[HashedText]) -> np.ndarray:
     """`[texts, marks]`: the logarithm of one more than each mark's rate in a hundred words."""
     counts = [[sum(map(text.text.count, marks)) for marks in _MARKS] for text in texts]
-    lengths = np.array([len(text.words) + 20 for text in texts])
+    lengths = np.array([text.num_words + 20 for text in texts])
     return np.log1p(100 * np.array(counts) / lengths[:, None]).astype(np.float32)
 
 
@@ -102,20 +105,19 @@ def _basis(classes: YearClasses) -> Tensor:
     return _bumps(np.arange(classes.first - step, classes.last + 2 * step, step), classes, 1.0)
 
 
-class EraMember(WordNetworkMember):
+class EraMember(WordNetworkMember[EraNetwork]):
     """Its one channel is the log probability per year of each class."""
 
     name = "era"
     channels = (Channel(name, smoothed=True, log_odds=True),)
-    network: EraNetwork
 
     def __init__(self, network: EraNetwork, keys: np.ndarray, classes: YearClasses) -> None:
         """`keys` are the sorted terms that have an embedding."""
         self.network, self.keys, self.classes = network, keys, classes
-        self._basis, self._means = _basis(classes), class_means(classes)
+        self._basis, self._means = _basis(classes), class_means(classes).float()
 
     @classmethod
-    def train(cls, name: str, task: MemberTask, start: "EraMember | None" = None) -> "EraMember":
+    def train(cls, name: str, task: MemberTask, start: EraMember | None = None) -> EraMember:
         """`start` stays as it is: from one source, it would learn genre for period."""
         if start is not None:
             return start
@@ -137,7 +139,7 @@ class EraMember(WordNetworkMember):
         self, task: MemberTask, texts: list[HashedText], years: np.ndarray, periods: np.ndarray
     ) -> None:
         terms, offsets, marks = (tensor.numpy() for tensor in self._batch(texts))
-        bags = sparse.csr_matrix((np.ones(len(terms), bool), terms, offsets))
+        bags = scipy.sparse.csr_matrix((np.ones(len(terms), bool), terms, offsets))
         bags.resize(len(texts), len(self.keys))
         self.network.usual_marks[:] = torch.from_numpy(
             np.stack([marks.mean(0), marks.std(0) + 0.01])
@@ -177,8 +179,8 @@ class EraMember(WordNetworkMember):
         config = replace(task.network, batch_documents=size, weight_decay=_WEIGHT_DECAY)
         self._fit(task, config, draw, collate, loss)
 
-    def _scores(self, network: EraNetwork, texts: Sequence[HashedText]) -> Tensor:
-        periods = network(to_device(self._batch(texts), self.device))
+    def _scores(self, network: EraNetwork, batch: MemberInput) -> Tensor:
+        periods = network(to_device(self._batch(batch.texts), self.device))
         with torch.autocast(self.device.type, enabled=False):
             logs = (periods @ self._basis.to(self.device)).log_softmax(dim=1)
             chances = logs.clamp(min=2 * LEAST_LOG_PROBABILITY).exp()
@@ -190,7 +192,7 @@ class EraMember(WordNetworkMember):
         known, spans = self._batch([text]), span_array(document.spans)
         if not len(known.terms) or not len(spans):
             return Findings()
-        with self.precision.predicting(self.network, self.device) as network:
+        with self._predicting() as network:
             weights = network.attend(to_device(known, self.device))[1].float().mean(dim=1)
         places = span_array(text.quotes(self.keys[known.terms.numpy()]))
         ranges, attention = token_ranges(spans, places), np.zeros(len(spans), np.float32)
@@ -207,7 +209,7 @@ class EraMember(WordNetworkMember):
         return {self.name: (settings, {**self._weights(), "keys": pack(self.keys, ascending=True)})}
 
     @classmethod
-    def restore(cls, name: str, stored: StoredParts) -> "EraMember":
+    def restore(cls, name: str, stored: StoredParts) -> EraMember:
         settings, weights = stored.tensors(name)
         keys, classes = unpack(weights.pop("keys").numpy()), YearClasses(**settings["classes"])
         build = partial(EraNetwork, len(keys), settings["width"], len(_basis(classes)))
@@ -228,8 +230,8 @@ def _shared_terms(texts: Sequence[HashedText], sources: np.ndarray) -> np.ndarra
     return np.sort(keys[chosen[surplus[chosen] >= 1]])
 
 
-def _lendable(bags: sparse.csr_matrix, periods: np.ndarray) -> np.ndarray:
+def _lendable(bags: scipy.sparse.csr_matrix, periods: np.ndarray) -> np.ndarray:
     """`[terms, periods]`: whether a term names a subject, and was in use around that period."""
-    uses = (bags.T @ sparse.csr_matrix(np.eye(_PERIODS, dtype=np.float32)[periods])).toarray()
+    uses = (bags.T @ scipy.sparse.csr_matrix(np.eye(_PERIODS, dtype=np.float32)[periods])).toarray()
     is_near = np.abs(np.subtract.outer(*[np.arange(_PERIODS)] * 2)) <= _PERIODS_IN_USE
     return (uses @ is_near >= 2) & (uses.sum(axis=1, keepdims=True) < _SUBJECT_SHARE * len(periods))

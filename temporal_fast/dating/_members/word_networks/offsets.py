@@ -22,9 +22,10 @@ from ....training import to_device
 from ..._training.sources import balanced_sample
 from ..._year_classes import YearClasses
 from ..hashed_text import HashedText
+from ..neural import class_means, restored
 from ..packing import pack, unpack
-from ..protocol import LEAST_LOG_PROBABILITY, Channel, MemberTask, Part, StoredParts
-from .member import WordNetworkMember, class_means, restored
+from ..protocol import LEAST_LOG_PROBABILITY, Channel, MemberInput, MemberTask, Part, StoredParts
+from .member import WordNetworkMember
 
 _YEARS = np.arange(1700, 2100)
 _MAX_YEARS = 24
@@ -156,17 +157,16 @@ class OffsetNetwork(torch.nn.Module):
         return odds * batch.counts.sqrt(), chances
 
 
-class OffsetsMember(WordNetworkMember):
+class OffsetsMember(WordNetworkMember[OffsetNetwork]):
     """Its channels are the two of `OffsetNetwork`, all zero for a text that names no year."""
 
     name = "offsets"
     channels = (Channel(name, log_odds=True), Channel(name))
-    network: OffsetNetwork
 
     def __init__(self, network: OffsetNetwork, keys: np.ndarray, classes: YearClasses) -> None:
         """`keys` are the sorted tokens that have an embedding."""
         self.network, self.keys, self.classes = network, keys, classes
-        self._means = class_means(classes)
+        self._means = class_means(classes).float()
 
     @classmethod
     def train(
@@ -200,10 +200,10 @@ class OffsetsMember(WordNetworkMember):
         member._fit(task, config, lambda rng: rng.permutation(rows), collate, loss)
         return member
 
-    def _scores(self, network: OffsetNetwork, texts: Sequence[HashedText]) -> Tensor:
+    def _scores(self, network: OffsetNetwork, batch: MemberInput) -> Tensor:
         """A bin of several years gets the mean of their odds."""
-        scores = torch.zeros(len(texts), len(self.classes), 2, device=self.device)
-        windows = find_windows(texts)
+        scores = torch.zeros(len(batch.texts), len(self.classes), 2, device=self.device)
+        windows = find_windows(batch.texts)
         if len(rows := np.flatnonzero(windows.counts)):
             years = np.arange(self.classes.first, self.classes.last + 1)
             candidates = np.broadcast_to(years, (len(rows), len(years)))

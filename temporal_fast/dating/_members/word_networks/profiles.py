@@ -18,11 +18,11 @@ from ...._models.seeding import seeded
 from ....training import to_device
 from ..._training.sources import balanced_sample
 from ..census import class_shares
-from ..hashed_text import HashedText
-from ..protocol import Channel, MemberTask, Part, StoredParts
+from ..neural import restored
+from ..protocol import Channel, MemberInput, MemberTask, Part, StoredParts
 from ..year_profiles.table import ProfiledTerms, Profiles, SourceCounts, profiled_rows
 from ..year_profiles.views import NUM_FEATURES, VIEWS
-from .member import WordNetworkMember, restored
+from .member import WordNetworkMember
 
 _NETWORK = "profiles.network"
 # In training, the classes that a source lacks still have this share of it, all together.
@@ -62,12 +62,11 @@ class TrustNetwork(torch.nn.Module):
         return trust * (squares.rsqrt() * self.log_scales.exp()).index_select(0, owners)
 
 
-class ProfilesMember(WordNetworkMember):
+class ProfilesMember(WordNetworkMember[TrustNetwork]):
     """Sums the year profiles of a text's terms, with a channel of log odds for each of `VIEWS`."""
 
     name = "profiles"
     channels = (Channel(name, smoothed=True, log_odds=True),) * len(VIEWS)
-    network: TrustNetwork
 
     def __init__(self, network: TrustNetwork, profiles: Profiles) -> None:
         self.network, self.profiles, self.classes = network, profiles, profiles.classes
@@ -108,9 +107,9 @@ class ProfilesMember(WordNetworkMember):
 
         self._fit(task, task.network, draw, collate, loss)
 
-    def _scores(self, network: TrustNetwork, texts: Sequence[HashedText]) -> Tensor:
-        batch = self._batch(self.profiles.terms_of(texts))
-        return self._odds(network, to_device(batch, self.device))
+    def _scores(self, network: TrustNetwork, batch: MemberInput) -> Tensor:
+        terms = self._batch(self.profiles.terms_of(batch.texts))
+        return self._odds(network, to_device(terms, self.device))
 
     def _odds(self, network: TrustNetwork, batch: TermBatch) -> Tensor:
         return self.profiles.sums(batch.terms, network(batch.features, batch.offsets))

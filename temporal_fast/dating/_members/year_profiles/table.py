@@ -1,11 +1,13 @@
 """The counts behind the year profiles, and the profiles of a batch's terms."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 import torch
-from scipy import sparse
 from torch import Tensor
 
 from ..._year_classes import YearClasses
@@ -77,13 +79,13 @@ class Profiles:
         self._bins, self._shares = classes.bins, class_shares(sizes)
 
     @classmethod
-    def of(cls, census: Census, rows: np.ndarray) -> "Profiles":
+    def of(cls, census: Census, rows: np.ndarray) -> Profiles:
         """The profiles of these rows of a census."""
         by_class = TermTable.from_sparse(census.keys[rows], census.by_class[rows])
         by_source = TermTable.from_sparse(census.keys[rows], census.by_source[rows])
         return cls(census.classes, by_class, by_source, census.sizes)
 
-    def joined(self, new: "Profiles") -> "Profiles":
+    def joined(self, new: Profiles) -> Profiles:
         """These counts and those of `new`, which has other sources and perhaps more classes."""
         keys, columns = np.union1d(self.keys, new.keys), new.classes.index(self.classes.middles)
         old_sources, classes = len(self.sizes), len(new.classes)
@@ -130,7 +132,7 @@ class Profiles:
     @classmethod
     def restore(
         cls, config: Mapping[str, Any], arrays: Mapping[str, np.ndarray], classes: YearClasses
-    ) -> "Profiles":
+    ) -> Profiles:
         """The profiles that `export` described."""
         sizes = np.array(config["sizes"], np.float64).reshape(-1, len(classes))
 
@@ -151,6 +153,8 @@ def profiled_rows(census: Census) -> np.ndarray:
 
 def _moved(
     table: TermTable, keys: np.ndarray, columns: np.ndarray, width: int
-) -> sparse.csr_matrix:
+) -> scipy.sparse.csr_matrix:
     rows = np.repeat(keys.searchsorted(table.keys), np.diff(table.offsets))
-    return sparse.csr_matrix((table.counts, (rows, columns[table.columns])), (len(keys), width))
+    return scipy.sparse.csr_matrix(
+        (table.counts, (rows, columns[table.columns])), (len(keys), width)
+    )

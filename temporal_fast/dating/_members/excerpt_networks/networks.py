@@ -50,45 +50,44 @@ class OffsetGCN(OEGCN):
         super().__init__(num_words, len(_KNOTS), **_layer_settings(config))
         self.config = config
         self.join = torch.nn.Linear(3 * config.width + config.embedding_size, config.width)
-        self.voice = torch.nn.Linear(config.width, 1, bias=False)
+        self.attention = torch.nn.Linear(config.width, 1, bias=False)
         # The classifier gives the rise from knot to knot, so that a cliff takes one weight.
         offsets, steps = np.arange(-_REACH, _REACH + 1), np.triu(np.ones((len(_KNOTS),) * 2))
         ramps = np.array([np.interp(offsets, _KNOTS, step) for step in steps], np.float32)
         self.register_buffer("ramps", torch.from_numpy(ramps - ramps[:, [_REACH]]), False)
-        torch.nn.init.zeros_(self.classifier.weight)
-        torch.nn.init.zeros_(self.classifier.bias)
 
     def forward(self, batch: OffsetBatch) -> Tensor:  # type: ignore[override]
         """`[documents, candidates, 2]`: the named years' joint log odds, and their mean chances."""
         excerpts = batch.excerpts
-        context = self._encode(excerpts)
-        nodes = self._first_node_states(self._drop(self.sgcn(context, excerpts.syntax)), excerpts)
-        for layer, graph in zip(self.temporal, excerpts.temporal, strict=True):
-            nodes = nodes + self._drop(layer(nodes, graph))
+        context, nodes, _ = self._read(excerpts)
         words = excerpts.words[excerpts.rows[batch.tokens]]
         spellings = F.embedding(self.embedding_rows[words], self.embeddings)
         parts = [context[batch.tokens], nodes[batch.nodes], spellings.to(context.dtype)]
         states = F.relu(self.join(torch.cat(parts, dim=1)))
         by_offset = (self.classifier(states) @ self.ramps).float()
-        voices = self.voice(states)[:, 0].float()
+        attention = self.attention(states)[:, 0].float()
         places = batch.offsets.clamp(-_REACH, _REACH) + _REACH
         votes = torch.stack([by_offset, by_offset.softmax(dim=1)], dim=2)
         votes = votes.gather(1, places[..., None].expand(-1, -1, 2)).flatten(1)
-        means = ops.edge_softmax_aggregate(voices, votes[:, None], batch.owners)
+        means = ops.edge_softmax_aggregate(attention, votes[:, None], batch.owners)
         odds, chances = means.view(len(means), -1, 2).unbind(dim=2)
         # The years of one text are not independent witnesses.
         return torch.stack([odds * batch.counts.sqrt(), chances], dim=2)
 
     def link_attention(self, batch: OffsetBatch) -> np.ndarray:
         """`[links, 2]`: the weight from source to target and back, averaged over the layers."""
-        excerpts, by_layer = batch.excerpts, []
-        tokens = self.sgcn(self._encode(excerpts), excerpts.syntax)
-        nodes = self._first_node_states(tokens, excerpts)
+        weights = torch.stack(self._read(batch.excerpts)[2]).float().mean(dim=0)
+        return weights.view(2, len(weights) // 2).T.cpu().numpy()
+
+    def _read(self, excerpts: NetworkBatch) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The tokens' and the nodes' states, and each layer's attention."""
+        context, attention = self._encode(excerpts), []
+        nodes = self._first_node_states(self._drop(self.sgcn(context, excerpts.syntax)), excerpts)
         for layer, graph in zip(self.temporal, excerpts.temporal, strict=True):
             change, weights = layer(nodes, graph, return_weights=True)
-            nodes = nodes + change
-            by_layer.append(weights.float().view(2, len(weights) // 2).T)
-        return torch.stack(by_layer).mean(dim=0).cpu().numpy()
+            nodes = nodes + self._drop(change)
+            attention.append(weights)
+        return context, nodes, attention
 
 
 class TermBatch(NamedTuple):

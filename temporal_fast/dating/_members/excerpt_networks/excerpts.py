@@ -1,15 +1,15 @@
-"""The part of a text that the relative networks read: its opening, and the sentences with years."""
+"""The part of a text that the networks read: its opening, and the sentences with years."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..._errors import InputError
-from ...annotator import Annotation, Annotator
-from ...text import Document, tokenize
-from ...text._typography import paragraph_starts
-from .networks.batches.arrays import LAYERS, annotation_rows
+from ...._errors import InputError
+from ....annotator import Annotation, Annotator
+from ....text import Document, tokenize
+from ....text._typography import paragraph_starts
+from ..networks.batches.arrays import LAYERS, annotation_rows
 
 _YEARS = frozenset(map(str, range(1700, 2100)))
 _FULL_STOPS, _CURRENCIES = frozenset(".!?"), frozenset("$£€#")

@@ -1,1 +1,0 @@
-"""AC-GCN and OE-GCN for a mixed archive. No weight of theirs belongs to a particular year."""
