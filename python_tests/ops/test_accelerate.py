@@ -46,7 +46,7 @@ def reasons_for_leaving(model):
 def test_a_bare_lstm_keeps_its_parameters_mode_and_hooks():
     layer, calls = torch.nn.LSTM(5, 4, 2, bias=False, dropout=0.3, bidirectional=True), []
     layer.register_forward_hook(lambda *_: calls.append(None))
-    x = pack_sequence([torch.randn(length, 5) for length in (6, 3, 2)])
+    x = pack_sequence([torch.randn(length, 5) for length in (9, 3, 2)])
     kernels = assert_swap_changes_nothing(layer, lambda layer: layer(x)[0].data.sin().sum())
     assert kernels == {"lstm", "lstm_backward"}
     assert type(layer) is torch.nn.LSTM and layer.training and len(calls) == 2

@@ -82,6 +82,25 @@ def test_a_cell_streams_and_trains(batch, bias):
     assert torch.equal(ours.weight_hh.grad, theirs.weight_hh.grad)
 
 
+@pytest.mark.parametrize("batch_first", [False, True])
+@pytest.mark.parametrize(("layers", "bias"), [(1, True), (3, False)])
+@pytest.mark.parametrize(("steps", "batch"), [(1, 1), (1, 5), (3, 2), (20, 30)])
+def test_training_over_options_and_sizes(steps, batch, layers, bias, batch_first):
+    x = torch.randn(steps, batch, 7).transpose(0, int(batch_first)).requires_grad_()
+
+    def results(layer):
+        out, (h_n, c_n) = layer(x, layer(x)[1])
+        loss = out.sin().sum() + h_n.sum() + c_n.square().sum()
+        gradients = torch.autograd.grad(loss, [x, *layer.parameters()])
+        return out, h_n, c_n, gradients, out.is_contiguous()
+
+    theirs, ours = twins(torch.nn.LSTM(7, 9, layers, bias, batch_first))
+    with KernelLog() as log:
+        found = results(ours)
+    assert bool(log.calls) == (steps == 20)
+    assert_close(found, results(theirs), rtol=1e-4, atol=1e-4)
+
+
 def penalty(layer, x):
     """The second call's state depends on the weights too."""
     x = x.clone().requires_grad_()
@@ -156,7 +175,7 @@ SLOW_USES = ("compile", "export", "onnx")
 )
 def test_whatever_worked_before_works_after(use, kind, gradients):
     theirs, ours = twins(torch.nn.Sequential(kind(8, 6)))
-    x = torch.randn(12, 32, 8) if kind is torch.nn.LSTM else torch.randn(3, 8)
+    x = torch.randn(12, 48, 8) if kind is torch.nn.LSTM else torch.randn(3, 8)
     with torch.set_grad_enabled(gradients):
         try:
             expected = USES[use](theirs, x)
@@ -186,6 +205,8 @@ STATE = torch.zeros(1, 2, 3)
     ("kind", "arguments"),
     [
         (torch.nn.LSTM, [torch.zeros(3, 2, 6)]),
+        (torch.nn.LSTM, [torch.zeros(1, 2, 6)]),
+        (torch.nn.LSTM, [torch.zeros(1, 4, 5), (STATE, STATE)]),
         (torch.nn.LSTM, [torch.zeros(5)]),
         (torch.nn.LSTM, [torch.zeros(0, 2, 5)]),
         (torch.nn.LSTM, [torch.zeros(3, 4, 5), (STATE, STATE)]),

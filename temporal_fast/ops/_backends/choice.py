@@ -114,6 +114,13 @@ def choose(op: str, device: torch.device) -> str:
     return "reference"
 
 
+def chooses_cpp() -> bool:
+    """Whether `choose` gives "cpp" on a CPU, for callers who count microseconds."""
+    return _choice.current() in ("auto", "native") and not (
+        _CPU_ERROR or _plain.wanted or in_forward_mode()
+    )
+
+
 def fallback_reason(device: torch.device, op: str = OPS[0]) -> str | None:
     """Why the chosen backend's kernels cannot run on `device`, if they cannot."""
     return _resolve(op, device)[1]

@@ -13,13 +13,11 @@ from torch import Tensor
 from ..._kernel_support.packing import Rounding, packed_matrices
 from ..._kernel_support.torch_compat import (
     any_requires_grad,
-    in_forward_mode,
     in_transform,
     is_tracing,
 )
-from .choice import choose
+from .choice import chooses_cpp
 
-_CPU = torch.device("cpu")
 _LIBRARY = torch.library.Library("temporal_fast", "FRAGMENT")
 _PACKED = "Tensor[] parameters, Tensor[] packed"
 _STEPS = (
@@ -39,8 +37,7 @@ def takes_directly(x: object) -> bool:
         and not torch.compiler.is_compiling()
         and not is_tracing()
         and not in_transform()
-        and not in_forward_mode()
-        and choose("lstm", _CPU) == "cpp"
+        and chooses_cpp()
     )
 
 

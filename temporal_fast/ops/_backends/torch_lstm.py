@@ -21,7 +21,7 @@ CUDNN_WITH_BFLOAT16 = 91300
 # A block of sequences is padded to at most this many times its tokens.
 MOST_PADDING = 3
 # Where the C++ kernels and torch's LSTM were measured to be level.
-FEWEST_STEPS, FEWEST_TOKENS, WIDE, MOST_WIDE_ROWS = 8, 256, 256, 32
+FEWEST_STEPS, FEWEST_TOKENS, WIDE, FEW_ROWS, SOME_ROWS = 8, 512, 256, 12, 32
 
 
 class Rival(enum.IntEnum):
@@ -93,19 +93,20 @@ def steps_kernel_wins(tokens: int, batch: int, width: int) -> bool:
     state, whichever is larger. Large products are the business of torch's BLAS."""
     if LIBRARIES.isa == "portable":
         return tokens <= FEWEST_STEPS
-    return width <= WIDE or batch <= MOST_WIDE_ROWS
+    return width <= WIDE or batch <= (SOME_ROWS if tokens <= FEWEST_TOKENS else FEW_ROWS)
 
 
 def _cpu_kernel_loses(work: Work) -> bool:
     """Ours packs its weights at each call, and never shares one step among threads."""
-    too_short = work.steps < FEWEST_STEPS
+    if work.steps < FEWEST_STEPS:
+        return True
     starved = work.directions * work.batch < 2 * torch.get_num_threads()
     if work.is_dense:
         too_wide = work.hidden > WIDE // 2 if starved else work.hidden >= WIDE
-        return too_short or too_wide or work.tokens < FEWEST_TOKENS
+        return too_wide or work.tokens < FEWEST_TOKENS
     # torch's backward pass over ragged sequences is quadratic in their length.
     too_wide = work.hidden >= WIDE if starved else work.hidden > 2 * WIDE
-    return not work.gradients and (too_short or too_wide)
+    return too_wide and not work.gradients
 
 
 def padded(
