@@ -8,7 +8,7 @@ import torch
 
 from .harness import GPU
 from .harness._comparison import FEWEST_TURNS, run_comparison
-from .harness._machine import BRIEF, describe
+from .harness._machine import BRIEF, describe, warm_allocator
 from .harness._summary import machine_lines, summarise, table
 
 _RECORDS = pytest.StashKey[list]()
@@ -27,6 +27,10 @@ def pytest_addoption(parser):
         metavar="FILE",
         help="append each result to FILE as a line of JSON, as soon as it is measured",
     )
+
+
+def pytest_sessionstart():
+    warm_allocator()
 
 
 @pytest.fixture(autouse=True)

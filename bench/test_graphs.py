@@ -1,5 +1,6 @@
-"""Large graphs, and the layers that replace PyG's, against PyG and PyTorch."""
+"""Large graphs, and PyG's layers after `accelerate`, against PyG and PyTorch."""
 
+import copy
 import functools
 
 import pytest
@@ -9,12 +10,11 @@ from torch.nn.functional import embedding_bag
 from temporal_fast import nn, ops
 
 from . import peers, shapes
-from .harness import BRIEF, DEVICE, DTYPE, GPU, Contender, forward_backward, forward_only
+from .harness import BRIEF, DEVICE, DTYPE, Contender, forward_backward, forward_only
 
 NODES, EDGES = (1000, 10_000) if BRIEF else (100_000, 1_000_000)
 CORA = {"nodes": 2708, "edges": 10_556, "width": 1433}
 WIDTH = 64
-RELATIONS = 8
 needs_pyg = pytest.mark.skipif(not peers.HAS_PYG, reason="needs torch_geometric")
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
 
@@ -85,33 +85,39 @@ def test_aggregation_forward(compare, with_softmax):
     )
 
 
-def layer_contenders(name, arguments, options, x, *edges):
-    """Ours and PyG's with the same weights, from raw edges. They are checked without dropout."""
+def layer_contenders(name, arguments, options, x, *edges, compiled=True):
+    """PyG's layer with and without `accelerate`, from raw edges."""
     import torch_geometric
 
-    layers = [getattr(home, name)(*arguments, **options) for home in (nn, torch_geometric.nn)]
-    layers[0].load_state_dict(layers[1].state_dict())
-    gradient = normal(len(x), WIDTH, dtype=torch.float32) / 16
+    layer = getattr(torch_geometric.nn, name)(*arguments, **options).to(DEVICE)
+    gradient = normal(len(x), arguments[1] * options.get("heads", 1), dtype=torch.float32) / 16
 
-    def contender(layer):
-        def forward():
-            with torch.autocast(DEVICE.type, DTYPE, enabled=GPU):
-                return layer(x, *edges).float()
+    def step(layer):
+        # RGATConv has parameters for options that are off.
+        leaves = [leaf for leaf in (x, *layer.parameters()) if leaf.requires_grad]
 
-        parameters = [parameter for _, parameter in sorted(layer.to(DEVICE).named_parameters())]
-        run = forward_backward(
-            forward, [x, *parameters] if x.requires_grad else parameters, gradient
-        )
+        def run():
+            out = layer(x, *edges)
+            found = torch.autograd.grad(out, leaves, gradient, allow_unused=True)
+            return out.detach(), found
 
-        def without_dropout():
-            layer.eval()
-            result = run()
-            layer.train()
-            return result
+        def result():
+            """With the gradients in one piece, since some are zero but for rounding."""
+            torch.manual_seed(0)
+            out, found = run()
+            return out, torch.cat([part.flatten() for part in found if part is not None])
 
-        return Contender(run, result=without_dropout if options.get("dropout") else None)
+        return Contender(run, result)
 
-    return contender(layers[0]), {f"PyG {name}": contender(layers[1])}
+    others = {f"PyG {name}": step(layer)}
+    if compiled and not BRIEF:
+        others[f"PyG {name}, compiled"] = step(torch.compile(copy.deepcopy(layer)))
+        others[f"PyG {name}, compiled"].same = not options.get("dropout")
+    return step(nn.accelerate(copy.deepcopy(layer))), others
+
+
+def features(nodes, width):
+    return normal(nodes, width, dtype=torch.float32).requires_grad_()
 
 
 @needs_pyg
@@ -120,24 +126,61 @@ def layer_contenders(name, arguments, options, x, *edges):
 )
 def test_gat(compare, size):
     nodes, edges, width = size.values()
-    # Cora's features are the data, and take no gradient.
-    x = normal(nodes, width, dtype=torch.float32).requires_grad_(size is not CORA)
-    options = {"heads": 8, "dropout": 0.6}
+    # Cora's features are the data, and take no gradient. Its time is one matrix product's.
+    x, options = (
+        features(nodes, width).requires_grad_(size is not CORA),
+        {"heads": 8, "dropout": 0.6},
+    )
+    graph = power_law(nodes, edges)
     compare(
         f"GATConv, {width} to 8 heads of 8, dropout 0.6, {edges:,} edges, forward and backward",
-        *layer_contenders("GATConv", (width, 8), options, x, power_law(nodes, edges)),
+        *layer_contenders("GATConv", (width, 8), options, x, graph, compiled=size is not CORA),
         items=(edges, "edges"),
         seconds=1,
     )
 
 
 @needs_pyg
-def test_rgcn(compare):
-    x = normal(NODES, WIDTH, dtype=torch.float32).requires_grad_()
-    edges = power_law(), torch.randint(RELATIONS, (EDGES,), device=DEVICE)
+@pytest.mark.parametrize("name", ["GATv2Conv", "TransformerConv", "GCNConv", "SAGEConv"])
+def test_untyped_layers(compare, name):
+    nodes, edges = NODES // 10, EDGES // 10
+    attends = name in ("GATv2Conv", "TransformerConv")
+    out, options = (32, {"heads": 4}) if attends else (128, {})
     compare(
-        f"RGCNConv, width {WIDTH}, {RELATIONS} relations, {EDGES:,} edges, forward and backward",
-        *layer_contenders("RGCNConv", (WIDTH, WIDTH, RELATIONS), {}, x, *edges),
-        items=(EDGES, "edges"),
+        f"{name}, 128 to {'4 heads of 32' if attends else 128}, {edges:,} edges, forward and backward",
+        *layer_contenders(name, (128, out), options, features(nodes, 128), power_law(nodes, edges)),
+        items=(edges, "edges"),
         seconds=1,
     )
+
+
+@needs_pyg
+@pytest.mark.parametrize(
+    ("name", "relations", "edges", "options"),
+    [
+        ("RGCNConv", 8, EDGES, {}),
+        ("RGATConv", 10, EDGES // 50, {"attention_mechanism": "within-relation"}),
+    ],
+    ids=["RGCNConv", "RGATConv"],
+)
+def test_typed_layers(compare, name, relations, edges, options):
+    """Not compiled: PyG selects each relation's edges by a mask, which breaks the graph."""
+    x, graph = features(edges // 10, WIDTH), power_law(edges // 10, edges)
+    types = torch.randint(relations, (edges,), device=DEVICE)
+    arguments = WIDTH, WIDTH, relations
+    compare(
+        f"{name}, width {WIDTH}, {relations} relations, {edges:,} edges, forward and backward",
+        *layer_contenders(name, arguments, options, x, graph, types, compiled=False),
+        items=(edges, "edges"),
+        seconds=1,
+    )
+
+
+@needs_pyg
+def test_a_call_that_is_left_to_pyg(compare):
+    x, options = features(25, WIDTH), {"heads": 4}
+    ours, others = layer_contenders(
+        "GATConv", (WIDTH, 16), options, x, power_law(25, 54), compiled=False
+    )
+    ours.backend = None
+    compare("GATConv on one molecule, forward and backward", ours, others, seconds=0.5)

@@ -16,6 +16,7 @@ FUSED = {
     "lstm_cell": ("lstm",),
     "packed_lstm_steps": ("packed_lstm",),
     "packed_lstm_cell": ("packed_lstm",),
+    "atgcn_conv": ("source_attention", "graph_conv"),
     "attention_conv": ("source_attention", "graph_conv"),
 }
 

@@ -5,6 +5,7 @@ import functools
 import gc
 import importlib.metadata
 import os
+import platform
 import re
 import time
 from pathlib import Path
@@ -33,6 +34,14 @@ def seconds_of(run):
     run()
     synchronize()
     return time.perf_counter() - start
+
+
+def warm_allocator():
+    """Keeps freed memory in the process, or peers with large temporaries pay for page faults."""
+    trim_threshold, mmap_max = -1, -4
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def peak_bytes(run):

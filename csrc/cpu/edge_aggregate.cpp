@@ -122,6 +122,8 @@ class Aggregation {
     graph_.zero_padding(grad_weights, heads);
     if (per_edge_) {
       backward_by_edge(grad.data, weights, grad_weights, grad_values.data);
+    } else if (types == 1 && width % kLanes<T> == 0) {
+      backward_in_whole_vectors(grad.data, weights, grad_weights, grad_values.data);
     } else {
       backward_by_source(grad.data, weights, grad_weights, grad_values);
     }
@@ -132,6 +134,7 @@ class Aggregation {
   static constexpr int64_t kBytesAhead = 3072, kLine = 64 / sizeof(T);
   // A larger result is written past the cache, which is left to the rows that are read again.
   static constexpr int64_t kCacheBytes = 8 << 20;
+  static constexpr int kPastTheCaches = 0, kSecondLevelCache = 2;
 
   template <int kVectors>
   Tensor forward_in_registers(const T* weights, const Output<T>& out) const {
@@ -148,7 +151,6 @@ class Aggregation {
   template <int kVectors, bool kPlain>
   void sum_in_registers(const T* weights, const Output<T>& out) const {
     constexpr int64_t kRow = kVectors * kLanes<T>, kAhead = kRow <= 64 ? 40 : 16;
-    constexpr int kPastTheCaches = 0, kSecondLevelCache = 2;
     constexpr AllLanes all;
     const CheckedIndices ids = graph_.ids(), edge_types = graph_.edge_types();
     const CheckedIndices senders = per_edge_ ? ids : graph_.edge_sources();
@@ -235,6 +237,43 @@ class Aggregation {
         sum_terms(Mode::kSet, &term, 1, heads, width, grad_values + edge * row_size_);
       }
     });
+  }
+
+  // As below, for the usual layers. Finishing each edge at once keeps reads in flight throughout.
+  void backward_in_whole_vectors(const T* grad, const T* weights, T* grad_weights,
+                                 T* grad_values) const {
+    constexpr AllLanes all;
+    constexpr int64_t kAhead = 16;
+    const CheckedIndices ids = graph_.ids(), targets = graph_.edge_targets(),
+                         positions = graph_.positions_by_source();
+    const int64_t last = graph_.targets.total - 1, last_source = graph_.sources.count - 1;
+    const auto set_sums = [=, table = values.data, num_heads = heads, head_size = width,
+                           row_size = row_size_](int64_t source, Range entries, T* sums) {
+      const T* value = table + source * row_size;
+      prefetch(table + std::min(source + 2, last_source) * row_size, row_size);
+      for (int64_t i = 0; i < row_size; i += kLanes<T>) all.store(sums + i, Vec<T>{});
+      for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
+        const int64_t p = positions[entry], later = positions[std::min(entry + kAhead, last)];
+        const int64_t much_later = positions[std::min(entry + kAhead + kRowsAhead, last)];
+        __builtin_prefetch(ids.data + much_later);
+        __builtin_prefetch(targets.data + much_later);
+        __builtin_prefetch(weights + ids[later] * num_heads);
+        __builtin_prefetch(grad_weights + ids[later] * num_heads, 1);
+        const T *row = grad + targets[p] * row_size, *later_row = grad + targets[later] * row_size;
+        for (int64_t head = 0, at = ids[p] * num_heads, i = 0; head < num_heads; ++head) {
+          const Vec<T> weight = splat(weights[at + head]);
+          Vec<T> total{};
+          for (const int64_t end = i + head_size; i < end; i += kLanes<T>) {
+            __builtin_prefetch(later_row + i, 0, kSecondLevelCache);
+            const Vec<T> passed = all.load(row + i);
+            total += passed * all.load(value + i);
+            all.store(sums + i, all.load(sums + i) + passed * weight);
+          }
+          grad_weights[at + head] = sum_lanes<T, kVectorBytes>(&total);
+        }
+      }
+    };
+    sum_runs(graph_.sources, row_size_, 2.0 * row_size_, grad_values, set_sums);
   }
 
   // One visit to an edge's row of `grad` serves both gradients.

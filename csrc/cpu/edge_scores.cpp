@@ -40,13 +40,16 @@ class EdgeScorer {
         grad_edges({edge_values_.given() ? graph_.num_edges : 0, heads_, width_}),
         grad_vector({vector_.given() ? heads_ : 0, width_});
     if (edge_values_.given()) graph_.zero_padding(grad_edges.data, row_size_);
-    // A sum over every edge, whose terms mostly cancel after a softmax.
+    // A sum over every edge, whose terms mostly cancel after a softmax. Each node's is widened.
     PartialSums<double> totals(torch::stable::get_num_threads(), grad_vector.size);
+    PartialSums<T> terms(torch::stable::get_num_threads(), grad_vector.size);
     with_form([&]<bool kAdditive, bool kValued>() {
       sum_runs(graph_.targets, row_size_, row_size_, grad_targets.data,
                [&](int64_t node, Range entries, T* sums, int64_t part) {
+                 std::fill_n(terms[part], grad_vector.size, T(0));
                  sum_gradients<kAdditive, kValued, true>(node, entries, grad.data, sums,
-                                                         grad_edges.data, totals[part]);
+                                                         grad_edges.data, terms[part]);
+                 add_scaled_widening(totals[part], terms[part], 1, grad_vector.size);
                });
       sum_runs(graph_.sources, row_size_, row_size_, grad_sources.data,
                [&](int64_t node, Range entries, T* sums) {
@@ -60,7 +63,7 @@ class EdgeScorer {
   }
 
  private:
-  static constexpr int64_t kBytesAhead = 3072, kBlock = 32;
+  static constexpr int64_t kBytesAhead = 4096;
 
   template <typename Body>
   void with_form(const Body& body) const {
@@ -108,72 +111,53 @@ class EdgeScorer {
   // also gives those of the edges' values and of the vector.
   template <bool kAdditive, bool kValued, bool kByTarget>
   void sum_gradients(int64_t node, Range entries, const T* grad, T* sums, T* grad_edges = nullptr,
-                     double* grad_vector = nullptr) const {
+                     T* grad_vector = nullptr) const {
     const CheckedIndices ids = graph_.ids(), by_source = graph_.positions_by_source();
     const CheckedIndices ends = kByTarget ? graph_.edge_sources() : graph_.edge_targets();
     const int64_t heads = heads_, width = width_, row_size = row_size_;
-    const int64_t last = graph_.targets.total - 1;
+    const int64_t last = graph_.targets.total - 1, ahead = ahead_;
     const T* table = (kByTarget ? sources_ : targets_).data;
     const T* fixed = (kByTarget ? targets_ : sources_).data + node * row_size;
     const T *values = edge_values_.data, *vector = vector_.data, slope = slope_;
     const auto position = [&](int64_t entry) {
       return kByTarget ? std::min(entry, last) : by_source[std::min(entry, last)];
     };
-    if (entries.begin == entries.end) std::fill_n(sums, row_size, T(0));
+    std::fill_n(sums, row_size, T(0));
 
-    for_each_block(entries, kBlock, [&](int64_t first, int64_t count) {
-      const T* rows[kBlock];
-      int64_t edges[kBlock];
-      for (int64_t i = 0; i < count; ++i) {
-        if constexpr (!kByTarget) {
-          const int64_t much_later = position(first + i + ahead_ + kRowsAhead);
-          __builtin_prefetch(ids.data + much_later);
-          __builtin_prefetch(ends.data + much_later);
-        }
-        const int64_t p = position(first + i), later = position(first + i + ahead_);
-        prefetch(table + ends[later] * row_size, row_size);
-        __builtin_prefetch(grad + ids[later] * heads);
-        if constexpr (kValued && (kAdditive || kByTarget)) {
-          prefetch(values + ids[later] * row_size, row_size);
-        }
-        rows[i] = table + ends[p] * row_size;
-        edges[i] = ids[p];
+    for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
+      if constexpr (!kByTarget) {
+        const int64_t much_later = position(entry + ahead + kRowsAhead);
+        __builtin_prefetch(ids.data + much_later);
+        __builtin_prefetch(ends.data + much_later);
       }
+      const int64_t p = position(entry), later = position(entry + ahead), edge = ids[p];
+      prefetch(table + ends[later] * row_size, row_size);
+      __builtin_prefetch(grad + ids[later] * heads);
+      if constexpr (kValued && (kAdditive || kByTarget)) {
+        prefetch(values + ids[later] * row_size, row_size);
+      }
+      const T* row = table + ends[p] * row_size;
       for (int64_t head = 0; head < heads; ++head) {
-        T grads[kBlock];
-        for (int64_t i = 0; i < count; ++i) grads[i] = grad[edges[i] * heads + head];
-        const auto sum_pack = [&]<int kCount>(int64_t at, Pack<T, kCount> pack) {
-          using Value = typename Pack<T, kCount>::Value;
-          const Value own = pack.load(fixed + at);
-          Value sum{}, weighted{}, factor = own;
-          if constexpr (kAdditive) factor = pack.load(vector + at);
-          for (int64_t i = 0; i < count; ++i) {
-            const Value other = pack.load(rows[i] + at);
-            Value key = kByTarget ? other : own, passed = pack.splat(grads[i]);
-            if constexpr (kValued) key += pack.load(values + edges[i] * row_size + at);
-            if constexpr (kAdditive) {
-              const Value both = key + (kByTarget ? own : other);
-              passed = both > 0 ? passed : passed * slope;
-              sum += passed;
-              weighted += passed * both;
-            } else {
-              sum += passed * (kByTarget ? key : other);
-            }
-            if constexpr (kValued && kByTarget) {
-              pack.store(grad_edges + edges[i] * row_size + at, passed * factor);
+        const T of_score = grad[edge * heads + head];
+        const auto add_pack = [&](int64_t at, auto pack) __attribute__((always_inline)) {
+          const auto own = pack.load(fixed + at), other = pack.load(row + at);
+          auto key = kByTarget ? other : own, passed = pack.splat(of_score);
+          if constexpr (kValued) key += pack.load(values + edge * row_size + at);
+          auto of_key = passed * own, of_own = passed * (kByTarget ? key : other);
+          if constexpr (kAdditive) {
+            const auto both = key + (kByTarget ? own : other);
+            passed = both > 0 ? passed : passed * slope;
+            of_key = of_own = passed * pack.load(vector + at);
+            if constexpr (kByTarget) {
+              pack.store(grad_vector + at, pack.load(grad_vector + at) + passed * both);
             }
           }
-          if constexpr (kAdditive) sum *= factor;
-          pack.store(sums + at, first == entries.begin ? sum : sum + pack.load(sums + at));
-          if constexpr (kAdditive && kByTarget) {
-            T terms[kCount];
-            pack.store(terms, weighted);
-            add_scaled_widening(grad_vector + at, terms, 1, kCount);
-          }
+          pack.store(sums + at, pack.load(sums + at) + of_own);
+          if constexpr (kValued && kByTarget) pack.store(grad_edges + edge * row_size + at, of_key);
         };
-        for_each_pack<T>((head + 1) * width, sum_pack, head * width);
+        for_each_pack<T>((head + 1) * width, add_pack, head * width);
       }
-    });
+    }
   }
 
   const SortedEdges& graph_;

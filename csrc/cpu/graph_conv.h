@@ -126,6 +126,9 @@ class Messages {
 template <typename T>
 struct Flow {
   int64_t position(int64_t entry) const { return order ? order[entry] : entry; }
+  const T* product(const int64_t& slot) const {
+    return places && places[slot] >= 0 ? products + places[slot] * out : nullptr;
+  }
 
   const Offsets& receivers;
   const int64_t *order, *sender;
@@ -133,6 +136,9 @@ struct Flow {
   int64_t in;
   T* result;
   int64_t out;
+  // Some segments' messages may have been multiplied already: each slot's row of those, or -1.
+  const int64_t* places = nullptr;
+  const T* products = nullptr;
 };
 
 // Fills the results of the receivers in `share`. Calls on_receive(type, result row, total weight)
@@ -149,6 +155,7 @@ void propagate(const Convolution<T>& conv, const Flow<T>& flow,
   struct Edge {
     int64_t sender, type;
     T weight;
+    const T* product;
   };
   const Graph& graph = conv.graph;
   std::vector<Edge> edges;
@@ -165,13 +172,19 @@ void propagate(const Convolution<T>& conv, const Flow<T>& flow,
     edges.resize(flow.receivers[first_node + num_nodes] - base);
     for (size_t i = 0; i < edges.size(); ++i) {
       const int64_t p = flow.position(base + i);
-      edges[i] = {flow.sender[p], graph.type[p], conv.edge_weight(p)};
+      edges[i] = {flow.sender[p], graph.type[p], conv.edge_weight(p), flow.product(graph.slot[p])};
     }
-    for (int64_t node = first_node; node < first_node + num_nodes; ++node) {
-      const int64_t stop = flow.receivers[node + 1] - base;
-      for (int64_t first = flow.receivers[node] - base, end = first; first < stop; first = end) {
-        while (end < stop && edges[end].type == edges[first].type) ++end;
-        runs[edges[first].type].push_back({node, first, end - first});
+    for (int64_t node = first_node, kept = 0; node < first_node + num_nodes; ++node) {
+      int64_t last_type = -1;
+      for (int64_t i = flow.receivers[node] - base; i < flow.receivers[node + 1] - base; ++i) {
+        const Edge edge = edges[i];
+        if (edge.product) {
+          add_scaled(flow.result + node * flow.out, edge.product, edge.weight, flow.out);
+          continue;
+        }
+        if (edge.type != last_type) runs[last_type = edge.type].push_back({node, kept, 0});
+        ++runs[last_type].back().length;
+        edges[kept++] = edge;
       }
     }
     const auto term = [&](int64_t i) {

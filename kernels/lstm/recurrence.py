@@ -8,7 +8,7 @@ import triton
 from torch import Tensor
 
 from ..._kernel_support import gpu
-from ..._kernel_support.checks import check_range
+from ..._kernel_support.checks import assert_range
 from ..._kernel_support.gpu import LSTM_SEQUENCES, entry_point, few_sequences, wide_empty
 from .._launch import (
     ALL_REGISTERS,
@@ -178,8 +178,8 @@ def _zero_state(offsets: Tensor, weight_hh: Tensor) -> Tensor:
 def bilstm(
     table: Tensor, rows: Tensor | None, offsets: Tensor, weight_hh: Tensor, save_state: bool
 ) -> tuple[Tensor, ...]:
-    if rows is not None and rows.device.type == "cpu":
-        check_range("rows", rows, len(table))
+    if rows is not None:
+        assert_range("rows", rows, len(table))
     return _forward(table, rows, offsets, weight_hh, save_state)
 
 

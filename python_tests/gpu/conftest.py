@@ -1,6 +1,10 @@
 import pytest
 import torch
 
+from ..interpreter import patch_once_per_launch
+
+patch_once_per_launch()
+
 
 @pytest.fixture(autouse=True)
 def _seeded():

@@ -12,7 +12,7 @@ triton = pytest.importorskip("triton")
 from temporal_fast import TemporalFastWarning, use_backend  # noqa: E402
 from temporal_fast._kernel_support.verdicts import CACHE_VARIABLE  # noqa: E402
 from temporal_fast.ops._backends import choice, first_use  # noqa: E402
-from temporal_fast.ops._backends.registry import RULES  # noqa: E402
+from temporal_fast.ops._backends.registry import OPS, TRITON_ONLY  # noqa: E402
 from temporal_fast.ops._backends.trials import TRIALS, Draw  # noqa: E402
 
 from ..backends import KernelLog  # noqa: E402
@@ -101,7 +101,7 @@ def test_a_kernel_that_fails_gives_one_warning_and_the_right_result(kernel, dama
 
 
 def test_every_op_has_a_trial():
-    assert set(RULES) <= set(TRIALS)
+    assert {*OPS, *TRITON_ONLY} <= set(TRIALS)
 
 
 @pytest.mark.parametrize("name", cases.ALL)

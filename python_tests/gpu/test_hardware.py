@@ -1,4 +1,7 @@
-"""What only a GPU can show: CUDA graphs, indices that cannot be checked, and huge tensors."""
+"""What only a GPU can show: CUDA graphs, assertions on the device, and huge tensors."""
+
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -99,13 +102,18 @@ def test_a_training_step_is_captured_and_replayed_on_other_inputs(backend):
         assert (found.float() - expected.float()).norm() <= 1e-3 * expected.float().norm()
 
 
-def test_rows_out_of_range_read_as_zeros():
-    table, weight_hh = normal(5, 64), normal(2, 32, 8)
-    offsets, rows = torch.tensor([0, 4], device=DEVICE), torch.tensor([1, -1, 5, 2**40])
-    found = ops.bilstm(table, offsets, weight_hh, rows.to(DEVICE))
-    with_zeros = torch.cat([table, torch.zeros_like(table[:1])])
-    mended = torch.tensor([1, 5, 5, 5], device=DEVICE)
-    assert torch.equal(found, ops.bilstm(with_zeros, offsets, weight_hh, mended))
+BAD_OFFSETS = """
+import torch
+from temporal_fast import nn
+pool, h = nn.AttentionPool(4, 4).cuda(), torch.ones(5, 4).cuda()
+pool(h, torch.tensor([0, 9]).cuda()).sum().item()
+"""
+
+
+def test_bad_offsets_fail_an_assertion_on_the_device():
+    """That leaves the GPU unusable, so it needs a process of its own."""
+    done = subprocess.run([sys.executable, "-c", BAD_OFFSETS], capture_output=True, text=True)
+    assert done.returncode != 0 and "device-side assert" in done.stderr
 
 
 def assert_tails_agree(huge, small):

@@ -1,7 +1,10 @@
 import pytest
 import torch
 
+from ..interpreter import patch_once_per_launch
 from .checking import BACKENDS
+
+patch_once_per_launch()
 
 
 def _parameters(*names):

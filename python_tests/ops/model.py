@@ -20,7 +20,8 @@ class EveryLayer(torch.nn.Module):
         """Each graph is a tuple: the tensors that define it, or one prepared graph."""
         rows = torch.arange(x.shape[0], device=x.device) // 2
         h = self.syntax(self.lstm(x, offsets) + self.lstm(x, offsets, rows), *syntax)
-        h = self.temporal(h, *temporal)
+        # Returning the weights takes the two separate ops.
+        h = self.temporal(h, *temporal) + self.temporal(h, *temporal, return_weights=True)[0]
         graph = edges[0] if len(edges) == 1 else ops.EdgeGraph(*edges, x.shape[0], 2)
         scores = h.index_select(0, graph.edge_index[0])[:, 0]
         scores = scores + ops.edge_softmax(scores, graph)

@@ -147,14 +147,11 @@ def test_each_layer_on_the_gpus_kernels(name):
 def test_small_calls_stay_with_pyg_and_large_ones_do_not(name):
     layer = make(name, 64, 64).eval()
     ours = nn.accelerate(copy.deepcopy(layer))
-    for nodes, edges, backends in (
-        (3, 4, set()),
-        (1000, 20_000 // (1 + 9 * (name in TYPED)), {"cpp"}),
-    ):
-        arguments = graph_for(name, nodes, edges, 64)
+    for edges, backends in ((4, set()), (1000 if name == "RGATConv" else 30_000, {"cpp"})):
+        arguments = graph_for(name, 300, edges, 64)
         with KernelLog() as log, torch.no_grad():
             found = ours(*arguments)
-        assert log.backends == backends or name == "RGCNConv"
+        assert log.backends == backends
         assert (found - layer(*arguments)).norm() < 1e-5 * found.norm()
 
 

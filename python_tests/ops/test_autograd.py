@@ -62,6 +62,13 @@ def test_double_backward_works_or_raises(backend, name, linear_loss):
             assert_close(found, expected, rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.cpp
+def test_the_fused_atgcn_layer_has_second_derivatives():
+    function, leaves = as_function(cases.atgcn_layer().converted(torch.float64))
+    with use_backend("native"):
+        assert torch.autograd.gradgradcheck(function, leaves, fast_mode=True)
+
+
 @pytest.mark.parametrize("name", cases.OPS)
 def test_the_reference_backend_has_second_derivatives(name):
     function, leaves = as_function(cases.OPS[name]().converted(torch.float64))

@@ -84,6 +84,7 @@ sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", "-m", "cpp", *sys.ar
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
 def test_each_instruction_set(isa):
     if isa not in REPORT["usable_instruction_sets"]:

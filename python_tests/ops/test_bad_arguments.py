@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from temporal_fast import nn, ops, use_backend
+from temporal_fast._kernel_support import checks
 
 from . import cases
-from .checking import CPP
+from .checking import BACKENDS, CPP
 
 ERRORS = (ValueError, TypeError, IndexError, RuntimeError)
 HUGE = 2**62
@@ -120,11 +121,26 @@ def test_indices_out_of_range_in_a_graph(any_backend, op, sizes, name, values):
 @pytest.mark.parametrize(("op", "name", "values"), READ_BY_KERNELS, ids=str)
 def test_indices_out_of_range_in_a_batch(any_backend, op, name, values):
     if any_backend.name in ("triton", "cuda"):
-        pytest.skip("GPU kernels mask these; see test_raw_kernels.py")
+        pytest.skip("the GPU kernels assert on the device")
     case = cases.OPS[op]()
     for value in values:
         for place in (0, 1, -1):
             assert_refused(case, any_backend, name, with_value(case.arguments[name], place, value))
+
+
+@pytest.mark.parametrize(("op", "name", "values"), READ_BY_KERNELS, ids=str)
+def test_gpu_kernels_assert_without_reading_indices(op, name, values, monkeypatch):
+    """Torch's assertion raises at once on a CPU, where the interpreter stands in for a GPU."""
+    triton = BACKENDS["triton"]
+    if triton.obstacle or not triton.interpreted:
+        pytest.skip("needs Triton's interpreter: a failed assertion would stop a GPU")
+    monkeypatch.setattr(checks, "_can_read", lambda tensor: False)
+    case = cases.OPS[op]()
+    for value in values:
+        for place in (0, 1, -1):
+            arguments = case.arguments | {name: with_value(case.arguments[name], place, value)}
+            with use_backend("triton"), pytest.raises(RuntimeError, match=name):
+                case.ours(**arguments)
 
 
 @pytest.mark.cpp

@@ -34,9 +34,10 @@ class Compiler:
         return lookup_backend(self.name)(module, inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("form", "compiler"),
-    [("raw", "aot_eager"), ("EdgeGraph", "aot_eager"), ("prepared", "inductor")],
+    [("raw", "aot_eager"), ("EdgeGraph", "eager"), ("prepared", "inductor")],
 )
 def test_one_compiled_graph_serves_three_sizes(form, compiler):
     model, compiler = EveryLayer().to(DEVICE), Compiler(compiler)

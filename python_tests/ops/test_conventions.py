@@ -105,6 +105,8 @@ def test_jacobians_and_hessians():
     _, ours, plain, leaves = both_ways("edge_softmax_aggregate")
     for transform in (torch.func.jacrev, torch.func.jacfwd, torch.func.hessian):
         assert_close(transform(ours)(*leaves), transform(plain)(*leaves))
+    assert_close(*(torch.func.jacrev(torch.func.jacrev(way))(*leaves) for way in (ours, plain)))
+    _, ours, _, leaves = both_ways("attention_pool")
     with pytest.raises(RuntimeError, match="no second derivative"):
         torch.func.jacrev(torch.func.jacrev(ours))(*leaves)
 

@@ -47,6 +47,19 @@ def test_edge_scores_on_hubs(additive, threads):
     assert_same_bits(*results)
 
 
+@pytest.mark.parametrize("name", ["edge_aggregate", "edge_softmax_aggregate"])
+def test_heads_of_whole_vectors_with_one_type(name, threads):
+    """They have a backward pass of their own."""
+    threads(3)
+    assert_accurate(cases.OPS[name](nodes=3, edges=5000, types=1, heads=2, width=32), CPP)
+
+
+@pytest.mark.parametrize("count", [1, 3, 8])
+def test_threads_share_the_fused_atgcn_layer(count, threads):
+    threads(count)
+    assert_accurate(cases.atgcn_layer(700, 1500, labels=3, width=40, out=33, keys=20), CPP)
+
+
 def test_masks_extremes_and_nan_in_some_pieces_of_a_hub():
     case = cases.edge_softmax(edges=3000, types=1, heads=5, hub=1)
     scores = case.arguments["scores"]

@@ -39,6 +39,7 @@ EMPTY = [
     ("edge_scores", {"edges": 0, "additive": False, "valued_edges": False}),
     ("edge_dropout", {"edges": 0}),
     ("source_attention", {"edges": 1, "padding": True}),
+    *(("atgcn_layer", {size: 0}) for size in ("width", "keys", "out")),
     ("source_attention", {"width": 0}),
     ("source_attention", {"keys": 0}),
     ("graph_conv", {"edges": 1, "padding": True}),
@@ -188,6 +189,32 @@ def test_a_node_with_70000_edges(any_backend, name):
     for dtype in dtypes:
         # Each weight, 1/70,000, is subnormal in float16, so the floor is a step of 6e-8 there.
         assert_accurate(case, any_backend, dtype, unit=1 if name == "atgcn_layer" else 1e-4)
+
+
+@pytest.mark.parametrize("name", ["graph_conv", "edge_aggregate", "edge_scores"])
+def test_a_float16_sum_may_pass_float16s_range_on_the_way(any_backend, name):
+    """Over a hub, in the result and in the gradients. Each result here is within the range."""
+    if any_backend.name == "cpp":
+        pytest.skip("the C++ kernels take no float16")
+    big, small = 2.0**14, 2.0**-8
+    with torch.device(any_backend.device), use_backend(any_backend.choice):
+        spokes = torch.arange(8)
+        graph = ops.EdgeGraph(torch.stack([spokes, spokes * 0]), None, (8, 1))
+        x = torch.full((8, 2), big, dtype=torch.float16, requires_grad=True)
+        signs = 1 - 2 * (spokes // 5).half()  # five edges up, and then three down
+        if name == "graph_conv":
+            weight = torch.full((1, 2, 2), small, dtype=torch.float16, requires_grad=True)
+            out = ops.graph_conv(x, graph, weight, weight.new_zeros(1, 2))
+            found = out, *torch.autograd.grad(out, weight, torch.full_like(out, small))
+            expected = 16 * big * small, 8 * big * small
+        elif name == "edge_aggregate":
+            found, expected = [ops.edge_aggregate(signs, x, graph)], [2 * big]
+        else:
+            hub = x.new_zeros(1, 2).requires_grad_()
+            found = torch.autograd.grad(ops.edge_scores(x, hub, graph), hub, signs)
+            expected = [2 * big]
+    for result, value in zip(found, expected, strict=True):
+        assert result.dtype == torch.float16 and (result == value).all()
 
 
 @pytest.mark.parametrize("name", ["attention_pool", "bilstm"])

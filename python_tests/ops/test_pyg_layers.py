@@ -224,6 +224,7 @@ def model_inputs(nodes=11, edges=37):
     return torch.randn(nodes, 5), *random_edges(edges, nodes, nodes, 3), torch.randn(edges, 2)
 
 
+@pytest.mark.slow
 def test_the_layers_compile_with_dropout():
     torch.compiler.reset()
     model = BothLayers(dropout=0.5)

@@ -3,23 +3,25 @@
 A stray read that happens not to crash shows under the sanitizers, which run these tests too.
 """
 
-import contextlib
-
 import pytest
 import torch
+
+from temporal_fast._kernel_support import checks
 
 from . import cases
 from .checking import CPP, as_tuple
 from .recording import raw_calls
 
 KERNELS = [f"{op}{suffix}" for op in cases.OPS for suffix in ("", "_backward")]
+CPP_KERNELS = [*KERNELS, "atgcn_conv", "atgcn_conv_backward"]
 ERRORS = (RuntimeError, ValueError, IndexError, TypeError)
 INDICES = ("edges", "rows", "offsets", "positions", "index")
 EXTREMES = (-1, -2, 2**31, 2**40, 2**63 - 1, -(2**63))
 
 
 def valid_call(kernel, backend, **sizes):
-    return raw_calls(cases.OPS[kernel.removesuffix("_backward")](**sizes), backend)[kernel]
+    name = kernel.removesuffix("_backward").replace("atgcn_conv", "atgcn_layer")
+    return raw_calls(cases.ALL[name](**sizes), backend)[kernel]
 
 
 def tensors_of(arguments):
@@ -50,7 +52,7 @@ def damaged_values(index):
 
 
 @pytest.mark.cpp
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", CPP_KERNELS)
 def test_cpp_kernels_survive_any_index(kernel):
     op, arguments = valid_call(kernel, CPP)
     assert not is_refused(op, arguments)
@@ -77,19 +79,20 @@ def test_an_error_inside_threaded_work_reaches_the_caller(kernel, threads):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_gpu_kernels_mask_bad_indices(backend, kernel):
+def test_gpu_kernels_mask_bad_indices(backend, kernel, monkeypatch):
+    """Without the assertions, which would stop the GPU or keep the interpreter from running."""
     if backend.name == "cpp":
         pytest.skip("the C++ kernels raise instead")
+    monkeypatch.setattr(checks, "_can_read", lambda tensor: False)
+    monkeypatch.setattr(checks, "assert_async", lambda *_: None)
     op, arguments = valid_call(kernel, backend)
     shapes = [out.shape for out in as_tuple(op(*arguments.values()))]
     for name, index in tensors_of(arguments):
         if index.dtype == torch.int64:
             wild = torch.tensor(EXTREMES, device=index.device)[torch.randint(6, index.shape)]
             changed = index.where(torch.rand_like(index, dtype=torch.float32) < 0.6, wild)
-            # The interpreter runs on CPU tensors, which may be checked at no cost.
-            with contextlib.suppress(*[ValueError] * backend.interpreted):
-                outputs = as_tuple(op(*(arguments | {name: changed}).values()))
-                assert [out.cpu().shape for out in outputs] == shapes
+            outputs = as_tuple(op(*(arguments | {name: changed}).values()))
+            assert [out.cpu().shape for out in outputs] == shapes
 
 
 def damaged_shapes(tensor):
@@ -102,7 +105,7 @@ def damaged_shapes(tensor):
 
 
 @pytest.mark.cpp
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel", CPP_KERNELS)
 def test_cpp_kernels_survive_any_shape_and_refuse_wrong_ranks_and_dtypes(kernel):
     op, arguments = valid_call(kernel, CPP)
     for name, tensor in tensors_of(arguments):

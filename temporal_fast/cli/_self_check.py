@@ -14,7 +14,7 @@ from .._kernel_support.packing import PACKED_PRECISIONS
 from ..ops._backends.choice import fallback_reason, plain_pytorch
 from ..ops._backends.first_use import describe_failure
 from ..ops._backends.packed import PACKED_KERNELS
-from ..ops._backends.registry import CUDA_OPS, RULES, TRITON_ONLY
+from ..ops._backends.registry import CUDA_OPS, OPS, TRITON_ONLY
 from ..ops._backends.trials import TRIALS, Draw, Trial, error_of, outputs_of, tolerance
 
 # What `Draw.size` is, by the type of device: about 1,200 and 9,500 nodes.
@@ -42,7 +42,7 @@ class Setting:
     def ops(self) -> list[str]:
         if self.backend == "cuda":
             return list(CUDA_OPS)
-        return [op for op in RULES if self.backend == "triton" or op not in TRITON_ONLY]
+        return list(OPS + TRITON_ONLY if self.backend == "triton" else OPS)
 
 
 @dataclass

@@ -22,8 +22,9 @@ from .._self_loops import Edges, checked_attributes, looped_edges
 from .guard import Layer, check_flag, guarded
 
 
-def _gain(layer: Layer, x: Nodes, edges: int) -> int:
-    return edges * (layer.heads * layer.out_channels - 4)
+def _gain(layer: Layer, nodes: int, edges: int) -> int:
+    width = layer.heads * layer.out_channels
+    return edges * (2 * width - (40 if layer.edge_dim else 20)) - nodes * (width + 20)
 
 
 def _both_ends(x: Nodes) -> tuple[Tensor, Tensor, tuple[int, int]]:
@@ -41,7 +42,7 @@ def _edge_values(layer: Layer, edges: Edges) -> Tensor | None:
     return None if edges.attributes is None else _by_head(layer, layer.lin_edge(edges.attributes))
 
 
-@guarded(_gain, least=100_000)
+@guarded(_gain, fewest_edges=256)
 def gat(
     layer: Layer,
     x: Nodes,
@@ -54,7 +55,7 @@ def gat(
     return attend(layer, dropout, x, edge_index, edge_attr, size, return_attention_weights)
 
 
-@guarded(_gain, least=100_000)
+@guarded(_gain, fewest_edges=256)
 def gatv2(
     layer: Layer,
     x: Nodes,
@@ -82,7 +83,7 @@ def gatv2(
     return (out, (edges.edge_index(), weights)) if return_attention_weights else out
 
 
-@guarded(_gain, least=100_000)
+@guarded(_gain, fewest_edges=256)
 def transformer(
     layer: Layer,
     x: Nodes,

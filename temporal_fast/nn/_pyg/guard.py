@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 from torch.nn import Parameter
 
 from ..._kernel_support.checks import autocasting
@@ -17,6 +18,7 @@ from .._message_passing import FLOW, class_name, has_hooks
 
 Layer = Any  # one of PyG's, whose classes are not imported
 Forward = Callable[..., Any]
+Gain = Callable[[Layer, int, int], int]
 
 _OLDEST_PYG = (2, 6)
 _AGGREGATIONS = {f"torch_geometric.nn.aggr.basic.{name}Aggregation" for name in ("Sum", "Mean")}
@@ -28,8 +30,10 @@ _HOOKS = [
 ]
 _OBSERVED = "it is being explained, or has hooks on its messages"
 _DTYPES = {"cpu": (torch.float32, torch.float64), "cuda": (torch.float32,)}
+# What checking and sorting a graph, and calling the kernels, cost at any size.
+_FIXED_COST = 600_000
 # Sorting edges waits for a GPU, and takes dozens of launches. This margin is not a measured one.
-_GPU_MARGIN = 256
+_GPU_MARGIN = 100
 
 
 def obstacle(layer: Layer) -> str | None:
@@ -79,28 +83,37 @@ def _applies(layer: Layer, edge_index: Tensor, values: list[object]) -> bool:
     return choose("edge_aggregate", device) != "reference"
 
 
-def guarded(gain: Callable[[Layer, Any, int], float], least: int) -> Callable[[Forward], Forward]:
+def _count_nodes(x: object) -> int:
+    ends = x if isinstance(x, (tuple, list)) else [x]
+    return max([end.shape[0] for end in ends if isinstance(end, Tensor) and end.dim()] or [0])
+
+
+def guarded(gain: Gain, fewest_edges: int = 0) -> Callable[[Forward], Forward]:
     """Make a function decline the calls that it would answer differently, or more slowly.
 
     Args:
-        gain: From the layer, its `x` and the number of edges, the entries of PyG's messages that
-            the kernels spare, less what sorting the edges costs in the same unit.
-        least: The gain that repays our fixed costs on a CPU. A named backend waives it.
+        gain: From the layer and the numbers of nodes and edges, a low estimate of the time saved,
+            roughly in nanoseconds. A named backend waives it.
+        fewest_edges: Smaller calls are declined at once, as the estimate would slow them.
     """
+    fewest_bytes = 2 * torch.int64.itemsize * fewest_edges
 
     def decorate(forward: Forward) -> Forward:
         @functools.wraps(forward)
         def fast(layer: Layer, x: Any, edge_index: Any, *args: Any, **kwargs: Any) -> Any:
-            if type(edge_index) is not Tensor:
+            if type(edge_index) is not Tensor or edge_index.layout is not torch.strided:
                 if not isinstance(edge_index, EdgeGraph):
                     return None
                 if reason := _option_obstacle(layer) or (_is_observed(layer) and _OBSERVED):
                     raise ValueError(f"this layer cannot take an EdgeGraph: {reason}")
                 return forward(layer, x, edge_index, *args, **kwargs)
-            if is_recording():
+            # Unlike a size, `nbytes` is not recorded in a trace.
+            is_tiny = not is_compiling() and edge_index.nbytes < fewest_bytes
+            if (is_tiny and current_backend() == "auto") or is_recording():
                 return None
-            needed = least if edge_index.is_cpu else least * _GPU_MARGIN
-            if gain(layer, x, edge_index.numel() // 2) < needed and current_backend() == "auto":
+            needed = _FIXED_COST if edge_index.is_cpu else _FIXED_COST * _GPU_MARGIN
+            saved = gain(layer, _count_nodes(x), edge_index.numel() // 2)
+            if saved < needed and current_backend() == "auto":
                 return None
             values = [*(x if isinstance(x, (tuple, list)) else [x]), *args, *kwargs.values()]
             if not _applies(layer, edge_index, values):

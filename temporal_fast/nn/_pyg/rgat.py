@@ -22,12 +22,15 @@ from .._self_loops import checked_attributes
 from .guard import Layer, check_flag, guarded
 
 
-def _gain(layer: Layer, x: Tensor, edges: int) -> int:
+def _gain(layer: Layer, nodes: int, edges: int) -> int:
     matrix = layer.in_channels * layer.heads * layer.out_channels
-    return (edges // (layer.num_blocks or 1) - 2 * layer.num_relations) * matrix
+    passes = layer.heads * layer.dim + (layer.mod == "additive")
+    each_pass = 150_000 + edges * (48 + layer.in_channels) + nodes * (16 + 2 * layer.out_channels)
+    copies = edges * (matrix // (layer.num_blocks or 1) - matrix // 32 - 64)
+    return copies - 4 * layer.num_relations * matrix - passes * each_pass
 
 
-@guarded(_gain, least=100_000)
+@guarded(_gain, fewest_edges=16)
 def rgat(
     layer: Layer,
     x: Tensor,

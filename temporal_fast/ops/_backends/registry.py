@@ -11,13 +11,14 @@ from typing import Any
 import torch
 
 from .autograd import autograd_kernel, backward_rule, one_call_a_sample, transformable
-from .contracts import attention_conv, graph, lstm, pooling
+from .contracts import atgcn_conv, attention_conv, graph, lstm, pooling
 
-_FAMILIES = (graph.FAMILY, pooling.FAMILY, lstm.FAMILY, attention_conv.FAMILY)
+_FAMILIES = (graph.FAMILY, pooling.FAMILY, lstm.FAMILY, attention_conv.FAMILY, atgcn_conv.FAMILY)
 SIGNATURES = {name: found for family in _FAMILIES for name, found in family.signatures.items()}
 RULES = {op: rule for family in _FAMILIES for op, rule in family.rules.items()}
 TRITON_ONLY = tuple(attention_conv.FAMILY.rules)
-OPS = tuple(op for op in RULES if op not in TRITON_ONLY)
+CPP_ONLY = tuple(atgcn_conv.FAMILY.rules)
+OPS = tuple(op for op in RULES if op not in TRITON_ONLY + CPP_ONLY)
 CUDA_OPS = ("edge_softmax_aggregate", "position_attention_logits")
 
 
@@ -64,7 +65,7 @@ def _declare(
 
 # A library's registrations end when it is collected.
 _LIBRARIES = (
-    _declare("temporal_fast", OPS),
-    _declare("temporal_fast_triton", RULES, "temporal_fast.kernels", ("CPU", "CUDA")),
+    _declare("temporal_fast", OPS + CPP_ONLY),
+    _declare("temporal_fast_triton", OPS + TRITON_ONLY, "temporal_fast.kernels", ("CPU", "CUDA")),
     _declare("temporal_fast_cuda", CUDA_OPS, "temporal_fast.ops._backends.cuda", ("CUDA",)),
 )

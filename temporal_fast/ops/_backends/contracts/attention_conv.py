@@ -1,4 +1,4 @@
-"""`source_attention` and `graph_conv` in one call. Only Triton has it, to save launches."""
+"""`source_attention` and `graph_conv` in one Triton call, which saves launches."""
 
 from typing import Any
 

@@ -161,3 +161,19 @@ def graph_conv(
 
     *gradients, of_edges = _pull_back(forward, grad, x, weight, bias, edge_weights)
     return *gradients, of_edges if rest[-1] else None
+
+
+def atgcn_conv(
+    grad: Tensor, relu_out: Tensor | None, edge_weights: Tensor, keys: Tensor, *inputs: Tensor
+) -> tuple[Tensor | None, ...]:
+    *floats, edges, _, _, type_offsets = inputs
+    _, *ends = _real_edges(edges)
+    if relu_out is not None:
+        grad = grad.masked_fill(relu_out <= 0, 0)
+
+    def forward(x: Tensor, weight: Tensor, bias: Tensor, *attention: Tensor) -> Tensor:
+        counts = len(grad), (len(type_offsets) - 1) // 2
+        weights = reference.source_attention(x, *attention, *ends, *counts)
+        return reference.graph_conv(x, weight, bias, weights, *ends, len(grad))
+
+    return _pull_back(forward, grad, *floats)
