@@ -53,16 +53,14 @@ def encode(document: Document) -> bytes:
     heads = np.array([] if document.heads is None else document.heads, dtype=np.int64)
     numbers = np.concatenate([np.diff(spans, prepend=0), heads - np.arange(len(heads))])
     try:
-        written = json.dumps(
-            fields, ensure_ascii=False, separators=(",", ":"), default=_plain_value
-        )
+        written = json.dumps(fields, ensure_ascii=False, separators=(",", ":"), default=_plain)
     except (TypeError, ValueError) as error:
         raise InputError(f"{document.id or 'a document'}: cannot be stored: {error}") from None
     head = written.encode("utf-8", "surrogatepass")
     return zlib.compress(_LENGTH.pack(len(head)) + head + numbers.astype("<i4").tobytes(), 3)
 
 
-def _plain_value(value: object) -> Any:
+def _plain(value: object) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"a {type(value).__name__} is not plain JSON")
@@ -136,17 +134,13 @@ class Corpus(LazyDocuments):
         if not header or not MAGIC.startswith(header[: len(MAGIC)]):
             raise InputError(f"{name}: is not an annotated corpus of temporal_fast")
         truncated = InputError(f"{name}: the annotated corpus is truncated; write it again")
-        if len(header) < HEADER.size:
+        if file.seek(0, os.SEEK_END) < HEADER.size + FOOTER.size:
             raise truncated
         if (version := HEADER.unpack(header)[1]) > FORMAT_VERSION:
-            raise InputError(
-                f"{name}: the corpus is of the newer format {version}, and this release reads up"
-                f" to {FORMAT_VERSION}; upgrade temporal_fast"
-            )
+            cause = f"is of the newer format {version}, not {FORMAT_VERSION}"
+            raise InputError(f"{name}: the corpus {cause}; upgrade temporal_fast")
         self._data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         footer_at = len(self._data) - FOOTER.size
-        if footer_at < HEADER.size:
-            raise truncated
         count, magic = FOOTER.unpack_from(self._data, footer_at)
         index_at = footer_at - 8 * (count + 1)
         if magic != MAGIC or index_at < HEADER.size:

@@ -1,7 +1,6 @@
 """Documents from whatever a Python caller has."""
 
 import dataclasses
-import functools
 import itertools
 import os
 import warnings
@@ -10,16 +9,11 @@ from typing import Any
 
 from .._errors import InputError, TemporalFastWarning
 from ..text import Document
-from ._catalogues.columns import (
-    choose_columns,
-    date_cell,
-    is_columns,
-    row_document,
-    rows_of_columns,
-)
+from ._catalogues.columns import choose_columns, date_cell
 from ._catalogues.dates import is_missing, parse_date, set_date
+from ._catalogues.json_rows import is_columns, rows_of_columns
 from ._catalogues.parquet import arrow_value
-from ._documents.named_files import named_document
+from ._catalogues.rows import row_record
 from ._options import Options, quoted
 from ._read import read_documents
 from ._sources.files import File
@@ -69,18 +63,15 @@ def _documents(items: Any, options: Options) -> Iterator[Document]:
     elif hasattr(items, "itertuples"):
         names, rows = list(map(str, items.columns)), items.itertuples(index=False, name=None)
         items = (dict(zip(names, row, strict=True)) for row in rows)
-    try:
-        items = iter(items)
-    except TypeError:
-        raise InputError(
-            f"expected a text or an iterable of texts, not {type(items).__name__}"
-        ) from None
+    elif not isinstance(items, Iterable) and not hasattr(items, "__getitem__"):
+        raise InputError(f"expected a text or an iterable of texts, not {type(items).__name__}")
     for index, item in enumerate(items):
+        place = f"item {index}"
         if hasattr(item, "as_py"):  # A cell of an Arrow column.
             item = item.as_py()
         if isinstance(item, Document):
             if not isinstance(item.text, str) and not is_missing(item.text):
-                raise InputError(f"item {index}: its text is {type(item.text).__name__}, not str")
+                raise InputError(f"{place}: its text is {type(item.text).__name__}, not str")
             yield item if isinstance(item.text, str) else dataclasses.replace(item, text="")
         elif isinstance(item, str):
             yield Document(str(item))
@@ -89,16 +80,14 @@ def _documents(items: Any, options: Options) -> Iterator[Document]:
         elif isinstance(item, Mapping):
             row = {str(name): cell for name, cell in item.items()}
             columns = choose_columns(tuple(row), options, sparse=True)
-            here = File("-")
-            load = functools.partial(named_document, catalogue=here)
-            yield row_document(row, columns, options, f"item {index}", load, here.losses)
+            record = row_record(row, columns, options, place, here := File("-"))
+            if isinstance(record, InputError):
+                raise record
             if here.losses:
-                warnings.warn(
-                    f"item {index}: left out {here.losses}", TemporalFastWarning, stacklevel=2
-                )
+                warnings.warn(f"{place}: left out {here.losses}", TemporalFastWarning, stacklevel=2)
+            yield record
         elif is_missing(item):
             yield Document("")
         else:
-            raise InputError(
-                f"item {index}: expected a text, found the {type(item).__name__} {quoted(item)}"
-            )
+            found = f"the {type(item).__name__} {quoted(item)}"
+            raise InputError(f"{place}: expected a text, found {found}")

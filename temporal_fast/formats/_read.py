@@ -35,7 +35,7 @@ from ._documents.plain import read_plain
 from ._documents.timeml import LinkTable, timeml_document
 from ._documents.xml import parse_xml
 from ._options import Options, Records
-from ._sources.files import File, Stream, Tree
+from ._sources.files import File, Stream
 from ._sources.folders import list_folders
 from ._sources.format_detection import detect_format
 from ._sources.read_ahead import Entry, read_in_order
@@ -161,13 +161,13 @@ class DocumentStream:
 
 
 def named_files(stream: DocumentStream) -> Iterator[str]:
-    """The files that the catalogues on disk name, unopened. A pipe, read only once, gives none."""
+    """The files that catalogues on disk or standard input name, unopened. Pipes are not read."""
     options = dataclasses.replace(stream.options, only_paths=True, dates="ignore")
     for source in stream.sources:
         with suppress(InputError):
             listed = (f for files in list_folders(source) if isinstance(files, list) for f in files)
             for file in listed:
-                if type(file.tree) is Tree and file.tree.has(file.path):
+                if file.is_on_disk or file.path == "-":
                     file.encoding = stream.encoding
                     rows = _read_entry(stream.format, options, None, Entry(0, file))
                     yield from (row.text for row in rows if isinstance(row, Document) and row.text)
@@ -177,10 +177,8 @@ def _read_entry(
     format: str | None, options: Options, table: LinkTable | None, entry: Entry
 ) -> Records:
     """An entry's records. A fault that ends its file is the last of them."""
-    file = entry.file
-    if entry.error is not None:
-        yield entry.error
-    if file is None:
+    if (file := entry.file) is None:
+        yield from filter(None, [entry.error])
         return
     try:
         yield from _read_file(file, format, options, table)

@@ -135,3 +135,20 @@ def test_titles_and_repeated_headers_are_reported(tmp_path):
         f"{tmp_path}/a.csv: left out lines above the header: 1 (line 1);"
         " rows that repeat the header: 1 (line 5)"
     )
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        '2,"She cried "stop" at once.\nAt last, it did.\nSo, we left."',
+        '2,"Never closed.\nAt last, it did.',
+        '2,"A nail of 6" long"',
+    ],
+)
+@pytest.mark.parametrize("following", ["3,Snow.", '3,"Snow."'])
+def test_a_stray_quote_costs_one_row_and_invents_none(tmp_path, broken, following):
+    path = save(tmp_path / "a.csv", f"id,text\n1,Rain.\n{broken}\n{following}\n")
+    documents = read_documents(path, on_error="skip")
+    with pytest.warns(TemporalFastWarning, match=r"a\.csv:3: a quote is stray"):
+        assert [(d.id, d.text) for d in documents] == [("1", "Rain."), ("3", "Snow.")]
+    assert documents.skipped == 1

@@ -10,7 +10,7 @@ from temporal_fast.formats import read_documents
 from temporal_fast.formats._sources import files
 from temporal_fast.text import Document
 
-from ..helpers import facts, read, rows, save
+from ..helpers import facts, losses, read, rows, save
 
 JSON_LAYOUTS = [
     lambda rows: "\r\n\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows),
@@ -69,3 +69,11 @@ def test_a_row_that_the_first_column_lacks_is_kept(tmp_path):
         ("a", 1999),
         ("b", None),
     ]
+
+
+def test_a_wrapper_with_a_text_of_its_own_hides_no_record(tmp_path):
+    inner = [{"text": "a"}, {"text": "b"}]
+    documents, warning = losses(tmp_path / "a.json", json.dumps({"body": "All", "records": inner}))
+    assert [d.text for d in documents] == ["a", "b"] and "texts of wrappers: 1" in warning
+    documents, warning = losses(tmp_path / "a.json", json.dumps({"body": "Post", "replies": inner}))
+    assert [d.text for d in documents] == ["Post"] and "texts inside a record: 2" in warning

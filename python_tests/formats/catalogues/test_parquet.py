@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError, TemporalFastWarning
+from temporal_fast.formats import as_documents
 
 from ..helpers import facts, read, rows, save
 
@@ -76,3 +77,16 @@ def test_a_damaged_page_gets_one_line(tmp_path):
     with pytest.raises(InputError, match=r"a\.parquet: ") as caught:
         read(tmp_path / "a.parquet", content[:5] + b"\xff" * 20 + content[25:])
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "date"), [("D", "1975-06-11"), ("W", "1975-06"), ("M", "1975-06"), ("Q", "1975")]
+)
+def test_a_pandas_period_gives_what_it_fixes(tmp_path, frequency, date):
+    frame = pd.DataFrame({"text": ["a", "b"], "date": [pd.Period("1975-06-11", frequency), None]})
+    assert [d.date for d in read(tmp_path / "a.parquet", frame.to_parquet())] == [date, None]
+    assert [d.date for d in as_documents(frame)] == [date, None]
+
+
+def test_a_date_in_a_binary_column(tmp_path):
+    assert read(tmp_path / "a.parquet", parquet([b"1975-06-11"]))[0].date == "1975-06-11"

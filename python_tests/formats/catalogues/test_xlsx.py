@@ -135,3 +135,27 @@ def test_a_date_fixes_no_more_than_its_cell_shows(tmp_path, shown, date):
     table = [["date", "text"], [datetime.date(2008, 1, 1), "Rain."]]
     content = workbook(table, lambda sheet: setattr(sheet["A2"], "number_format", shown))
     assert read(tmp_path / "a.xlsx", content)[0].date == date
+
+
+@pytest.mark.parametrize(
+    ("cells", "dates"),
+    [
+        ([datetime.date(1988, 3, 4), 1990], ["1988-03-04", "1990"]),
+        ([1850, 1990], ["1850", "1990"]),
+        ([datetime.date(1906, 3, 4), datetime.date(1905, 6, 12)], ["1906-03-04", "1905-06-12"]),
+        ([datetime.date(1905, 1, 9), datetime.date(1905, 11, 2)], ["1905-01-09", "1905-11-02"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*typed as a year")
+def test_a_year_typed_into_a_date_cell_is_told_from_a_day_of_1905(tmp_path, cells, dates):
+    def as_dates(sheet):
+        sheet["A2"].number_format = sheet["A3"].number_format = "dd/mm/yyyy"
+
+    content = workbook([["date", "text"], *([cell, "Rain."] for cell in cells)], as_dates)
+    assert [d.date for d in read(tmp_path / "a.xlsx", content)] == dates
+
+
+def test_a_merged_cell_serves_all_its_rows_and_no_other(tmp_path):
+    table = [["date", "text"], ["2 May 1988", "a"], [None, "b"], [None, "c"], [None, "d"]]
+    content = workbook(table, lambda sheet: sheet.merge_cells("A2:A4"))
+    assert [d.date for d in read(tmp_path / "a.xlsx", content)] == [*["1988-05-02"] * 3, None]

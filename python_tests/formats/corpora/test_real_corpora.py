@@ -9,7 +9,7 @@ from temporal_fast.text import STATUSES, validate
 
 from ..helpers import read
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*left out")]
 
 WIRE_METADATA = re.compile(r"\d{6}[.-]\d{4}|-\d\d-\d\d-\d\d \d{4}|NEWS STORY|^\s*http")
 

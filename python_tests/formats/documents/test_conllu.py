@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from hypothesis import given
@@ -70,3 +71,25 @@ def test_an_exact_id_and_a_known_date_round_trip(tmp_path):
     document = Document("a", spans=[(0, 1)], id=" two  words\t", year=2011, date="2011-05-03")
     (copy,) = read(tmp_path / "a.conllu", written([document]))
     assert (copy.id, copy.date) == (document.id, document.date)
+
+
+@given(st.lists(annotated_documents(), min_size=1, max_size=3))
+def test_what_the_validator_of_universal_dependencies_asks(documents):
+    for document, name in zip(documents, [None, "a/b c", "a_b_c"], strict=False):
+        document.id = name
+    content = written(documents * 2)
+    ids = re.findall("^# sent_id = (.*)", content, re.M)
+    assert len(set(ids)) == 2 * sum(len(d.sentence_starts) for d in documents)
+    assert all(re.fullmatch(r"[\w.-]+", one) for one in ids)
+    assert "SpaceAfter=No\n\n# newdoc" not in content
+    for sentence in content.strip().split("\n\n"):
+        rows = [line.split("\t") for line in sentence.split("\n") if line[0] != "#"]
+        assert {row[3] for row in rows} <= {"NOUN", "VERB", "PUNCT"}
+        text = "".join(row[1] + " " * ("SpaceAfter=No" not in row[9]) for row in rows)
+        assert f"# text = {text.strip()}\n" in sentence
+
+
+def test_a_direction_mark_is_escaped(tmp_path):
+    document = Document("a\u202eb", spans=[(0, 3)], sentence_starts=[0], id="\u202e")
+    assert "\u202e" not in written([document])
+    assert read(tmp_path / "a.conllu", written([document])) == [document]

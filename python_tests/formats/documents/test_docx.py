@@ -1,9 +1,11 @@
 import datetime
 import io
+import re
 import zipfile
 
 import docx
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
 from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
@@ -130,3 +132,55 @@ def test_a_page_break_parts_words_and_pictures_and_equations_are_reported(tmp_pa
     (document,), warning = losses(tmp_path / "a.docx", content)
     assert document.text == "in 1998\nRain"
     assert "pictures: 1" in warning and "equations: 1" in warning
+
+
+def test_hidden_text_is_not_read_and_notes_join_no_year(tmp_path):
+    def change(word):
+        word.styles.add_style("Aside", WD_STYLE_TYPE.PARAGRAPH).font.hidden = True
+        word.add_paragraph("Template of 2003", style="Aside")
+        paragraph = word.add_paragraph("Built in 1877")
+        paragraph.add_run("3").font.superscript = True
+        paragraph.add_run(", or 1066").font.hidden = True
+        paragraph.add_run(".").font.hidden = False
+
+    (document,) = read(tmp_path / "a.docx", word_file([], change=change))
+    assert document.text == "Built in 1877 [3]."
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("2011-12-31T21:00:00-06:00", "2011-12-31"),
+        ("2011", "2011"),
+        ("2011-05-06T09:30Z", "2011-05-06"),
+    ],
+)
+def test_the_date_of_creation_is_stated_as_written(tmp_path, written, value):
+    def change(xml):
+        return re.sub(rb"(<dcterms:created[^>]*>)[^<]*", rb"\g<1>" + written.encode(), xml)
+
+    content = with_part(word_file(["Rain."]), "docProps/core.xml", change)
+    assert read(tmp_path / "a.docx", content)[0].stated == (value, "file properties", written)
+
+
+@pytest.mark.parametrize(
+    ("part", "old", "new"),
+    [
+        ("word/_rels/document.xml.rels", b'Target="fontTable.xml"', b'Target="../NULL"'),
+        (
+            "word/document.xml",
+            b"schemas.openxmlformats.org/wordprocessingml/2006/main",
+            b"purl.oclc.org/ooxml/wordprocessingml/main",
+        ),
+        ("docProps/thumbnail.jpeg", b"JFIF", bytes(8_000_000)),
+    ],
+    ids=["dead link", "strict", "picture that unpacks to a great size"],
+)
+def test_files_that_word_opens(tmp_path, monkeypatch, part, old, new):
+    def change(content):
+        assert old in content
+        return content.replace(old, new, 1)
+
+    monkeypatch.setattr(files, "MAX_RECORD_SIZE", 1_000_000)
+    content = with_part(word_file(["Rain."]), part, change)
+    assert read(tmp_path / "a.docx", content)[0].text == "Rain."

@@ -243,3 +243,58 @@ def test_a_short_page_keeps_its_paragraphs(tmp_path):
     assert document.text.split("\n\n") == [
         *("Bridge", "3 May 2011", "By the clerk", sentence, "Deck", "Piers", "Town hall")
     ]
+
+
+def prose(first, count, size=1):
+    return [
+        " ".join([f"In week {number} the crew raised another course of stone on the mole."] * size)
+        for number in range(first, first + count)
+    ]
+
+
+def tagged(paragraphs):
+    return "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "<main><h1>{}</h1><div class=text>{}</div><div class=ad>Buy</div><div>{}</div>{}</main>",
+        "<header><h1>{}</h1></header><div class=teaser>{}</div><div id=content>{}{}</div>",
+        "<h1>{}</h1><article>{}</article><aside>Buy</aside><article>{}</article><div>{}</div>",
+        "<h2>{}</h2><div><section class=navy>{}</section>{}<section id=social-life>{}</div>",
+        "<table><tr><td><b>{}</b><tr><td>{}<tr><td><a href=/>Buy</a><td>{}<tr><td>{}</table>",
+        "<form><h1>{}</h1><div class='has-sidebar comments-open'>{}{}</div>{}</form>",
+    ],
+    ids=range(6),
+)
+def test_an_article_in_several_blocks_is_whole(tmp_path, layout):
+    blocks = prose(0, 1), prose(1, 8, size=4), prose(9, 1, size=4)
+    comments = f"<div id=comments>{tagged(prose(90, 30))}</div><footer>© 2024 The Post</footer>"
+    body = f"<nav><a href=/>Home</a></nav>{layout.format('The mole', *map(tagged, blocks))}"
+    (document,) = read(tmp_path / "a.html", f"<html><body>{body}{comments}")
+    assert document.text.split("\n\n") == ["The mole", *blocks[0], *blocks[1], *blocks[2]]
+
+
+def test_the_short_lines_beside_the_prose_are_kept(tmp_path):
+    body = f"<div>Leith, 2 May 1911</div><div>{FILLER * 2}</div><div>Yours truly</div><p>© 2024</p>"
+    lines = read(tmp_path / "a.html", body)[0].text.split("\n\n")
+    assert (lines[0], len(lines), lines[-1]) == ("Leith, 2 May 1911", 4, "Yours truly")
+
+
+@pytest.mark.parametrize(
+    ("markup", "shown"),
+    [
+        ("1877<sup>3</sup>", "1877 [3]"),
+        ("1877<sup><a href=#n>12</a></sup>", "1877 [12]"),
+        ("1877<span style='vertical-align: super'>a</span>", "1877 [a]"),
+        ("the 4<sup>th</sup> of May", "the 4th of May"),
+        ("<del>1876</del><ins>1877</ins>", "1877"),
+        ("<s>1876</s><b>1877</b>", "1876 1877"),
+        ("<i hidden>1876</i><i style='DISPLAY:none'>1878</i>1877", "1877"),
+        ("Sep&shy;tember", "September"),
+    ],
+)
+def test_notes_and_corrections_join_no_year(tmp_path, markup, shown):
+    (document,) = read(tmp_path / "a.html", f"<p>Built in {markup}, they say.</p>")
+    assert document.text == f"Built in {shown}, they say."

@@ -122,6 +122,8 @@ def test_html_mail_keeps_all_that_it_shows(tmp_path):
         ("The café’s roof", "us-ascii", "utf-8"),
         ("The café’s roof", "unknown-8bit", "cp1252"),
         ("Wałęsa spoke", "iso-8859-2", "iso-8859-2"),
+        ("Rain – and more", "gb2312", "gbk"),
+        ("It’s ก", "windows-874", "cp874"),
         ("In 東京", "iso-2022-jp", "iso-2022-jp"),
     ],
 )
@@ -237,3 +239,16 @@ def test_a_chosen_header_that_a_message_lacks_is_reported(tmp_path):
     path = save(tmp_path / "a.mbox", mailbox([message("One"), message("Two")]))
     with pytest.warns(TemporalFastWarning, match="for want of the header 'Dtae': 2"):
         assert [one.year for one in read(path, date_column="Dtae", dates="optional")] == [None] * 2
+
+
+@pytest.mark.parametrize(
+    "plain", ["This mail needs HTML.", "The hall shut on", "http://a.example/1"]
+)
+def test_a_stub_does_not_hide_the_body(tmp_path, plain):
+    body = "The hall shut on Monday for repairs, and will open again when the roof is sound."
+    assert read(tmp_path / "a.eml", message(plain, html=f"<p>{body}").as_bytes())[0].text == body
+
+
+def test_padded_lines_of_quoted_printable(tmp_path):
+    content = f"{HEADERS}Content-Transfer-Encoding: quoted-printable\n\nIn 19= \t\n98."
+    assert read(tmp_path / "a.eml", content)[0].text == "In 1998."

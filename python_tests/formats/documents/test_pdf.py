@@ -18,6 +18,7 @@ from pypdf.generic import (
 from temporal_fast import InputError
 from temporal_fast.formats._sources import files
 from temporal_fast.text import StatedDate
+from temporal_fast.times import find_times
 
 from ..helpers import days, losses, read
 
@@ -35,7 +36,7 @@ def names(**entries):
     )
 
 
-def pdf(pages, created=None, **encryption):
+def pdf(pages, created=None, xmp=None, **encryption):
     """A PDF with a page for each text, or for each run of drawing instructions in bytes."""
     writer = pypdf.PdfWriter()
     font = names(Type="/Font", Subtype="/Type1", BaseFont="/Helvetica", Encoding="/WinAnsiEncoding")
@@ -49,6 +50,8 @@ def pdf(pages, created=None, **encryption):
         page.replace_contents(stream.flate_encode())
     if created:
         writer.add_metadata({"/CreationDate": created})
+    if xmp:
+        writer.xmp_metadata = f"<rdf:RDF><xmp:CreateDate>{xmp}</xmp:CreateDate></rdf:RDF>".encode()
     if encryption:
         writer.encrypt(**encryption)
     content = io.BytesIO()
@@ -136,3 +139,46 @@ def test_damaged_comments_spoil_no_text(tmp_path):
     writer.pages[0][NameObject("/Annots")] = ArrayObject([NumberObject(7)])
     writer.write(tmp_path / "a.pdf")
     assert read(tmp_path / "a.pdf")[0].text == "Rain."
+
+
+@pytest.mark.parametrize(
+    ("drawing", "text"),
+    [
+        ("[(It) -280 (fell) -280 (in) -280 (1998.)] TJ", "It fell in 1998."),
+        ("(2 June 1998) Tj 0.3 0 Td (2 June 1998) Tj", "2 June 1998"),
+        (
+            "(Built in 1877) Tj /F1 7 Tf 4 Ts (3) Tj /F1 12 Tf 0 Ts ( too) Tj",
+            "Built in 1877 [3] too",
+        ),
+        ("(It fell in Novem-) Tj T* (ber 1998.) Tj", "It fell in November 1998."),
+        ("(A well-) Tj T* (known wall.) Tj", "A well-\nknown wall."),
+    ],
+    ids=["gaps for spaces", "bold by overprinting", "note", "split month", "compound"],
+)
+def test_text_as_typesetters_draw_it(tmp_path, drawing, text):
+    content = pdf([f"BT /F1 12 Tf 14 TL 72 720 Td {drawing} ET".encode()])
+    assert read(tmp_path / "a.pdf", content)[0].text == text
+
+
+def test_a_date_that_is_hyphenated_over_two_pages_is_found(tmp_path):
+    (document,) = read(tmp_path / "a.pdf", pdf(["It fell on 2 Novem-", "ber 1998, at night."]))
+    assert [time.value for time in find_times(document.text)][:1] == ["1998-11-02"]
+
+
+def test_one_page_of_unnamed_symbols_costs_no_other(tmp_path):
+    symbols = b"BT /F1 12 Tf 72 720 Td <0102030405060708> Tj ET"
+    (document,), warning = losses(tmp_path / "a.pdf", pdf(["Rain.", symbols, "Snow."]))
+    assert document.text == "Rain.\n\nSnow." and "page 2" in warning
+
+
+@pytest.mark.parametrize(
+    ("created", "xmp", "value"),
+    [
+        (None, "2011-12-31T21:00:00-06:00", "2011-12-31"),
+        (None, "2011", "2011"),
+        ("5/6/2011 9:00:00", "2011-05-06", "2011-05-06"),
+    ],
+)
+def test_a_date_in_xmp_is_stated_as_written(tmp_path, created, xmp, value):
+    (document,) = read(tmp_path / "a.pdf", pdf(["Rain."], created, xmp))
+    assert document.stated == StatedDate(value, "file properties", xmp)

@@ -1,9 +1,11 @@
 import io
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lxml import etree
 
 from temporal_fast import InputError
 from temporal_fast.formats import write_timeml
@@ -208,3 +210,27 @@ def test_the_prose_above_a_closing_date_is_not_a_header(tmp_path):
 def test_an_id_that_is_used_twice_is_reported(tmp_path):
     _, message = losses(tmp_path / "a.tml", timeml(story=f"{STORY} {STORY}"))
     assert "whose id is used again: 2 (first 'e1' at line 1)" in message
+
+
+def assert_valid(document):
+    schema = etree.XMLSchema(file=Path(__file__).with_name("timeml.xsd"))
+    schema.assertValid(etree.fromstring(written(document).encode()))
+
+
+@given(annotated_documents())
+def test_what_is_written_is_valid(document):
+    assert_valid(document)
+
+
+@pytest.mark.parametrize("year", [None, 2013])
+def test_nested_and_unresolved_times_are_valid_and_read_back(tmp_path, year):
+    text = "At 9 a.m. in the war years, for weeks, every day \u202e last summer."
+    spans = [(3, 9), (13, 26), (32, 37), (39, 48), (51, 62)]
+    times = [Time(*span) for span in spans]
+    document = Document(text, events=[Event(17, 20, "BEFORE")], times=times, year=year)
+    assert_valid(document)
+    assert "\u202e" not in written(document)
+    (copy,) = read(tmp_path / "a.tml", written(document))
+    assert (copy.text, copy.events, [t[:2] for t in copy.times]) == (text, document.events, spans)
+    assert copy.times[1].value is None
+    assert_valid(Document("soon", times=[Time(0, 4, "before <long>")]))

@@ -8,7 +8,9 @@ from temporal_fast import InputError, TemporalFastWarning
 from temporal_fast.formats import read_documents
 from temporal_fast.formats._sources import files as _files
 
-from ..helpers import read, save
+from ..helpers import losses, read, save
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*read only when named")
 
 
 @pytest.fixture
@@ -79,3 +81,32 @@ def test_what_browsers_and_mail_programs_leave_behind_is_no_document(tmp_path, k
         top = shutil.make_archive(tmp_path / "pack", kind, tmp_path, "top")
     assert [d.text for d in read(top)] == ["It is closed.", "The wall fell in the night.", "Rain."]
     assert [d.text for d in read(f"{top}/wall_files")] == ["p { color: red }"]
+
+
+@pytest.mark.parametrize("kind", [None, "zip"])
+def test_files_that_are_passed_over_are_counted(folder, kind):
+    for name in (".git/a", ".git/b", ".DS_Store"):
+        save(folder / name, "Rain.")
+    source = shutil.make_archive(folder.parent / "pack", kind, folder) if kind else folder
+    documents, warning = losses(source)
+    assert len(documents) == 3 and "files that are read only when named: 4" in warning
+
+
+def test_linked_and_repeated_members_are_read(tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        for text in ("Rain.", "Snow."):
+            tar.add(save(tmp_path / text, text), "in/a.txt")
+        for name, kind, target in [
+            ("in/hard.txt", tarfile.LNKTYPE, "in/a.txt"),
+            ("in/soft.txt", tarfile.SYMTYPE, "hard.txt"),
+            ("in/out.txt", tarfile.SYMTYPE, str(tmp_path / "Snow.")),
+        ]:
+            link = tarfile.TarInfo(name)
+            link.type, link.linkname = kind, target
+            tar.addfile(link)
+    documents, warning = losses(tmp_path / "a.tar")
+    assert {d.id.rpartition("/")[2]: d.text for d in documents} == {
+        **dict.fromkeys(("a.txt", "hard.txt", "soft.txt"), "Rain."),
+        "a (2).txt": "Snow.",
+    }
+    assert "links to no file in their archive: 1" in warning

@@ -53,6 +53,7 @@ def test_documents_errors_and_losses_are_the_same(folder, layout):
     assert everything(sources, 3) == expected
 
 
+@pytest.mark.slow
 def test_workers_that_are_not_forked(folder, monkeypatch):
     monkeypatch.setattr(read_ahead, "_FORKS", False)
     assert everything(folder, 2) == everything(folder, 1)

@@ -5,7 +5,7 @@ import functools
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,24 +74,13 @@ def names_label(names: Sequence[str]) -> bool:
     return not set(" ".join(_DATE_NAMES + _ID_NAMES).split()).isdisjoint(map(fold, names))
 
 
-def is_columns(table: Mapping[Any, Any]) -> bool:
-    """Whether the values are all lists of one length."""
-    lists = table.values()
-    return all(isinstance(cells, list) for cells in lists) and len(set(map(len, lists))) == 1
-
-
-def rows_of_columns(table: Mapping[Any, Any]) -> Iterator[dict[Any, Any]]:
-    return (dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True))
-
-
 @functools.lru_cache(maxsize=256)
 def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = False) -> Columns:
     """Gives each role its column. A `sparse` record may lack any but the text's."""
 
     def fail(cause: str, option: str | None) -> ColumnError:
         listing = ", ".join(map(quoted, names[:_MOST_NAMES_LISTED]))
-        if len(names) > _MOST_NAMES_LISTED:
-            listing += ", ..."
+        listing += ", ..." if len(names) > _MOST_NAMES_LISTED else ""
         advice = f"; pick one with {option}" if option else ""
         return ColumnError(f"{cause}; the columns are {listing}{advice}")
 
@@ -127,17 +116,11 @@ def choose_columns(names: tuple[str, ...], options: Options, sparse: bool = Fals
             raise fail("the date column is unclear", "`date_column=`")
     # Several options lead to the domain and to the kept columns, so their errors name none.
     domain = named(options.domain_column) if options.domain_column else None
-    return Columns(
-        text=text,
-        file=file,
-        date=date,
-        id=guess("id", _ID_NAMES, strict=False),
-        group=guess("group", ("group",), strict=False),
-        domain=domain or guess("domain", ("domain",), strict=False),
-        events=guess("events", ("events",), strict=False),
-        stated="stated" if "stated" in names else None,
-        kept=tuple((name, named(name)) for name in options.keep_columns),
-    )
+    domain = domain or guess("domain", ("domain",), strict=False)
+    group, events = (guess(role, (role,), strict=False) for role in ("group", "events"))
+    id, stated = guess("id", _ID_NAMES, strict=False), "stated" if "stated" in names else None
+    kept = tuple((name, named(name)) for name in options.keep_columns)
+    return Columns(text, file, date, id, group, domain, events, stated, kept)
 
 
 def row_document(

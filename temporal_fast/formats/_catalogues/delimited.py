@@ -39,15 +39,13 @@ def read_csv(stream: Stream, options: Options) -> Records:
         elif len(header) > 1 and trimmed(cells) == header:  # Files joined end to end.
             file.losses.add(REPEATED_HEADERS, f"line {number}")
         elif len(cells) > width or len(trimmed(cells)) > len(header):
-            yield InputError(
-                f"{place}: has {len(cells)} cells where the header has {len(header)};"
-                f" put quotes round a text that holds {delimiter!r}"
-            )
+            cause = f"has {len(cells)} cells where the header has {len(header)}"
+            yield InputError(f"{place}: {cause}; put quotes round a text that holds {delimiter!r}")
         elif len(cells) < up_to_text:
             yield InputError(f"{place}: ends before its text, at {quoted(cells[-1])}")
         else:
-            if len(cells) < len(header):
-                file.losses.add("the missing ends of short rows", f"line {number}")
+            is_short = len(cells) < len(header)
+            file.losses.add("the missing ends of short rows", f"line {number}", is_short)
             yield row_record(dict(zip(header, cells, strict=False)), columns, options, place, file)
 
 
@@ -96,9 +94,8 @@ def _rows(
             cells = row[0].rstrip("\r\n").split("\t")
             if not may_be_unquoted or len(cells) != width:
                 ahead.extend(itertools.islice(lines, max(0, _LINES_IN_A_BROKEN_ROW - len(ahead))))
-                row += [
-                    ahead.popleft() for _ in range(_lines_of_broken_cell(row[0], ahead, header))
-                ]
+                count = _lines_of_broken_cell(row[0], ahead, header)
+                row += [ahead.popleft() for _ in range(count)]
                 cells = None
         if cells is None or (cells == [""] and width == 1) or "".join(cells).strip():
             yield first, first + len(row) - 1, cells

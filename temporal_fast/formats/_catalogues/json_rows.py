@@ -1,21 +1,13 @@
 """Catalogues in JSON Lines and JSON."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..._errors import InputError
 from .._options import Options, Records, quoted
 from .._sources.files import File, Stream
-from .columns import (
-    ColumnError,
-    choose_columns,
-    fold,
-    is_columns,
-    names_content,
-    names_label,
-    rows_of_columns,
-)
+from .columns import ColumnError, choose_columns, fold, names_content, names_label
 from .json_values import json_error, json_values
 from .rows import row_record, table_columns
 
@@ -69,7 +61,7 @@ def _objects(rows: Rows, file: File, options: Options) -> Records:
                 yield row_record(row, columns, options, place, file)
     if any_read:
         # Any one record may lack a key, but a key that none has is a mistake in the options.
-        table_columns(_distinct(keys), options, file)
+        table_columns(list({fold(key): key for key in keys}.values()), options, file)
 
 
 def _unwrapped(rows: Rows, options: Options, file: File) -> Rows:
@@ -115,5 +107,11 @@ def _wrapped_records(
     return records
 
 
-def _distinct(keys: Iterable[str]) -> list[str]:
-    return list({fold(key): key for key in keys}.values())
+def is_columns(table: Mapping[Any, Any]) -> bool:
+    """Whether the values are all lists of one length."""
+    lists = table.values()
+    return all(isinstance(cells, list) for cells in lists) and len(set(map(len, lists))) == 1
+
+
+def rows_of_columns(table: Mapping[Any, Any]) -> Iterator[dict[Any, Any]]:
+    return (dict(zip(table, cells, strict=True)) for cells in zip(*table.values(), strict=True))

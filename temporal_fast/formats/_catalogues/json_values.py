@@ -45,9 +45,10 @@ def json_values(stream: Stream) -> Iterator[tuple[str, object]]:
                 line += text.count("\n", at, error.pos)
                 raise json_error(f"{stream.file}:{line}", error) from None
             check_size(len(text) - at, place)
-            # Doubling the text keeps the retries linear.
-            more = _take(blocks, len(text) - at)
-            text, at, has_ended = text[at:] + more, 0, not more
+            text, at, wanted = text[at:], 0, 2 * (len(text) - at)  # Doubling keeps retries linear.
+            while len(text) <= wanted and not has_ended:
+                block = next(blocks, None)
+                text, has_ended = text + (block or ""), block is None
             continue
         except (ValueError, RecursionError) as error:
             raise json_error(place, error) from None
@@ -56,12 +57,3 @@ def json_values(stream: Stream) -> Iterator[tuple[str, object]]:
         # Items that share a line are told apart by their number.
         yield f"{place}#{count}" if line == previous_line else place, value
         previous_line, line, at = line, line + text.count("\n", at, end), end
-
-
-def _take(blocks: Iterator[str], size: int) -> str:
-    taken = []
-    for block in blocks:
-        taken.append(block)
-        if (size := size - len(block)) < 0:
-            break
-    return "".join(taken)

@@ -28,15 +28,12 @@ def read_parquet(stream: Stream, options: Options) -> Records:
             columns = table_columns(table.schema_arrow.names, options, file)
             periods = {n: _frequency(table.schema_arrow.field(n)) for n in columns.used}
             batches = table.iter_batches(_ROWS_IN_A_BATCH, columns=columns.used, use_threads=False)
-            rows = (
-                zip(batch.schema.names, cells, strict=True)
-                for batch in batches
-                for cells in zip(*batch.columns, strict=True)
-            )
+            rows = (row for b in batches for row in zip(*map(b.column, periods), strict=True))
             for number, row in enumerate(rows, 1):
                 place = f"{file}:{number}"
                 try:
-                    cells = {name: arrow_value(cell, name, periods[name]) for name, cell in row}
+                    named = zip(periods, row, strict=True)
+                    cells = {name: arrow_value(cell, name, periods[name]) for name, cell in named}
                 except InputError as error:
                     yield InputError(f"{place}: {error}")
                 else:

@@ -8,10 +8,9 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._errors import InputError
-from ...text._calendar import FIRST_YEAR, LAST_YEAR
 from .._documents.superscripts import superscript
 from .._options import Options, Records, quoted
 from .._sources.files import File, Stream
@@ -26,12 +25,7 @@ _NOT_FIELDS = re.compile(r'\[[^\]]*\]|"[^"]*"|\\.')
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 """How a workbook writes a control code, such as the carriage return of a Windows line end."""
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell ref=[\"']([A-Z]+)(\d+):[A-Z]+(\d+)")
-_USUAL_YEARS = range(1800, 2100)
-
-
-class _Table(NamedTuple):
-    sheet: str
-    header: Row
+_TYPED_YEARS, _USUAL_YEARS = range(1000, 2040), range(1800, 2040)
 
 
 def read_xlsx(stream: Stream, options: Options) -> Records:
@@ -39,40 +33,42 @@ def read_xlsx(stream: Stream, options: Options) -> Records:
     with office_package(stream, "XLSX") as package:
         # One view holds the saved result of each formula, and the other says where formulas are.
         results, formulas = (_workbook(package, file, data_only) for data_only in (True, False))
-        table = _choose_table(results, options, file)
-        if table is None:
-            return
-        header = table.header.names
-        columns = table_columns(header, options, f"{file}:{table.header.start + 1}")
-        sheet = results[table.sheet]
-        merged, above = _merged_cells(sheet, file), {}
-        dates = _DateColumn(sheet, header.index(columns.date), file) if columns.date else None
-        rows = zip(*(_rows(book[table.sheet], file) for book in (results, formulas)), strict=True)
-        for number, (cells, written) in enumerate(rows, 1):
-            place, values = f"{file}:{number}", list(map(_value, cells))
-            texts = trimmed(_as_texts(values))
-            if dates and dates.index < len(cells) and dates.holds_a_year(cells[dates.index]):
-                values[dates.index] = _serial(cells[dates.index], sheet)
+        if table := _choose_table(results, options, file):
+            sheet, header = table
+            yield from _records(sheet, formulas[sheet.title], header, options, file)
+
+
+def _records(sheet: Any, formulas: Any, header: Row, options: Options, file: File) -> Records:
+    names, merged, above = header.names, _merged_cells(sheet, file), {}
+    columns = table_columns(names, options, f"{file}:{header.start + 1}")
+    date = names.index(columns.date) if columns.date else None
+    clear_years = functools.cache(lambda: _clear_years(sheet, date or 0, file))
+    rows = zip(_rows(sheet, file), _rows(formulas, file), strict=True)
+    for number, (cells, written) in enumerate(rows, 1):
+        place, values = f"{file}:{number}", list(map(_value, cells))
+        texts, row = trimmed(_as_texts(values)), dict(itertools.zip_longest(names, values))
+        if number <= header.stop:
+            file.losses.add(ABOVE_HEADER, f"row {number}", bool(texts) and number <= header.start)
+            continue
+        # Excel takes 2012, typed into a date cell, for its 2012th day: 4 July 1905.
+        if date is not None and date < len(cells) and (typed := _serial(cells[date])):
+            day = cells[date].value.year
+            years = clear_years() or {typed if typed in _USUAL_YEARS else day}
+            if min((abs(year - n), n) for year in years for n in (typed, day))[1] == typed:
+                row[columns.date] = typed
                 file.losses.add("days of date cells that were typed as a year", f"row {number}")
-            values += [None] * (len(header) - len(values))
-            for index, last in merged.get(number, ()):
-                if number > table.header.stop and index < len(header):
-                    above[index] = last, values[index]
-            if number <= table.header.stop:
-                if texts and number <= table.header.start:
-                    file.losses.add(ABOVE_HEADER, f"row {number}")
-            elif len(header) > 1 and texts == header:
-                file.losses.add(REPEATED_HEADERS, f"row {number}")
-            elif len(texts) > len(header):
-                yield InputError(f"{place}: has {len(texts)} cells under a header of {len(header)}")
-            elif fault := _formula_fault(header, columns, cells, written):
-                yield InputError(f"{place}: {fault}")
-            elif texts:
-                row = dict(zip(header, values, strict=False))
-                row.update(
-                    (header[i], value) for i, (last, value) in above.items() if number <= last
-                )
-                yield row_record(row, columns, options, place, file)
+        above |= {
+            names[i]: (end, row[names[i]]) for i, end in merged.get(number, ()) if i < len(names)
+        }
+        row |= {name: value for name, (end, value) in above.items() if number <= end}
+        if len(names) > 1 and texts == names:
+            file.losses.add(REPEATED_HEADERS, f"row {number}")
+        elif len(texts) > len(names):
+            yield InputError(f"{place}: has {len(texts)} cells under a header of {len(names)}")
+        elif fault := _formula_fault(names, columns, cells, written):
+            yield InputError(f"{place}: {fault}")
+        elif texts:
+            yield row_record(row, columns, options, place, file)
 
 
 def _workbook(package: Package, file: File, data_only: bool) -> Any:
@@ -102,66 +98,42 @@ def _merged_cells(sheet: Any, file: File) -> dict[int, list[tuple[int, int]]]:
     return merged
 
 
-class _DateColumn:
-    """Excel takes 2012, typed into a date cell, for its 2012th day: 4 July 1905."""
-
-    def __init__(self, sheet: Any, index: int, file: File) -> None:
-        self._sheet, self.index, self._file = sheet, index, file
-
-    def holds_a_year(self, cell: Any) -> bool:
-        """Whether the cell is nearer to the column's clear dates as a year than as a day."""
-        if not (serial := _serial(cell, self._sheet)):
-            return False
-        if not self._clear_years:
-            return serial in _USUAL_YEARS
-        as_year, as_day = (
-            min(abs(year - clear) for clear in self._clear_years)
-            for year in (serial, cell.value.year)
-        )
-        return as_year < as_day
-
-    @functools.cached_property
-    def _clear_years(self) -> set[int]:
-        years = set()
-        for cells in _rows(self._sheet, self._file):
-            with contextlib.suppress(InputError, IndexError):
-                if not _serial(cell := cells[self.index], self._sheet):
-                    years.add(parse_year(_value(cell)))
-        return set(filter(None, years))
+def _clear_years(sheet: Any, index: int, file: File) -> set[int]:
+    """The years of a column's other dates, which tell a typed year from a day of about 1905."""
+    years = set()
+    for cells in _rows(sheet, file):
+        with contextlib.suppress(InputError, IndexError):
+            years.add(None if _serial(cells[index]) else parse_year(_value(cells[index])))
+    return set(filter(None, years))
 
 
-def _serial(cell: Any, sheet: Any) -> int | None:
+def _serial(cell: Any) -> int | None:
     """The number that a date cell stores, if that could be a year."""
     from openpyxl.utils.datetime import to_excel
 
-    if not isinstance(cell.value, datetime.date):
-        return None
-    serial = to_excel(cell.value, sheet.parent.epoch)
-    return int(serial) if serial % 1 == 0 and FIRST_YEAR <= serial <= LAST_YEAR else None
+    is_date = isinstance(cell.value, datetime.date)
+    serial = to_excel(cell.value, cell.parent.parent.epoch) if is_date else 0
+    return int(serial) if serial in _TYPED_YEARS else None
 
 
-def _choose_table(book: Any, options: Options, file: File) -> _Table | None:
-    """The named sheet, or else the first that is most plainly a catalogue."""
+def _choose_table(book: Any, options: Options, file: File) -> tuple[Any, Row] | None:
+    """The named sheet, or else the first that is most plainly a catalogue, and its header."""
     sheets = book.worksheets
     if options.sheet is not None:
         sheets = [s for s in sheets if s.title.casefold() == options.sheet.casefold()]
         if not sheets:
             names = ", ".join(quoted(sheet.title) for sheet in book.worksheets)
-            raise ColumnError(
-                f"{file}: no sheet is named {quoted(options.sheet)}; the sheets are {names};"
-                " pick one with `sheet=`"
-            )
-    headers = ((sheet.title, _header(sheet, options, file)) for sheet in sheets)
-    tables = [_Table(name, header) for name, header in headers if header]
+            cause = f"no sheet is named {quoted(options.sheet)}; the sheets are {names}"
+            raise ColumnError(f"{file}: {cause}; pick one with `sheet=`")
+    tables = [(sheet, header) for sheet in sheets if (header := _header(sheet, options, file))]
 
-    def plainness(table: _Table) -> tuple[bool, bool, bool]:
-        is_visible = book[table.sheet].sheet_state == "visible"
-        return names_content(table.header.names, options), is_visible, len(table.header.names) > 1
+    def plainness(table: tuple[Any, Row]) -> tuple[bool, bool, bool]:
+        names = table[1].names
+        return names_content(names, options), table[0].sheet_state == "visible", len(names) > 1
 
     chosen = max(tables, key=plainness, default=None)
-    for table in tables:
-        if table is not chosen:
-            file.losses.add("other sheets, which `sheet=` picks", quoted(table.sheet))
+    for sheet, _ in (table for table in tables if table is not chosen):
+        file.losses.add("other sheets, which `sheet=` picks", quoted(sheet.title))
     return chosen
 
 
@@ -222,10 +194,8 @@ def _formula_fault(
     used = columns.used
     for name, cell, source in zip(header, cells, written, strict=False):
         if name in used and source.data_type == "f" and (cell.value, cell.data_type) == (None, "n"):
-            return (
-                f"the formula in {cell.coordinate} has no saved result; open the workbook in a"
-                " spreadsheet and save it"
-            )
+            advice = "open the workbook in a spreadsheet and save it"
+            return f"the formula in {cell.coordinate} has no saved result; {advice}"
         if name in (columns.text, columns.id) and cell.data_type == "e":
             return f"{cell.coordinate} holds the error {quoted(cell.value)}"
     return None

@@ -18,8 +18,6 @@ _CHECKED_SIZE = 2**23
 """Checking every opcode in Python would take minutes on a whole corpus."""
 _TIME_TOKEN = 2
 _FAULTS = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
-
-
 _CONTAINERS = {kind.__name__: kind for kind in (list, dict, set, frozenset, tuple, int)}
 _CONTAINERS["long"] = int  # Its name in the protocols of Python 2.
 

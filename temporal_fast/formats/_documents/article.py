@@ -11,23 +11,27 @@ if TYPE_CHECKING:
 
 _AROUND_TAGS = {"nav", "footer", "aside", "menu", "dialog", "form", "figcaption"}
 _AROUND_NAMES = re.compile(
-    r"\b(nav|navbar|navigation|menu|breadcrumbs?|masthead|dropdown|flyout|footer|contentinfo|complementary|sidebar"
-    r"|rail|related|recommended|trending|popular|teaser|promo|share|sharing|social|newsletter"
-    r"|subscribe|signup|login|cookies?|consent|modal|popup|ads?|advert|advertisement)\b"
+    r"\b(nav|navbar|navigation|menu|breadcrumbs?|masthead|dropdown|flyout|footer|contentinfo|ads?"
+    r"|complementary|sidebar|newsletter|signup|login|cookies?|modal|popup|advert(isement)?)\b"
 )
-_COMMENTS = re.compile(
-    r"(^| )(comments?|commentlist)( |$)|\bcomments?-(area|list|section|item|body)"
+_DOUBTFUL_NAMES = re.compile(
+    r"\b(rail|related|recommended|trending|popular|teaser|promo|share|sharing|social|subscribe"
+    r"|consent)\b"
 )
+"""These also name parts of articles, as in `social-history`."""
+_COMMENTS = re.compile(r"\b(comment(s|list|aires?)?|disqus)\b")
 _NOTES = re.compile(r"(foot|end)note")
 _SENTENCE_END = re.compile(r"[.!?](?!\w)|[。!?]")
+_SITE_NOTICE = re.compile(r"©|copyright|rights reserved|powered by|last (updated|modified)", re.I)
 _SHORTEST_SENTENCE = 40
 _LONGEST_LABEL = 200
 
 
 def article_text(page: "HtmlElement") -> str:
-    """The text from the page's heading to the end of the element that holds its last prose."""
+    """The page's prose, with its heading and the short lines that adjoin it."""
     shown = list(paragraphs(page))
     around = _surroundings(page, shown)
+    is_plain = [p.block not in around and not _is_link(p) for p in shown]
     own = [n for n, p in enumerate(shown) if _is_prose(p) and p.block not in around]
     if not own:  # A note of a few words, or a list.
         return "\n\n".join(p.text for p in shown if p.block not in around)
@@ -36,13 +40,16 @@ def article_text(page: "HtmlElement") -> str:
     holder = next((above for above in first.iterancestors() if above in above_last), page)
     inside = set(next(holder.iterancestors("article", "main"), holder).iter())
     span = [n for n, p in enumerate(shown) if p.block in inside]
-    headings = [n for n, p in enumerate(shown[: own[0]]) if p.block.tag == "h1"]
-    start = min([span[0], *headings[-1:]])
-    return "\n\n".join(
-        p.text
-        for n, p in enumerate(shown[start : span[-1] + 1], start)
-        if (p.block not in around and not _is_link(p)) or (own[0] < n < own[-1] and _is_prose(p))
-    )
+    headings = [n for n, p in enumerate(shown[: own[0]]) if p.block.tag == "h1"][-1:]
+    start, stop = min(span[0], *headings, own[0]), span[-1] + 1
+    while start > 0 and is_plain[start - 1]:
+        start -= 1
+    while stop < len(shown) and is_plain[stop] and not _SITE_NOTICE.search(shown[stop].text):
+        stop += 1
+    # Under the heading and above the last prose, a sentence is kept whatever its block is called.
+    body = range(min([own[0], *headings]), own[-1])
+    kept = (n for n in range(start, stop) if is_plain[n] or (n in body and _is_prose(shown[n])))
+    return "\n\n".join(shown[n].text for n in kept)
 
 
 def _surroundings(page: "HtmlElement", shown: list[Paragraph]) -> "set[HtmlElement]":
@@ -55,18 +62,23 @@ def _surroundings(page: "HtmlElement", shown: list[Paragraph]) -> "set[HtmlEleme
         prose[paragraph.block] += len(paragraph.text)
     for element in reversed(list(page.iterdescendants())):
         prose[element.getparent()] += prose[element]
-    titled = {above for heading in page.iter("h1") for above in heading.iterancestors()}
+    long = [p.block for p in shown if len(p.text) - p.linked > _LONGEST_LABEL]
+    titled, opening, with_long = (
+        {above for element in elements for above in (element, *element.iterancestors())}
+        for elements in (page.iter("h1"), long[:1], long)
+    )
     around: set[HtmlElement] = set()
     for element in page.iterfind("body//*"):
         names = " ".join(element.get(key, "") for key in ("class", "id", "role"))
         names = re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", names).lower()
         is_named = element.tag in _AROUND_TAGS or _AROUND_NAMES.search(names)
+        is_named = is_named or (element not in with_long and _DOUBTFUL_NAMES.search(names))
         is_small = prose[element] <= prose[page] / 3 and not _NOTES.search(names)
         is_wrapper = element in titled and prose[element] > 0
         is_comments = _COMMENTS.search(names) and prose[element] < prose[page]
-        if element.getparent() in around or (
-            not is_wrapper and ((is_named and is_small) or is_comments)
-        ):
+        is_comments = is_comments and ("comments" in names.split() or element not in opening)
+        is_around = not is_wrapper and ((is_named and is_small) or is_comments)
+        if is_around or element.getparent() in around:
             around.add(element)
     return around
 

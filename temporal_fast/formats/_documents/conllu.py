@@ -59,10 +59,8 @@ def _document(lines: Lines, file: File) -> Document:
     tags, heads, starts = [], [], []
     length, gap, has_heads, extra = 0, None, True, None
     for blank, group in itertools.groupby(lines, key=lambda line: not line[1].strip()):
-        if blank:
-            continue
         rows, new_paragraph = [], False
-        for number, line in group:
+        for number, line in () if blank else group:
             if not line.startswith("#"):
                 rows.append((number, line))
             elif name := re.match(r"#\s*newdoc\s+id\s*=\s*(.+)", line):

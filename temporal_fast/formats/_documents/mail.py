@@ -13,6 +13,7 @@ from email.message import Message
 
 from ..._errors import InputError
 from ...text import Document, StatedDate
+from ...times._stated.statement import MAIL_HEADER
 from .._catalogues.columns import fold
 from .._catalogues.dates import parse_date, set_date, stated_date
 from .._options import Options, Records, quoted
@@ -20,7 +21,6 @@ from .._sources import encodings, files
 from .._sources.files import File, Stream, check_size
 from .mime import has_defect, parse_message, shown_texts
 
-_SOURCE = "mail header"
 _HEADER = r"[!-9;-~]+:"
 _HEADER_BLOCK = re.compile(rf"(?:{_HEADER}.*\n(?:[ \t]+\S.*\n)*)+")
 _SEPARATOR = r"From (?:\S*\s*$|.*\d:\d\d)"
@@ -54,9 +54,8 @@ def read_mbox(stream: Stream, options: Options) -> Records:
     for number, content in _messages(stream):
         place = f"{file}:{number}"
         if content is None:
-            yield InputError(
-                f"{place}: a message is over the limit of {files.MAX_RECORD_SIZE:,} bytes"
-            )
+            limit = f"{files.MAX_RECORD_SIZE:,} bytes"
+            yield InputError(f"{place}: a message is over the limit of {limit}")
         else:
             yield _record(content, place, file, options)
 
@@ -69,26 +68,22 @@ def mail_format(opening: str, *, named_as_text: bool) -> str | None:
         return "mbox"
     headers = _opening_headers(opening)
     is_encoded = "MIME-Version" in headers or "Content-Transfer-Encoding" in headers
-    is_delivered = "Received" in headers or "Message-ID" in headers
+    is_sent = "Received" in headers or "Message-ID" in headers
+    is_sent = is_sent or ("@" in str(headers.get("From", "")) and "Date" in headers)
     # A memo also opens with From and Date, and offsets into a text file should count its header.
-    if is_encoded or (not named_as_text and (is_delivered or _has_sender_and_date(headers))):
-        return "eml"
-    return None
+    return "eml" if is_encoded or (is_sent and not named_as_text) else None
 
 
 def opening_mail_date(opening: str) -> StatedDate | None:
     """The date in the mail headers that a text opens with, if it does."""
     headers = _opening_headers(opening)
-    return stated_date(_header(headers, "Date"), _SOURCE) if _has_sender_and_date(headers) else None
+    has_sender = "@" in str(headers.get("From", ""))
+    return stated_date(_header(headers, "Date"), MAIL_HEADER) if has_sender else None
 
 
 def _opening_headers(opening: str) -> Message:
     block = _HEADER_BLOCK.match(opening)
     return email.parser.HeaderParser().parsestr(block[0]) if block else Message()
-
-
-def _has_sender_and_date(headers: Message) -> bool:
-    return "@" in str(headers.get("From", "")) and "Date" in headers
 
 
 def _lines(stream: Stream) -> Iterator[bytes]:
@@ -142,12 +137,11 @@ def _record(content: bytes, place: str, file: File, options: Options) -> Documen
         text = "\n\n".join(shown_texts(message, place, file.losses))
         if text.lstrip().startswith(_PGP_BLOCK):
             raise InputError("is encrypted; save it from a mail program that can open it")
-        document = Document(text, id=place)
         written = _header(message, "Date")
-        document.stated = stated_date(written, _SOURCE)
-        if written and not document.stated and not _is_date(written):
-            file.losses.add("Date headers that are no date", f"{quoted(written)} in {place}")
-        _read_chosen_headers(message, document, options, place, file)
+        document = Document(text, id=place, stated=stated_date(written, MAIL_HEADER))
+        if written and not document.stated:
+            file.losses.add("Date headers that give no date", f"{quoted(written)} in {place}")
+        _read_columns(message, document, options, file)
     except InputError as error:
         return InputError(f"{place}: {error}")
     except RecursionError:
@@ -164,29 +158,17 @@ def _refuse_broken_headers(message: Message) -> None:
             raise InputError(f"the line {line} breaks its headers; indent it or remove it")
 
 
-def _is_date(written: str) -> bool:
-    """A placeholder such as 1 January 1970 is a date, though it states nothing."""
-    try:
-        return parse_date(written) is not None
-    except InputError:
-        return False
-
-
-def _read_chosen_headers(
-    message: Message, document: Document, options: Options, place: str, file: File
-) -> None:
+def _read_columns(message: Message, document: Document, options: Options, file: File) -> None:
     """Headers are a message's columns, but only where the caller names them."""
-    names = [*filter(None, (options.id_column, options.group_column, options.date_column))]
-    labels = {name: _header(message, name) for name in names}
-    if options.id_column:
-        document.id = labels[options.id_column] or document.id
-    if options.group_column:
-        document.group = labels[options.group_column] or None
-    if options.date_column and options.dates != "ignore":
-        set_date(document, parse_date(labels[options.date_column]))
-    for name in names:
-        if not labels[name]:
+    place, date = str(document.id), None if options.dates == "ignore" else options.date_column
+
+    def label(name: str | None) -> str | None:
+        if name and not _header(message, name):
             file.losses.add(f"labels, for want of the header {quoted(name)}", place)
+        return (name and _header(message, name)) or None
+
+    document.id, document.group = label(options.id_column) or place, label(options.group_column)
+    set_date(document, parse_date(label(date)))
     document.metadata = {name: _header(message, name) or None for name in options.keep_columns}
 
 

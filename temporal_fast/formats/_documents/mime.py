@@ -21,6 +21,8 @@ _CODING = "Content-Transfer-Encoding"
 
 
 def parse_message(content: bytes) -> EmailMessage:
+    # Gateways pad lines, and the library then misses quoted-printable's soft line ends.
+    content = re.sub(rb"=[ \t]+(?=\r?\n)", b"=", content)
     return email.message_from_bytes(content, policy=_POLICY)
 
 
@@ -47,14 +49,11 @@ def shown_texts(part: EmailMessage, place: str, losses: Losses) -> list[str]:
     """
     kind = part.get_content_type()
     is_container = kind.startswith("multipart/") or kind == "message/rfc822"
-    if part.get_content_disposition() == "attachment" and kind not in _SEALED:
-        is_container, kind = False, "attachment"
     if kind in _SEALED:
         state = "signed in a sealed form" if part.get_param("smime-type") == "signed-data" else ""
         raise InputError(f"is {state or 'encrypted'}; save it from a mail program that can open it")
-    if not is_container and kind not in _SHOWN:
-        name = part.get_filename() or part.get_content_type()
-        losses.add("attachments", f"{quoted(name)} in {place}")
+    if part.get_content_disposition() == "attachment" or not (is_container or kind in _SHOWN):
+        losses.add("attachments", f"{quoted(part.get_filename() or kind)} in {place}")
         return []
     if not is_container:
         text = _decoded(part)
@@ -69,11 +68,9 @@ def shown_texts(part: EmailMessage, place: str, losses: Losses) -> list[str]:
     if kind != "multipart/alternative":
         return [text for texts in versions for text in texts]
     # The plain version has the writer's own lines, but may be only a notice or the first words.
-    is_plain = [inner.get_content_type() == "text/plain" for inner in parts]
-    sizes = [
-        _word_count(v) * (1 + plain) + plain for v, plain in zip(versions, is_plain, strict=True)
-    ]
-    return max(zip(sizes, versions, strict=True), default=(0, []))[1]
+    weights = [1 + (inner.get_content_type() == "text/plain") for inner in parts]
+    sizes = [(_word_count(v) * weight, weight) for v, weight in zip(versions, weights, strict=True)]
+    return versions[sizes.index(max(sizes))] if versions else []
 
 
 def _word_count(texts: list[str]) -> int:

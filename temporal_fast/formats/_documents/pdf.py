@@ -14,8 +14,8 @@ from ..._errors import InputError
 from ...text import Document
 from ...text._calendar import MONTHS, WEEKDAYS
 from .._options import Options, Records
-from .._sources.files import File, Stream, check_size
-from .._sources.office import check_expansion, library_errors
+from .._sources.files import File, Stream, check_expansion, check_size
+from .._sources.office import library_errors
 from .file_properties import file_date
 from .superscripts import superscript
 
@@ -29,7 +29,7 @@ _NEVER_UNPACKED = re.compile(rb"/Subtype\s*/Image|/EmbeddedFile|/Params|/3D")
 _XMP_DATE = re.compile(rb"(?:xmp|xap):CreateDate(?:>|=[\"'])([^<\"']{4,40})")
 _XMP_OF_A_FIGURE = re.compile(rb"format(?:>|=.)(?:image/|application/postscript)|illustrator:")
 _NO_LETTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_LINE_END_HYPHEN = "\ufffe"
+_HYPHENATED = re.compile(r"\b(\w+)\ufffe\n?(\w+)")  # PDFium's mark for a hyphen at a line end.
 _NUMBER_IN_A_WORD = re.compile(r"(?<=\S)\d{1,3}(?!\d)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?:][\"'”’)]?$")
 _MOST_WORDS_IN_A_STAMP = 10
@@ -46,10 +46,8 @@ def read_pdf(stream: Stream, options: Options) -> Records:
             stated = file_date(pdf.get_metadata_value("CreationDate"), *xmp_dates[-1:])
     if not text:
         file.losses.counts.clear()
-        raise InputError(
-            f"{file}: has no text layer that can be read, as a scanned PDF has none; add one by"
-            " OCR, with `ocrmypdf` for example"
-        )
+        cause = "has no text layer that can be read, as a scanned PDF has none"
+        raise InputError(f"{file}: {cause}; add one by OCR, with `ocrmypdf` for example")
     yield Document(text, id=str(file), stated=stated)
 
 
@@ -169,12 +167,7 @@ def _joined(pages: list[str]) -> str:
 
     A word that is hyphenated over a line end is joined if it is known to be one word.
     """
-    text = "".join(
-        p + ("\n\n" if _ENDS_A_SENTENCE.search(p[-2:]) else "\n") for p in pages
-    ).rstrip()
+    text = "".join(p + ("\n\n" if _ENDS_A_SENTENCE.search(p[-2:]) else "\n") for p in pages)
     words = {*re.findall(r"\w+", text.lower()), *map(str.lower, (*MONTHS, *WEEKDAYS))}
-    return re.sub(
-        rf"\b(\w+){_LINE_END_HYPHEN}\n?(\w+)",
-        lambda m: m[1] + m[2] if (m[1] + m[2]).lower() in words else f"{m[1]}-\n{m[2]}",
-        text,
-    ).replace(_LINE_END_HYPHEN, "-\n")
+    text = _HYPHENATED.sub(lambda m: m[1] + m[2] if (m[1] + m[2]).lower() in words else m[0], text)
+    return re.sub("\ufffe\n?", "-\n", text).rstrip()

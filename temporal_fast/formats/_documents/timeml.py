@@ -78,10 +78,8 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
     creation = _creation_times(root)
     stamped = [range_of[time] for time in creation]
     kept = _without(_body(root, whole, range_of, stamped), stamped)
-    starts, offsets = [start for start, _ in kept], [0]
-    for start, end in kept:
-        offsets.append(offsets[-1] + end - start)
-
+    starts = [start for start, _ in kept]
+    offsets = [0, *itertools.accumulate(end - start for start, end in kept)]
     comment = root.get("comment", "") if root.get("comment", "").startswith(LAYERS_COMMENT) else ""
     exact = {n: (int(a), int(b)) for n, a, b in re.findall(r"(\w+)=(\d{1,9})-(\d{1,9})", comment)}
 
@@ -105,12 +103,11 @@ def timeml_document(root: Any, file: File, table: LinkTable | None = None) -> Do
         span, value = locate(time), time.get("value") or None
         value = None if comment and value in UNKNOWN_VALUES.values() else value
         graph.add(time.get("tid", time), Time(*span, value) if span else None, time.sourceline)
-    if table:
-        event_of = _events_of_instances(root)
-        for source, target, label in table.links[story]:
-            graph.link(event_of.get(source, source), event_of.get(target, target), label)
-    else:
-        _add_links(graph, root)
+    instances = root.xpath("//MAKEINSTANCE[@eiid] | //EVENT[@eiid]")
+    event_of = {one.get("eiid"): one.get("eventID") or one.get("eid") for one in instances}
+    links = table.links[story] if table else map(_link, root.iter("TLINK"))
+    for source, target, *label in links:
+        graph.link(event_of.get(source, source), event_of.get(target, target), *label)
 
     document = Document("".join(whole[start:end] for start, end in kept), id=story, group=story)
     stamps = [time.get("value", "") for time in creation]
@@ -212,18 +209,6 @@ def _without(ranges: list[Range], holes: list[Range]) -> list[Range]:
     return left
 
 
-def _events_of_instances(root: Any) -> dict[str | None, str]:
-    return {
-        instance.get("eiid"): instance.get("eventID") or instance.get("eid")
-        for instance in root.iter("MAKEINSTANCE", "EVENT")
-        if instance.get("eiid")
-    }
-
-
-def _add_links(graph: Graph, root: Any) -> None:
-    event_of = _events_of_instances(root)
-    for link in root.iter("TLINK"):
-        source = next(filter(None, map(link.get, _SOURCE_NAMES)), None)
-        target = next(filter(None, map(link.get, _TARGET_NAMES)), None)
-        source, target = event_of.get(source, source), event_of.get(target, target)
-        graph.link(source, target, link.get("relType", ""), link.sourceline)
+def _link(link: Any) -> tuple[Any, ...]:
+    ends = (next(filter(None, map(link.get, n)), None) for n in (_SOURCE_NAMES, _TARGET_NAMES))
+    return *ends, link.get("relType", ""), link.sourceline

@@ -17,12 +17,11 @@ from .timeml import LAYERS_COMMENT, UNKNOWN_VALUES
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _REFERENCED = re.compile("[\r\u2028-\u202e\u2066-\u2069]")
 """A parser would turn CRLF into LF and move the offsets, and a terminal obeys direction marks."""
+_N, _X = r"(\d+(\.\d+)?|X)", r"[\dX]{2}"
 _VALUE = re.compile(
-    r"(BC)?[\dX]{1,4}(-([\dX]{1,2}(-[\dX]{1,2})?|W[\dX]{1,2}(-([1-7X]|WE))?|SP|SU|FA|WI|[HQ][1-4X]))?"
-    r"|([\dX]{4}-([\dX]{2}-[\dX]{2}|W[\dX]{2}-[1-7]))?T([\dX]{2}(:[\dX]{2}){0,2}Z?|MO|MI|AF|EV|NI|DT)"
-    r"|P(?=..)(#[CY])?(#Q)?(#M)?(#D)?(T(#H)?(#M)?(#S)?)?|P#[WLE]|(PAST|PRESENT|FUTURE)_REF".replace(
-        "#", r"(\d+(\.\d+)?|X)"
-    )
+    rf"(BC)?[\dX]{{1,4}}(-({_X}(-{_X})?|W{_X}(-([1-7X]|WE))?|SP|SU|FA|WI|H[12X]|Q[1-4X]))?"
+    rf"|({_X}{_X}-({_X}-{_X}|W{_X}-[1-7]))?T({_X}(:{_X}){{0,2}}|MO|MI|AF|EV|NI|DT)|P{_N}[WLEC]"
+    rf"|P(?=..)({_N}Y)?({_N}Q)?({_N}M)?({_N}D)?(T({_N}H)?({_N}M)?({_N}S)?)?|(PAST|PRESENT|FUTURE)_REF"
 )
 _PARTS_OF_SPEECH = {"VB": "VERB", "NN": "NOUN", "JJ": "ADJECTIVE"}
 _LABEL_OF_STATUS = {"BEFORE": "BEFORE", "OVERLAP": "INCLUDES", "AFTER": "AFTER"}
@@ -83,10 +82,8 @@ def write_timeml(document: Document, stream: IO[str], *, written: Written | None
 def _creation_time(document: Document, written: Written | None) -> str | None:
     if written is not None:
         return written_period(written).value
-    if document.date and len(document.date) > len("2017"):
-        return document.date
-    if document.date and document.year in (None, int(document.date[:4])):
-        return document.date
+    if (date := document.date) and (len(date) > 4 or document.year in (None, int(date))):
+        return date
     stated = find_stated(document)
     if stated and document.year in (None, stated.year):
         return stated.value
@@ -126,12 +123,8 @@ def _marked_up(text: str, mentions: list[tuple[int, int, str, str]]) -> tuple[st
     for (start, end, name, tag), following in itertools.pairwise([*sorted(mentions), (len(text),)]):
         first = max(start, position)
         last = max(first, min(end, following[0]) if following[0] > first else end)
-        parts += (
-            _text(text[position:first]),
-            tag,
-            _text(text[first:last]),
-            f"</{tag.split()[0][1:]}>",
-        )
+        closing = "</EVENT>" if name[0] == "e" else "</TIMEX3>"
+        parts += (_text(text[position:first]), tag, _text(text[first:last]), closing)
         if (first, last) != (start, end):
             shortened.append(f"{name}={start}-{end}")
         position = last

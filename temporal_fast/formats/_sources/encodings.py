@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from typing import Any
 
 MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
@@ -20,9 +21,13 @@ _SUPERSETS = {
 }
 ERRORS = "temporal_fast.cp1252"
 """Text that was pasted from a Windows program leaves such bytes in a file of any encoding."""
-codecs.register_error(
-    ERRORS, lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end)
-)  # type: ignore[attr-defined]
+
+
+def _as_cp1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(ERRORS, _as_cp1252)
 
 
 def detect_encoding(sample: bytes, declared: str | None = None) -> str:

@@ -24,8 +24,6 @@ from .losses import Losses
 
 MAX_RECORD_SIZE = 64 * 2**20
 """Characters in one document, line or XML file, after decompression."""
-MAX_EXPANSION = 1000
-"""How many times its own size a file may unpack to on the disk, once past `MAX_RECORD_SIZE`."""
 
 OLE_MAGIC = b"\xd0\xcf\x11\xe0"
 ZIP_MAGIC = b"PK\x03\x04"
@@ -76,11 +74,15 @@ class File:
         """The path without the suffix of its compression."""
         return PurePosixPath(without_compression_suffix(self.path))
 
+    @property
+    def is_on_disk(self) -> bool:
+        return type(self.tree) is Tree and self.path != "-" and os.path.isfile(self.path)
+
     def beside(self, relative: str) -> "File | None":
         """The file at a path from this one's folder, if any. Its losses count as this one's."""
         path = posixpath.normpath(posixpath.join(posixpath.dirname(self.path), relative))
         if not self.tree.has(path):
-            return None
+            return self.beside(relative.replace("\\", "/")) if "\\" in relative else None
         return File(path, self.tree, encoding=self.encoding, losses=self.losses)
 
     @contextmanager
@@ -140,23 +142,17 @@ class Stream(io.BufferedReader):
     @contextmanager
     def seekable_file(self) -> Iterator[IO[bytes]]:
         """The bytes as a file on disk: itself if they lie there as they are, else a copy."""
-        file = self.file
-        is_on_disk = type(file.tree) is Tree and file.path != "-" and os.path.isfile(file.path)
-        if is_on_disk and self._packed is None:
-            with open(file.path, "rb") as raw:
+        if self.file.is_on_disk and self._packed is None:
+            with open(self.file.path, "rb") as raw:
                 yield raw
             return
+        size, source = self.file.tree.packed_size(self.file.path), (self._packed or self)._replay
         with tempfile.TemporaryFile() as copy:
             while block := self.read(_BLOCK_SIZE):
                 copy.write(block)
-                if copy.tell() > max(MAX_RECORD_SIZE, MAX_EXPANSION * self._packed_size()):
-                    raise InputError(f"{file}: unpacks to over {MAX_EXPANSION:,} times its size")
+                check_expansion(copy.tell(), size or source.position, self.file, factor=1000)
             copy.seek(0)
             yield copy
-
-    def _packed_size(self) -> int:
-        size = self.file.tree.packed_size(self.file.path)
-        return size or (self._packed or self)._replay.position
 
     def refuse_binary(self) -> None:
         """Raises unless the file is text."""
@@ -232,9 +228,13 @@ class Stream(io.BufferedReader):
 def check_size(size: int, place: object) -> None:
     """Refuses a record of more than `MAX_RECORD_SIZE` characters."""
     if size > MAX_RECORD_SIZE:
-        raise InputError(
-            f"{place}: a record is over the limit of {MAX_RECORD_SIZE:,} characters; split it"
-        )
+        raise InputError(f"{place}: a record is over the limit of {MAX_RECORD_SIZE:,} characters")
+
+
+def check_expansion(unpacked: int, size: int, file: File, factor: int = 100) -> None:
+    """Refuses a file that unpacks to `factor` times its size, once past `MAX_RECORD_SIZE`."""
+    if unpacked > max(MAX_RECORD_SIZE, factor * size):
+        raise InputError(f"{file}: unpacks to over {factor:,} times its size")
 
 
 @contextmanager
@@ -243,10 +243,7 @@ def reading(place: object) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        encoding = getattr(error, "encoding", "text in that encoding")
-        raise InputError(
-            f"{place}: is not valid {encoding}; name its encoding with `encoding=`"
-        ) from error
+        raise InputError(f"{place}: is not valid in its encoding; see `encoding=`") from error
     except _READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or "it is truncated or damaged"
         raise InputError(f"{place}: cannot read: {cause}") from error

@@ -55,23 +55,22 @@ class _Archive(Tree):
             tar = stack.enter_context(tarfile.TarFile(fileobj=plain))
             found = [(m.name, m) for m in tar if m.isfile() or m.islnk() or m.issym()]
             self._open = tar.extractfile
-        self._named: dict[str, Member] = {}
+        self.named: dict[str, Member] = {}
         copies: Counter[str] = Counter()
         for name, member in found:
             path = name = posixpath.normpath(name)
             stem, dot, suffixes = posixpath.basename(name).partition(".")
-            while path in self._named:
+            while path in self.named:
                 copies[name] += 1
                 numbered = f"{stem} ({copies[name] + 1}){dot}{suffixes}"
                 path = posixpath.join(posixpath.dirname(name), numbered)
-            self._named[path] = member
-        self.members = {path: own for path in self._named if (own := self._followed(path))}
-        self.broken_links = [path for path in self._named if path not in self.members]
+            self.named[path] = member
+        self.members = {path: own for path in self.named if (own := self._followed(path))}
 
     def _followed(self, path: str) -> Member | None:
         """The member that holds the bytes of `path`, which may be a link."""
         for _ in range(_MOST_LINKS_IN_A_CHAIN):
-            member, folder = self._named.get(path), posixpath.dirname(path)
+            member, folder = self.named.get(path), posixpath.dirname(path)
             if isinstance(member, tarfile.TarInfo) and not member.isfile():
                 target = posixpath.join(folder if member.issym() else "", member.linkname)
             elif isinstance(member, zipfile.ZipInfo) and stat.S_ISLNK(member.external_attr >> 16):
@@ -165,8 +164,7 @@ def _list_folder(
 
 
 def _list_archive(archive: _Archive, inside: Path, source: Path, skipped: Losses) -> Iterator[File]:
-    names = [*archive.members, *archive.broken_links]
-    paths = sorted((tuple(name.split("/")) for name in names), key=lambda p: (p[:-1], p[-1]))
+    paths = sorted((tuple(n.split("/")) for n in archive.named), key=lambda p: (p[:-1], p[-1]))
     for top in (0, 1):  # The archive's own top folder may be left out.
         end = top + len(inside.parts)
         chosen = [parts for parts in paths if parts[top:end] == inside.parts]

@@ -7,11 +7,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from ..._errors import InputError
-from . import files
-from .files import OLE_MAGIC, File, Stream
-
-MAX_PACKAGE_EXPANSION = 100
-"""How many times a file's size its parts may unpack to, once past `MAX_RECORD_SIZE`."""
+from .files import OLE_MAGIC, File, Stream, check_expansion
 
 
 class Package(zipfile.ZipFile):
@@ -30,19 +26,12 @@ class Package(zipfile.ZipFile):
         return super().open(name, *args, **options)
 
 
-def check_expansion(unpacked: int, size: int, file: File) -> None:
-    if unpacked > max(files.MAX_RECORD_SIZE, MAX_PACKAGE_EXPANSION * size):
-        raise InputError(f"{file}: unpacks to over {MAX_PACKAGE_EXPANSION} times its size")
-
-
 @contextmanager
 def office_package(stream: Stream, kind: str) -> Iterator[Package]:
     """`kind` is "DOCX" or "XLSX"."""
     if stream.head.startswith(OLE_MAGIC):
-        raise InputError(
-            f"{stream.file}: is encrypted, or in the format of Office 97-2003; save it as {kind}"
-            " without a password"
-        )
+        cause = "is encrypted, or in the format of Office 97-2003"
+        raise InputError(f"{stream.file}: {cause}; save it as {kind} without a password")
     with stream.seekable_file() as source:
         with library_errors(stream.file, kind):
             package = Package(source, stream.file)

@@ -32,6 +32,9 @@ class Entry(NamedTuple):
     file: File | None = None
     error: InputError | None = None
 
+    def is_copy(self) -> bool:
+        return self.file is not None and isinstance(self.file.tree, _Copy)
+
 
 Reader = Callable[[Entry], Records]
 
@@ -68,10 +71,6 @@ def _copied_if_slow(entry: Entry) -> Entry:
         return Entry(entry.source, error=error)
 
 
-def _is_copy(entry: Entry) -> bool:
-    return entry.file is not None and isinstance(entry.file.tree, _Copy)
-
-
 def _read_whole(read: Reader, entry: Entry) -> tuple[list[Record], Losses]:
     assert entry.file is not None
     return list(read(entry)), entry.file.losses
@@ -88,7 +87,7 @@ def read_in_order(
     else:
         return
     with closing(Pool(partial(_read_whole, read), size, _FORKS)) as pool:
-        for is_slow, run in itertools.groupby(map(_copied_if_slow, entries), _is_copy):
+        for is_slow, run in itertools.groupby(map(_copied_if_slow, entries), Entry.is_copy):
             if not is_slow:
                 yield from ((entry, read(entry)) for entry in run)
                 continue
