@@ -10,6 +10,10 @@ class InputError(ValueError):
     """A fault in a file, model or option that the user can fix; its message is one line."""
 
 
+class AlreadyTrained(InputError):
+    """A training run was resumed after it had ended, which a command treats as success."""
+
+
 class TemporalFastWarning(UserWarning):
     """Something went on that the user may not expect, such as a fallback or a skipped record."""
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,6 +32,18 @@ def writing(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: cannot write: {error.strerror or error}") from error
 
 
+def copy_permissions(old: Path, new: Path) -> None:
+    """Gives `new` the mode of `old`, if that exists, and its group and owner where allowed."""
+    if not old.exists() or old.is_dir() != new.is_dir():
+        return
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(new, -1, old.stat().st_gid)
+            os.chown(new, old.stat().st_uid, -1)
+    with suppress(OSError):  # Some file systems have no modes.
+        shutil.copymode(old, new)
+
+
 @contextmanager
 def atomic_file(path: PathLike, mode: str = "w", *, overwrite: bool = False) -> Iterator[IO[Any]]:
     """Opens a file that takes the name `path` only if the block ends well. Text is UTF-8."""
@@ -45,6 +57,7 @@ def atomic_file(path: PathLike, mode: str = "w", *, overwrite: bool = False) -> 
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with open(draft, mode, **text) as file:
+                copy_permissions(target, draft)
                 yield file
             _sync(draft)
             refuse_overwrite(path, overwrite)
@@ -67,9 +80,12 @@ def atomic_folder(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     with writing(path):
         draft.mkdir(parents=True)
         try:
+            copy_permissions(target, draft)
             yield draft
             for entry in [*draft.rglob("*"), draft]:
                 _sync(entry)
+                if not entry.is_symlink():
+                    copy_permissions(target / entry.relative_to(draft), entry)
             refuse_overwrite(path, overwrite)
             if target.exists():
                 _exchange(draft, target)

@@ -21,6 +21,8 @@ def sole_writer(path: PathLike) -> Iterator[None]:
     lock_file = target.with_name(f".{os.fsdecode(os.fsencode(target.name)[:_NAME_BYTES])}.lock")
     lock = filelock.FileLock(lock_file)
     with writing(path):
+        if lock_file.is_file() and lock_file.stat().st_size:
+            raise InputError(f"{lock_file}: the job needs this name for its lock; move the file")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(blocking=False)

@@ -1,13 +1,14 @@
 """This process's place in a `torchrun` launch, and the messages between its processes."""
 
 import atexit
-import json
 import os
 from datetime import timedelta
-from typing import Any
+from typing import TypeVar
 
 import torch
 from torch import distributed
+
+Value = TypeVar("Value")
 
 
 def world() -> tuple[int, int]:
@@ -41,7 +42,7 @@ def join_processes() -> bool:
     if not distributed.is_initialized():
         # NCCL refuses two processes on one GPU.
         use_nccl = distributed.is_nccl_available() and torch.cuda.device_count() >= processes_here()
-        # Loading a large corpus can keep one process from the next meeting for hours.
+        # Loading a large corpus can keep one process from the next collective for hours.
         distributed.init_process_group(
             "cpu:gloo,cuda:nccl" if use_nccl else "gloo", timeout=timedelta(days=7)
         )
@@ -56,46 +57,22 @@ def _leave_processes() -> None:
 
 def wait_for_processes() -> None:
     """Returns when every process of the launch has called it."""
+    # Unlike `barrier`, this needs no GPU where the group also serves the CPU.
+    from_main_process(gather_on_main_process(None))
+
+
+def from_main_process(value: Value) -> Value:
+    """The main process's `value`, in every process."""
+    values = [value]
     if join_processes():
-        distributed.all_reduce(torch.zeros(1, device=_meeting_device()))
+        distributed.broadcast_object_list(values, 0)
+    return values[0]
 
 
-def from_main_process(value: Any) -> Any:
-    """The main process's `value`, which is plain JSON, in every process."""
-    if not join_processes():
-        return value
-    data = _as_bytes(value)
-    size = torch.tensor([len(data)], device=data.device)
-    distributed.broadcast(size, 0)
-    data = data if is_main_process() else data.new_empty(int(size))
-    distributed.broadcast(data, 0)
-    return _from_bytes(data)
-
-
-def gather_on_main_process(value: Any) -> list[Any]:
-    """In the main process, every process's `value`, which is plain JSON; elsewhere nothing."""
+def gather_on_main_process(value: Value) -> list[Value]:
+    """In the main process, every process's `value`; elsewhere nothing."""
     if not join_processes():
         return [value]
-    data = _as_bytes(value)
-    size = torch.tensor([len(data)], device=data.device)
-    distributed.all_reduce(size, distributed.ReduceOp.MAX)
-    padded = torch.nn.functional.pad(data, (0, int(size) - len(data)), value=ord(" "))
-    parts = [torch.empty_like(padded) for _ in range(world()[1])] if is_main_process() else None
-    distributed.gather(padded, parts, 0)
-    return [_from_bytes(part) for part in parts or ()]
-
-
-def _as_bytes(value: Any) -> torch.Tensor:
-    """JSON, because torch's own collectives for objects unpickle what they receive."""
-    data = bytearray(json.dumps(value).encode())
-    return torch.frombuffer(data, dtype=torch.uint8).to(_meeting_device())
-
-
-def _from_bytes(data: torch.Tensor) -> Any:
-    return json.loads(data.cpu().numpy().tobytes())
-
-
-def _meeting_device() -> torch.device:
-    """The CPU, unless the user made a group that serves only GPUs, as torch's default does."""
-    served = [entry.partition(":")[0] for entry in distributed.get_backend_config().split(",")]
-    return torch.device("cpu" if "cpu" in served else served[0])
+    values = [value] * world()[1] if is_main_process() else None
+    distributed.gather_object(value, values, 0)
+    return values or []

@@ -14,6 +14,7 @@ from typing import Any
 from .._errors import InputError, is_out_of_memory
 from .._io.progress import progress_bar
 from ..text import Document
+from .inputs import ChangeWatch
 
 # Chunks start small, so that the first results come soon, and grow to fill a batch.
 _FIRST_CHUNK = 16
@@ -59,6 +60,7 @@ class JobInput:
     """The documents, with a count and a digest of every field of all that have been read."""
 
     def __init__(self, documents: Iterable[Document]) -> None:
+        self._watch = ChangeWatch(documents)
         self._documents = iter(documents)
         self._hash = hashlib.sha256()
         self._characters = 0
@@ -113,6 +115,9 @@ class JobInput:
                 error = f"out of memory while reading document {self.read + 1:,}"
                 if self._last_id is not None:
                     error += f", the one after {self._last_id}"
+            # A change explains any fault in reading, and also an early end.
+            if change := self._watch.fault(now=error is not None or not documents):
+                documents, error = [], change
             if not documents and error is None:
                 return
             yield Chunk(documents, start, self.read, self.digest, error)

@@ -25,6 +25,7 @@ Annotate = Callable[[list[Document]], Iterable[Document]]
 _FORMATS = ("corpus", "conllu", "jsonl", "timeml", "tsv", "parquet")
 _TIMEML_SUFFIXES = (".tml", ".xml")
 _LONGEST_TIMEML_NAME = 80
+_TIMEML_NAME = re.compile(r"\d{7,}-[\w-]*\.tml")
 _COLUMNS = {"id": str, **dict.fromkeys(vars(Document("")), str), "year": int}
 
 
@@ -96,8 +97,8 @@ def _write_timeml_folder(path: Path, lines: IO[bytes]) -> None:
 
 
 def _check_timeml_folder(path: Path) -> None:
-    if path.exists() and not (path.is_dir() and all(p.suffix == ".tml" for p in path.iterdir())):
-        raise InputError(f"{path}: is not a folder of TimeML files, so it is not replaced")
+    if path.exists() and not (path.is_dir() and all(map(_TIMEML_NAME.fullmatch, os.listdir(path)))):
+        raise InputError(f"{path}: is not a folder of TimeML files from a job, so it is kept")
 
 
 def write_documents(

@@ -1,9 +1,11 @@
 """Where a job's results go: a stream, a file that can be resumed, or a spool for a whole file."""
 
+import filecmp
 import hashlib
 import json
 import os
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 from .._errors import InputError, TemporalFastWarning
-from .._io.atomic import atomic_file, refuse_overwrite
+from .._io.atomic import atomic_file, copy_permissions, refuse_overwrite
 from .._io.compression import COMPRESSORS
 from .._io.json import plain
 from .._io.lock import sole_writer
@@ -37,6 +39,19 @@ _FORMAT = RecordFormat("temporal_fast.progress", 2, {1: _from_version_1})
 
 def _encoded(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
+
+
+def _is_record(path: Path) -> bool:
+    """Whether this is a record of progress, even one that was cut short."""
+    opening = json.dumps({"format": _FORMAT.name})[:-1].encode()
+    if not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        return opening.startswith(file.read(len(opening)))
+
+
+def _in_the_way(path: Path) -> InputError:
+    return InputError(f"{path}: the job needs this name, and did not make this file; move it")
 
 
 class StreamOutput:
@@ -88,6 +103,8 @@ class FileOutput(StreamOutput):
         self.may_exist = options.overwrite or path.exists()
         if path.is_dir():
             raise InputError(f"{path}: is a folder; name a file for the results")
+        if self.record.exists() and not _is_record(self.record):
+            raise _in_the_way(self.record)
         if path.exists() and options.resume:
             self._resume()
         elif not options.overwrite:
@@ -135,12 +152,16 @@ class FileOutput(StreamOutput):
                 )
         return record
 
+    def _create(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        open(self.path, "ab").close()
+
     def _open(self) -> BinaryIO:
         """Opened at the first result, so that a job that fails at once changes nothing."""
         if self.file is None:
             if not self.may_exist:
                 self._refuse_existing()
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._create()
             self.file = open(self.path, "a+b", buffering=0)  # noqa: SIM115
             if not self.size:
                 self.record.unlink(missing_ok=True)
@@ -245,29 +266,69 @@ def check_single_file(path: Path, kind: str) -> None:
 
 
 class SpooledOutput(FileOutput):
-    """Lines that are kept in `NAME.partial` until the job ends, and then become `NAME`."""
+    """Lines that are kept in `NAME.partial` until the job ends, and then become `NAME`.
+
+    If a resumed job finds `NAME` complete, its results are compared with that instead.
+    """
 
     def __init__(self, target: Path, options: JobOptions, assembly: Assembly) -> None:
-        self.target, self.assembly, self.overwrite = target, assembly, options.overwrite
+        self.target, self.assembly = target, assembly
+        self.compares = options.resume and not options.overwrite and _has_content(target)
+        self.may_meet_target = options.overwrite or self.compares
         self._check_target()
-        super().__init__(partial_folder(target) / "records", options)
+        self.folder = partial_folder(target)
+        if self.folder.exists() and not self.folder.is_dir():
+            raise _in_the_way(self.folder)
+        super().__init__(self.folder / "records", options)
+        if self.path.exists() and not self.record.exists() and not options.resume:
+            raise _in_the_way(self.path)
 
     def _check_target(self) -> None:
-        refuse_overwrite(self.target, self.overwrite)
+        refuse_overwrite(self.target, self.may_meet_target)
         self.assembly.check(self.target)
+
+    def _create(self) -> None:
+        super()._create()
+        if self.target.is_file():
+            copy_permissions(self.target, self.path)
+            self.path.chmod(self.path.stat().st_mode | 0o600)
+
+    def _assemble(self) -> None:
+        self._check_target()
+        with open(self.path, "rb") as lines:
+            if not self.compares:
+                self.assembly.write(self.target, lines)
+                return
+            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+                self.assembly.write(again := Path(scratch, "results"), lines)
+                if not _are_equal(again, self.target):
+                    raise InputError(
+                        f"{self.target}: holds another job's results; pass `overwrite=True` too"
+                    )
 
     def finish(self, then: Callable[[], None] | None) -> None:
         def assemble() -> None:
-            self._check_target()
-            with open(self.path, "rb") as lines:
-                self.assembly.write(self.target, lines)
+            self._assemble()
             if then:
                 then()
 
         super().finish(assemble)
         self.path.unlink()
         with suppress(OSError):
-            self.path.parent.rmdir()
+            self.folder.rmdir()
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
+def _are_equal(ours: Path, found: Path) -> bool:
+    if ours.is_file():
+        return filecmp.cmp(ours, found, shallow=False)
+    names = sorted(os.listdir(ours))
+    return names == sorted(os.listdir(found)) and all(
+        _are_equal(ours / n, found / n) for n in names
+    )
 
 
 @contextmanager

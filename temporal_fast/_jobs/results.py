@@ -15,6 +15,7 @@ from .._io.compression import open_decompressed
 from .._io.terminal import Table
 from .._io.workers import WorkerCount
 from ..formats import RESULT_FORMATS, ResultWriter
+from ..formats._result_list import Columns
 from ..text import Document
 from .options import JobOptions
 from .output import Assembly, check_single_file
@@ -73,7 +74,7 @@ def _renderer(format: str, columns: list[str], output: PathLike | None) -> Rende
     return lambda rows, first: _text(rows, text_format, columns, first)
 
 
-def _write_parquet(columns: Mapping[str, type], path: Path, lines: IO[bytes]) -> None:
+def _write_parquet(columns: Columns, path: Path, lines: IO[bytes]) -> None:
     with (
         atomic_file(path, "wb", overwrite=True) as file,
         ResultWriter(file, "parquet", columns) as writer,
@@ -87,7 +88,7 @@ def write_results(
     process: Callable[[list[Document]], Iterable[Row]],
     output: str | os.PathLike[str] | None = None,
     *,
-    columns: Mapping[str, type],
+    columns: Columns,
     format: str = "jsonl",
     watch: Callable[[list[Row]], None] | None = None,
     identity: Mapping[str, Any] | None = None,

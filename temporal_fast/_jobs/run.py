@@ -4,8 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sized
-from contextlib import closing
-from dataclasses import asdict
+from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from .._io.progress import progress_bar
 from .._io.workers import WorkerCount
 from ..text import Document
 from .chunks import Chunk, JobInput, Position
+from .inputs import refuse_input_as_output, sparing_named_files
 from .options import JobOptions
 from .outcomes import Outcome, Process, process_documents
 from .output import Assembly, StreamOutput, open_output
@@ -66,11 +66,13 @@ def _run_here(source: JobInput, process: Process, writer: _Writer, options: JobO
                 raise InputError(error)
 
 
-def _write_round(writer: _Writer, chunks: list[Chunk], reports: list[Any]) -> str | None:
-    if len({report["digest"] for report in reports}) > 1:
+def _write_round(
+    writer: _Writer, chunks: list[Chunk], reports: list[tuple[str, Outcome]]
+) -> str | None:
+    if len({digest for digest, _ in reports}) > 1:
         return "the processes read different documents; give each the same input"
-    for chunk, report in zip(chunks, reports, strict=False):
-        if (error := writer.write(chunk, Outcome(**report["outcome"]))) is not None:
+    for chunk, (_, outcome) in zip(chunks, reports, strict=False):
+        if (error := writer.write(chunk, outcome)) is not None:
             return error
     return None
 
@@ -83,7 +85,7 @@ def _run_launched(source: JobInput, process: Process, writer: _Writer, options: 
         chunks = list(islice(pending, processes))
         own = chunks[rank].documents if rank < len(chunks) else []
         outcome = process_documents(own, process, options.skips)
-        reports = gather_on_main_process({"digest": source.digest, "outcome": vars(outcome)})
+        reports = gather_on_main_process((source.digest, outcome))
         error = from_main_process(_write_round(writer, chunks, reports) if rank == 0 else None)
         if error is not None:
             raise InputError(error)
@@ -105,8 +107,14 @@ def run(
         raise InputError("torchrun starts the processes itself; leave out `workers=`")
     join_processes()
     path = None if output is None else Path(output)
-    with open_output(path, options, assembly) if rank == 0 else closing(StreamOutput()) as sink:
-        start = Position(**from_main_process(asdict(sink.position)))
+    with ExitStack() as stack:
+        sink = StreamOutput()
+        if rank == 0:
+            refuse_input_as_output(documents, path)
+            sink = stack.enter_context(open_output(path, options, assembly))
+            if options.overwrite:
+                stack.enter_context(sparing_named_files(documents, path))
+        start = from_main_process(sink.position)
         source = JobInput(documents)
         if start.read and not source.pass_over(start, options.progress):
             raise InputError(f"{output}: cannot resume, because the input has changed")
@@ -145,13 +153,13 @@ def run_job(
 
     Args:
         documents: Read once, lazily.
-        process: From a list of documents, their results: strings, or any JSON for `render`.
+        process: From a list of documents, their results: strings, or anything for `render`.
         output: A file, compressed if it ends in .gz, .xz or .bz2; `None` for standard output.
         render: From a chunk's results and whether it is the first chunk, the text to write.
         identity: Plain JSON settings that a resumed job must share, such as a model's fingerprint.
         on_error: "stop" or "skip", for a document that makes `process` raise an `InputError` or
             run out of memory. Either way, the results before it are written whole.
-        resume: Whether to go on with an existing `output`.
+        resume: Whether to go on with an existing `output`. A finished one is checked again.
         overwrite: Whether to replace an existing `output` that is not resumed.
         progress: Whether to show a bar with the rate on standard error.
         finish: Called in the main process once `output` is complete. If it fails, resuming calls

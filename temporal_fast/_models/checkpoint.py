@@ -2,7 +2,7 @@
 
 import json
 import os
-import shutil
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,17 +11,22 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from .._errors import InputError
+from .._errors import AlreadyTrained, InputError
 from .._io.atomic import atomic_file
 from .._io.json import dumps, plain
 from .._io.lock import sole_writer
 from .._io.processes import is_main_process, wait_for_processes
 from .._io.record import RecordFormat
-from .folder import check_model_destination
+from .folder import check_model_destination, read_manifest
+from .location import MANIFEST
 from .tensors import detached, digest
 
 Checkpoint = dict[str, Any]
 _FORMAT: RecordFormat[dict[str, Any]] = RecordFormat("temporal_fast.checkpoint")
+# What a run keeps beside its checkpoints: annotated text, and the drafts of atomic writes.
+_WORKING_FILE = re.compile(
+    r"[0-9a-f]{8,}-[^/]+\.tfc(\.partial/records(\.progress)?)?|(.*/)?\..+\.[0-9a-f]{8}\.tmp"
+)
 
 
 def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
@@ -90,6 +95,27 @@ def load_checkpoint(path: Path, identity: dict[str, Any]) -> Checkpoint:
     return contents["state"]
 
 
+def _is_checkpoint(path: Path) -> bool:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return _FORMAT.matches(file.metadata())
+    except (safetensors.SafetensorError, OSError):
+        return False
+
+
+def _remove_own_files(folder: Path) -> None:
+    """Anything else in the folder is the user's, and stays."""
+    for path in sorted(folder.rglob("*"), reverse=True):
+        name = path.relative_to(folder).as_posix()
+        if path.is_dir():
+            if re.fullmatch(r"seed-\d+|.*\.tfc\.partial", name) and not any(path.iterdir()):
+                path.rmdir()
+        elif _WORKING_FILE.fullmatch(name) or _is_checkpoint(path):
+            path.unlink()
+    with suppress(OSError):
+        folder.rmdir()
+
+
 @contextmanager
 def checkpoint_folder(
     output: str | os.PathLike[str], *, resume: bool = False, overwrite: bool = False
@@ -97,7 +123,7 @@ def checkpoint_folder(
     """The folder `OUTPUT.checkpoints`, for a run that ends by saving a model at `output`.
 
     It refuses an output, or an unfinished or running job, that is in the way before any time is
-    spent, and is removed if the block ends without an error.
+    spent, and what the run put there is removed if the block ends without an error.
     """
     with sole_writer(output) if is_main_process() else nullcontext():
         yield from _checkpoint_folder(output, resume, overwrite)
@@ -106,9 +132,12 @@ def checkpoint_folder(
 def _checkpoint_folder(
     output: str | os.PathLike[str], resume: bool, overwrite: bool
 ) -> Iterator[Path]:
-    check_model_destination(Path(output), overwrite)
     folder = Path(f"{os.path.abspath(output)}.checkpoints")
-    unfinished = any(folder.glob("**/*.safetensors"))
+    unfinished = any(map(_is_checkpoint, folder.glob("**/*.safetensors")))
+    if resume and not overwrite and Path(output, MANIFEST).is_file():
+        read_manifest(Path(output))
+        raise AlreadyTrained(f"{output}: is trained already; `overwrite=True` trains it again")
+    check_model_destination(Path(output), overwrite)
     if unfinished and not resume and not overwrite:
         raise InputError(
             f"{folder}: holds an unfinished run; pass `resume=True` to go on or `overwrite=True` "
@@ -117,7 +146,7 @@ def _checkpoint_folder(
     wait_for_processes()
     if is_main_process():
         if unfinished and not resume:
-            shutil.rmtree(folder)
+            _remove_own_files(folder)
         folder.mkdir(parents=True, exist_ok=True)
     wait_for_processes()
     try:
@@ -128,4 +157,4 @@ def _checkpoint_folder(
         raise
     wait_for_processes()
     if is_main_process():
-        shutil.rmtree(folder)
+        _remove_own_files(folder)

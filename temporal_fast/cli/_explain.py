@@ -76,13 +76,15 @@ def _destination(args: argparse.Namespace) -> str:
 
 
 def run(args: argparse.Namespace) -> None:
+    from .._jobs.inputs import sparing_named_files
     from ..dating import AD3
     from ..report import explain
 
     documents, output = _job.read(args, dates="ignore"), _destination(args)
     if output != "-":
         refuse_overwrite(output, args.overwrite)
-    document = _pick(documents, args)
+    with sparing_named_files(documents, None if output == "-" else output):
+        document = _pick(documents, args)
     dater = AD3.from_pretrained(args.model, **_options.annotation_options(args))
     options = {**_options.bounds(args), "ignore_stated": args.ignore_stated}
     page = explain(document, dater, args.status_model, domain=args.domain, **options)

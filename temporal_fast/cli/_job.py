@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .. import formats
@@ -14,6 +15,7 @@ from .._errors import InputError, TemporalFastWarning
 from .._io.compression import without_compression_suffix
 from .._io.terminal import terminal_safe
 from ..formats._corpus_file import refuse_unfinished
+from ..formats._result_list import Columns
 from ..text import Document
 from . import _options
 
@@ -28,6 +30,7 @@ _RESULT_SUFFIXES = {
 }
 # Formats whose rows are flat, as CSV's are.
 _LAYOUTS = {"tsv": "csv", "parquet": "csv"}
+_MODEL_OPTIONS = ("model", "annotator", "dater")
 
 
 class Task(NamedTuple):
@@ -41,7 +44,7 @@ class Task(NamedTuple):
 
     process: Callable[[list[Document]], Iterable[Any]]
     identity: dict[str, Any]
-    columns: Mapping[str, type] = {}
+    columns: Columns = MappingProxyType({})
 
 
 class _Reloading:
@@ -111,6 +114,7 @@ def result_format(args: argparse.Namespace) -> str:
 def read(args: argparse.Namespace, dates: str) -> formats.DocumentStream:
     """The input documents, checked before any model loads or any output is touched."""
     from .._io.processes import world
+    from .._jobs.inputs import refuse_input_as_output, refuse_writing_over
 
     if "-" in args.files and world()[1] > 1:
         raise InputError("processes cannot share standard input; name files under torchrun")
@@ -119,13 +123,14 @@ def read(args: argparse.Namespace, dates: str) -> formats.DocumentStream:
         in_archive = any(parent.is_file() for parent in Path(file).parents)
         if file != "-" and not in_archive and not Path(file).exists():
             raise InputError(f"{file}: no such file or folder")
-        if args.output not in (None, "-") and Path(args.output).resolve().is_relative_to(
-            Path(file).resolve()
-        ):
-            raise InputError(f"{args.output}: is part of the input {file}; write somewhere else")
     options = _options.input_options(args)
     options.update(dates=dates, allow_empty=args.keep_empty, workers=args.workers)
-    return formats.read_documents(args.files, **options)
+    documents = formats.read_documents(args.files, **options)
+    output = None if args.output == "-" else args.output
+    refuse_input_as_output(documents, output)
+    models = [value for name, value in vars(args).items() if name.endswith(_MODEL_OPTIONS)]
+    refuse_writing_over(filter(None, models), output)
+    return documents
 
 
 def kept_columns(args: argparse.Namespace, results: Collection[str]) -> dict[str, str]:

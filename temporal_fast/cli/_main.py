@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from types import FrameType
 
-from .._errors import TemporalFastWarning
+from .._errors import AlreadyTrained, TemporalFastWarning
 
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -47,6 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except SystemExit as request:
         return request.code if isinstance(request.code, int) else int(bool(request.code))
+    except AlreadyTrained as notice:
+        say("warning", with_flags(str(notice), flags))
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:

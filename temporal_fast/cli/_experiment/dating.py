@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..._errors import AlreadyTrained
 from ..._io.atomic import refuse_overwrite, writing
 from ..._io.pictures import COMPARISON_PICTURES
 from ...formats import load_documents
@@ -84,6 +85,8 @@ def run(args: argparse.Namespace) -> None:
         **{name: value for name, value in given.items() if value is not None},
     )
     output = Path(args.output)
+    if args.resume and not args.overwrite and (output / _RECORD).is_file():
+        raise AlreadyTrained(f"{output}: is finished already; `overwrite=True` runs it again")
     for name in (_RECORD, *COMPARISON_PICTURES):
         # A run that stopped between its figures and its record has only those to finish.
         refuse_overwrite(output / name, args.overwrite or (args.resume and name != _RECORD))

@@ -46,10 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..._io.atomic import refuse_overwrite
+    from ..._jobs.inputs import refuse_writing_over
     from ...status import Experiments
 
     shared = _status_options
     if args.output:
+        inputs = [*args.files, *args.extra, *(path for _, path in args.domain)]
+        refuse_writing_over(inputs, args.output)
         refuse_overwrite(args.output, args.overwrite)
     experiments = Experiments(
         shared.read(args, args.files, args.domain),
