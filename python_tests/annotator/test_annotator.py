@@ -261,9 +261,9 @@ def test_added_events_are_linked_as_if_they_had_been_given(annotator):
 
     def further(annotation):
         assert annotation.links is None
-        return [1, 3, 12]
+        return [1, 3, 4, 12]
 
-    (added,) = annotator.stream_arrays([text], scores=True, more_events=further)
+    (added,) = annotator.stream_arrays([text], scores=True, revise_events=further)
     events = added.to_document().events
     words = {text[event.start : event.end] for event in events}
     assert words >= {"ballot", "has", "closed", "was"}

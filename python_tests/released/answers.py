@@ -1,5 +1,6 @@
 """What the released models and the stored fixtures say of a few texts, as plain JSON."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from temporal_fast import AD3, Annotator, EventStatus
@@ -37,6 +38,8 @@ def years_of_a_mixed_archive(dater):
 
 
 def statuses(model):
+    """Without the rules of grammar, with which status-2 has since been corrected."""
+    model.classifier.config = replace(model.config, rules=False)
     return [
         [[e.start, e.end, e.status, e.probabilities] for e in model.predict(text)] for text in TEXTS
     ]

@@ -68,7 +68,12 @@ def test_a_known_date_needs_no_dater(item, written, expected, model):
 
 def test_the_dater_sees_only_the_texts_that_have_no_date(model, monkeypatch):
     year, seen, predict = model.dater.predict(ARTICLE).year, [], model.dater.predict
-    monkeypatch.setattr(model.dater, "predict", lambda texts: seen.extend(texts) or predict(texts))
+
+    def watched(documents, **options):
+        seen.extend(document.text for document in documents)
+        return predict(documents, **options)
+
+    monkeypatch.setattr(model.dater, "predict", watched)
     given, estimated = model.predict([TEXT, ARTICLE], written=pandas.Series([WEDNESDAY, None]))
     assert seen == [ARTICLE] and given.written == WEDNESDAY
     assert (estimated.written, estimated.written_source) == (str(year), "estimated")

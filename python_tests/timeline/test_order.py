@@ -5,7 +5,7 @@ import pytest
 
 from temporal_fast.timeline._order import order as module
 from temporal_fast.timeline._order.cues import Pairs
-from temporal_fast.timeline._order.order import Order
+from temporal_fast.timeline._order.order import EventOrder
 
 from .checks import check_order
 
@@ -14,7 +14,7 @@ ANY_TIME = (0, 100)
 
 def order_of(starts, *cues):
     first, second, odds = map(np.array, zip(*cues, strict=True))
-    return Order(np.array(starts), Pairs(first, second, odds, np.zeros(len(odds), bool)))
+    return EventOrder(np.array(starts), Pairs(first, second, odds, np.zeros(len(odds), bool)))
 
 
 def test_the_weakest_cue_of_a_cycle_gives_way():
@@ -43,7 +43,7 @@ def test_any_cues_give_one_order(seed, block, monkeypatch):
     pairs = Pairs(
         first, first + rng.integers(1, 5, 120), rng.normal(size=120), rng.random(120) < 0.05
     )
-    order = Order(starts, pairs)
+    order = EventOrder(starts, pairs)
     answers = check_order(order, count)
     assert (answers[starts[:, 1, None] < starts[:, 0]] == "BEFORE").all()
     assert not np.triu(answers[order.sequence()][:, order.sequence()] == "AFTER").any()

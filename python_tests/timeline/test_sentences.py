@@ -70,7 +70,7 @@ def read(model):
             "The hearing was moved from Tuesday to Friday.",
             {"hearing": ("AFTER", "2021-09-17"), "moved": ("BEFORE", None)},
         ),
-        ("By 2030, prices will have doubled.", {"doubled": ("AFTER", "2030")}),
+        ("By 2030, prices will have doubled.", {"doubled": ("AFTER", None)}),
         ("He left on Monday and will return at noon.", {"return": ("AFTER", None)}),
         ("The plant did not open until 2010.", {"open": ("BEFORE", "2010")}),
         ("Voters remember the election of 1997.", {"election": ("BEFORE", "1997")}),

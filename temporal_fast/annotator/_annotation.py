@@ -102,7 +102,7 @@ class Annotation:
 
 
 EventFinder = Callable[[Annotation], Sequence[int] | np.ndarray]
-"""Gives the tokens of further events, from an annotation that has no links yet."""
+"""Gives the tokens of all the events, from an annotation that has no links yet."""
 
 
 def chosen_layers(layers: Collection[str]) -> frozenset[str]:

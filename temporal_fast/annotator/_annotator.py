@@ -165,19 +165,21 @@ class Annotator:
         layers: Collection[str] = LAYERS,
         states: bool = False,
         scores: bool = False,
-        more_events: EventFinder | None = None,
+        revise_events: EventFinder | None = None,
     ) -> Iterator[Annotation]:
         """As `predict_stream`, with each document's layers as arrays.
 
         `states` sets their `states_of`. Where links are predicted, `scores` sets their
-        `link_scores` and `happened`. `more_events` adds verbs or nouns for scheduled things to the
-        events that the network finds, before links are scored.
+        `link_scores` and `happened`. `revise_events` can drop events that the network finds, and add
+        verbs or nouns for scheduled things, before links are scored.
         """
         chosen = chosen_layers(layers)
-        keep = Keep.POSSIBLE_EVENTS if more_events else Keep.ANCESTORS if states else Keep.MENTIONS
+        keep = (
+            Keep.POSSIBLE_EVENTS if revise_events else Keep.ANCESTORS if states else Keep.MENTIONS
+        )
         if keep != Keep.MENTIONS:
-            chosen |= {"tags", "heads", "events"} if more_events else {"heads", "events"}
-        for result in self._results(texts, chosen, keep, scores, more_events):
+            chosen |= {"tags", "heads", "events"} if revise_events else {"heads", "events"}
+        for result in self._results(texts, chosen, keep, scores, revise_events):
             yield Annotation.of(result, chosen) if isinstance(result, Document) else result
 
     def stream_encoded(self, texts: Iterable[object]) -> Iterator[tuple[Document, Encoding]]:
@@ -202,7 +204,7 @@ class Annotator:
         layers: frozenset[str],
         keep: Keep,
         scores: bool = False,
-        more_events: EventFinder | None = None,
+        revise_events: EventFinder | None = None,
     ) -> Iterator[Annotation | Document]:
         """A document that has `layers` is passed on as it is, unless its states are needed."""
 
@@ -214,7 +216,7 @@ class Annotator:
         for batch in batched(pairs, _count_tokens, self.batch_tokens, _BATCH_DOCUMENTS):
             unread = [(document, text) for document, text in batch if text is not None]
             results = iter(
-                self._forward(unread, layers, keep).annotations(None, scores, more_events)
+                self._forward(unread, layers, keep).annotations(None, scores, revise_events)
                 if unread
                 else ()
             )

@@ -32,7 +32,7 @@ from ._network.features import spaced_words
 from ._network.network import TaskNetwork
 from ._network.segments import SegmentedText, covered
 from ._network.token_states import TokenStates
-from ._scheduled_nouns import is_listed
+from ._scheduled_nouns import may_be_added
 
 
 @dataclass
@@ -190,7 +190,7 @@ class ForwardPass:
         kept = self._wanted[start:end] | is_event | in_time
         if self._keep == Keep.POSSIBLE_EVENTS:
             kept |= _is_verb(self._predictor.tags)[self._tags[start:end]]
-            kept |= is_listed(words[start:end])
+            kept |= may_be_added(words[max(start - 1, 0) : end])[min(start, 1) :]
         if self._keep >= Keep.ANCESTORS:
             heads = self._heads[start:end] - start
             kept |= heads == places  # The roots of later segments may join one of these.
@@ -290,12 +290,12 @@ class ForwardPass:
         self,
         links: Sequence[np.ndarray] | None = None,
         scores: bool = False,
-        more_events: EventFinder | None = None,
+        revise_events: EventFinder | None = None,
     ) -> list[Annotation]:
         """The layers that were asked for. `links` are those of `link`, if it was called already."""
         annotations = self._unlinked_annotations()
-        if more_events:
-            self._add_events(annotations, more_events)
+        if revise_events:
+            self._revise_events(annotations, revise_events)
         if links is None and "links" in self._missing:
             links = self.link()[0]
         if links is not None:
@@ -308,13 +308,11 @@ class ForwardPass:
             self.states.move_to_cpu()
         return annotations
 
-    def _add_events(self, annotations: list[Annotation], find: EventFinder) -> None:
+    def _revise_events(self, annotations: list[Annotation], find: EventFinder) -> None:
         for index, (annotation, text) in enumerate(zip(annotations, self._texts, strict=True)):
             if annotation.source.events is None:
-                taken = np.concatenate([self.events[index], self.times[index]])
-                tokens = np.asarray(find(annotation), np.int64)
-                tokens = tokens[~covered(taken, len(text))[tokens]]
-                tokens = np.union1d(tokens, self.events[index][:, 0])
+                tokens = np.unique(np.asarray(find(annotation), np.int64))
+                tokens = tokens[~covered(self.times[index], len(text))[tokens]]
                 self.events[index] = np.column_stack([tokens, tokens + 1])
                 annotation.events = text.spans[tokens]
 

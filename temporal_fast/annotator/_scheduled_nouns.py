@@ -4,19 +4,81 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_NOUNS = """
-    anniversary auction ballot briefing by-election celebration ceremony championship concert
-    conference convention coronation deadline debate debut election exhibition expo festival funeral
-    handover hearing inauguration inquest launch meeting merger negotiation olympics parade playoff
-    plebiscite premiere referendum reunion runoff semifinal seminar sentencing session summit
-    symposium takeover talks tournament trial verdict vote wedding workshop
-"""
-_FORMS = frozenset(_NOUNS.split() + [f"{noun}s" for noun in _NOUNS.split()] + ["ceremonies"])
-_FORMS -= {"votes", "ballots", "conventions"}  # These are more often counted or signed than held.
+_NOUNS = [
+    "anniversary",
+    "auction",
+    "ballot",
+    "briefing",
+    "by-election",
+    "celebration",
+    "census",
+    "ceremony",
+    "championship",
+    "concert",
+    "conference",
+    "convention",
+    "coronation",
+    "deadline",
+    "debate",
+    "debut",
+    "election",
+    "exam",
+    "examination",
+    "exhibition",
+    "expo",
+    "festival",
+    "funeral",
+    "handover",
+    "hearing",
+    "inauguration",
+    "inquest",
+    "launch",
+    "meeting",
+    "merger",
+    "negotiation",
+    "olympics",
+    "parade",
+    "playoff",
+    "plebiscite",
+    "premiere",
+    "rally",
+    "referendum",
+    "reunion",
+    "runoff",
+    "semifinal",
+    "seminar",
+    "sentencing",
+    "session",
+    "summit",
+    "symposium",
+    "takeover",
+    "talks",
+    "tournament",
+    "trial",
+    "verdict",
+    "vote",
+    "wedding",
+    "workshop",
+]
+FORMS = frozenset([*_NOUNS, *(f"{noun}s" for noun in _NOUNS), "censuses", "ceremonies", "rallies"])
+FORMS -= {"votes", "ballots", "conventions"}  # These are more often counted or signed than held.
+AMBIGUOUS = frozenset(["opening", "match", "final", "primary", "release", "visit", "strike"])
+"""These have other senses, so they count only after a determiner, and are not taught."""
+_ADDABLE = FORMS | AMBIGUOUS
+
+
+def may_be_added(words: Sequence[str]) -> np.ndarray:
+    """Whether a rule can make each word an event, though it has no verb's tag.
+
+    That is a listed noun, or "open" in "did not open".
+    """
+    lower = list(map(str.lower, words))
+    is_not = np.fromiter(map({"not", "n't", "never"}.__contains__, lower), bool, len(lower))
+    return np.fromiter(map(_ADDABLE.__contains__, lower), bool, len(lower)) | np.roll(is_not, 1)
 
 
 def is_listed(words: Sequence[str]) -> np.ndarray:
-    return np.array([word.lower() in _FORMS for word in words], bool)
+    return np.array([word.lower() in FORMS for word in words], bool)
 
 
 def is_scheduled_noun(words: Sequence[str], tags: Sequence[str]) -> np.ndarray:

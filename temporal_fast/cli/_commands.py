@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "test whether each document's claimed date is plausible",
     "status": "say whether each event is before, during or after the time of writing",
     "timeline": "put each event on the calendar, with its status and factuality",
+    "chronology": "merge the dated events of many documents into one sorted list",
     "annotate": "find tokens, tags, heads, events, times and links",
     "explain": "write an HTML page that shows why a document got its date",
     "train": "train a model on your own documents",
@@ -30,6 +31,7 @@ SUBCOMMANDS = {
         "ad3": "train a dater on dated documents",
         "annotator": "train an annotator on treebanks and temporal corpora",
         "status": "train a model of event status",
+        "timeline": "train the model that dates events by their context",
     },
     "experiment": {
         "check": "measure how often check rejects true years and moved ones",
@@ -37,7 +39,7 @@ SUBCOMMANDS = {
         "dating": "compare the AD3 paper's networks with its baselines",
         "rhythm": "measure where in a document each event status falls",
         "status": "compare models of event status",
-        "timeline": "score time values, event order, factuality and statuses",
+        "timeline": "score the dates, order, statuses and actors of events",
     },
 }
 _SUBCOMMAND_TITLES = {"train": "MODEL", "experiment": "STUDY"}

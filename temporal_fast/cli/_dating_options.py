@@ -17,12 +17,17 @@ _BOUNDS = ("not_before", "not_after")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_model(parser)
     _options.add_annotator(parser)
+    add_evidence(parser)
+    _job.add_arguments(parser, RESULT_FORMATS, "table")
+
+
+def add_evidence(parser: argparse.ArgumentParser) -> None:
+    """The options that `keywords` collects."""
     _options.add_bounds(parser)
     for side, word in (("before", "earliest"), ("after", "latest")):
         help = f"the column that holds each row's {word} possible year"
         parser.add_argument(f"--not-{side}-column", metavar="NAME", help=help)
     _options.add_ignore_stated(parser)
-    _job.add_arguments(parser, RESULT_FORMATS, "table")
 
 
 def _bound_columns(args: argparse.Namespace) -> dict[str, str]:

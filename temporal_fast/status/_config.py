@@ -33,6 +33,8 @@ class StatusConfig:
         neutral: Joint: predict with only what all corpora share, and none's own conventions.
         without: Joint: parts to leave out, from `JOINT_PARTS`.
         encoder: The Hugging Face id or folder of an encoder that takes the joint model's place.
+        rules: Whether rules add the events that the annotator misses, and overrule the model where
+            the grammar leaves no doubt, as in "if the talks fail". They know nothing of your labels.
     """
 
     model: str = JOINT
@@ -51,6 +53,7 @@ class StatusConfig:
     neutral: bool = False
     without: tuple[str, ...] = ()
     encoder: str | None = None
+    rules: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "without", tuple(self.without))

@@ -14,6 +14,9 @@ from ..annotator import Annotation, Annotator
 from ..formats import read_documents
 from ..text import STATUSES, Document, token_ranges
 from ._config import DEFAULT_DOMAIN
+from ._grammar.events import revised_events
+from ._grammar.parse import Parse
+from ._grammar.statuses import looks_ahead, status_by_grammar
 
 Source = Iterable[Document] | str | os.PathLike[str]
 UNLABELLED = -1
@@ -60,6 +63,20 @@ class EventDocument:
         return list(map(str.lower, self.annotation.words))
 
     @cached_property
+    def parse(self) -> Parse:
+        return Parse(self.annotation)
+
+    @cached_property
+    def by_grammar(self) -> list[str | None]:
+        """The status that the grammar gives each event, where it leaves no doubt."""
+        return [status_by_grammar(self.parse, anchor) for anchor in self.anchors.tolist()]
+
+    @cached_property
+    def looking_ahead(self) -> np.ndarray:
+        """Whether each event is worded as one that has yet to happen."""
+        return np.array([looks_ahead(self.parse, anchor) for anchor in self.anchors.tolist()], bool)
+
+    @cached_property
     def probabilities(self) -> np.ndarray:
         """`[events, 3]` to learn: the labels, or a teacher's answers. Zero where there is none."""
         return (self.labels[:, None] == np.arange(len(STATUSES))).astype(np.float32)
@@ -80,11 +97,17 @@ def stream_documents(
     states: bool,
     layers: Collection[str] = READ_LAYERS,
     scores: bool = False,
+    rules: bool = False,
 ) -> Iterator[EventDocument]:
-    """Annotates texts or documents lazily, in order."""
-    return map(
-        EventDocument, annotator.stream_arrays(items, layers=layers, states=states, scores=scores)
+    """Annotates texts or documents lazily, in order. `rules` correct the events found."""
+    annotations = annotator.stream_arrays(
+        items,
+        layers={*layers, "times"} if rules else layers,
+        states=states,
+        scores=scores,
+        revise_events=revised_events if rules else None,
     )
+    return map(EventDocument, annotations)
 
 
 def labelled_documents(

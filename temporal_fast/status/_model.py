@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, cast, overload
 
+import numpy as np
 import torch
 
 from .._errors import InputError
@@ -19,7 +20,7 @@ from .._models.status_models import CNN, ENRICHED, JOINT, LINEAR, NORMAL
 from ..annotator import DEFAULT_MODEL as DEFAULT_ANNOTATOR
 from ..annotator import LAYERS, Annotation, Annotator
 from ..annotator._choice import AnnotatorChoice, AnnotatorSource, Provenance, version_1_fallback
-from ..text import STATUSES, Document, Event
+from ..text import Document, Event
 from ..text._ragged import batched
 from ..training import TrainingOptions, choose_device
 from ._classifiers.base import Classifier, Corpora, WordVectors
@@ -41,7 +42,8 @@ from ._event_document import (
     labelled_documents,
     stream_documents,
 )
-from ._prediction import EventPrediction, EventPredictions
+from ._grammar.statuses import leaning_ahead, overruled
+from ._prediction import EventPrediction, predictions_of
 from ._scores import score, score_by_domain
 from ._splits import VALID_ONE_IN, Stories
 from ._teaching import model_labelled
@@ -190,6 +192,8 @@ class EventStatus(torch.nn.Module):
         model = asdict(self.config)
         for source in ("vectors", "encoder"):
             model[source] = Path(model[source]).name if model[source] else None
+        if not model["rules"]:
+            del model["rules"]  # Models from before this setting keep their fingerprints.
         config = {
             "model": model,
             "annotator": self.trained_with,
@@ -346,28 +350,41 @@ class EventStatus(torch.nn.Module):
         layers: Collection[str],
         scores: bool = False,
     ) -> Iterator[tuple[EventDocument, list[EventPrediction]]]:
-        self._check_domain(domain)
-        documents = stream_documents(
-            items, self.annotator, self.config.reads_encoder, layers, scores
+        results = self._modelled(items, domain, layers, scores, self.config.rules)
+        return (
+            (document, predictions_of(document, self._with_rules([document], modelled)))
+            for document, modelled in results
         )
+
+    def _modelled(
+        self,
+        items: Iterable[object],
+        domain: str | None,
+        layers: Collection[str],
+        scores: bool,
+        rules: bool,
+    ) -> Iterator[tuple[EventDocument, np.ndarray]]:
+        """Each document with the classifier's probabilities, which no rule has overruled."""
+        self._check_domain(domain)
+        states = self.config.reads_encoder
+        documents = stream_documents(items, self.annotator, states, layers, scores, rules)
         tokens = _TOKENS_PER_EVENT * self.classifier.events_per_batch
         groups = batched(documents, lambda document: document.length, tokens, _DOCUMENTS_PER_BATCH)
-        return (result for group in groups for result in self._predict_group(group, domain))
+        return (result for group in groups for result in self._model_group(group, domain))
 
-    def _predict_group(
+    def _model_group(
         self, documents: list[EventDocument], domain: str | None
-    ) -> Iterator[tuple[EventDocument, list[EventPrediction]]]:
-        logits = self._logits(documents, domain)
-        rows = zip(logits.argmax(1).tolist(), logits.double().softmax(1).tolist(), strict=True)
-        for document in documents:
-            text, predictions = document.source.text, EventPredictions()
-            for start, end in document.spans.tolist():
-                best, row = next(rows)
-                probabilities = dict(zip(STATUSES, row, strict=True))
-                predictions.append(
-                    EventPrediction(start, end, text[start:end], STATUSES[best], probabilities)
-                )
-            yield document, predictions
+    ) -> Iterator[tuple[EventDocument, np.ndarray]]:
+        borders = np.cumsum([len(document.anchors) for document in documents[:-1]], dtype=int)
+        rows = np.split(self._probabilities(documents, domain), borders)
+        return zip(documents, rows, strict=True)
+
+    def _with_rules(self, documents: list[EventDocument], modelled: np.ndarray) -> np.ndarray:
+        if not self.config.rules:
+            return modelled
+        is_ahead = np.concatenate([document.looking_ahead for document in documents])
+        statuses = [status for document in documents for status in document.by_grammar]
+        return overruled(leaning_ahead(modelled, is_ahead), statuses)
 
     def label(self, items: Iterable[object], *, domain: str | None = None) -> Iterator[Document]:
         """Each text or `Document`, annotated, with its events' `status` set by the model."""
@@ -383,7 +400,7 @@ class EventStatus(torch.nn.Module):
         """
         self._check_domain(domain)
         corpus = labelled_documents(documents, self.annotator, self.config.reads_encoder, progress)
-        predicted = self._logits(corpus, domain).argmax(1).numpy()
+        predicted = self._with_rules(corpus, self._probabilities(corpus, domain)).argmax(1)
         overall = score(all_labels(corpus), predicted)
         return {"overall": overall, "domains": score_by_domain(corpus, predicted)}
 
@@ -391,12 +408,12 @@ class EventStatus(torch.nn.Module):
         if domain is not None and self.domains and domain not in self.domains:
             raise unknown_domain("the model", domain, self.domains)
 
-    def _logits(self, documents: list[EventDocument], domain: str | None) -> torch.Tensor:
+    def _probabilities(self, documents: list[EventDocument], domain: str | None) -> np.ndarray:
         fallback = domain or (self.domains[0] if len(self.domains) == 1 else None)
         for document in documents:
             document.domain = document.source.domain or fallback or document.domain
         self._provenance.check(document.source for document in documents)
-        return self.classifier.logits(documents)
+        return self.classifier.logits(documents).double().softmax(1).numpy()
 
 
 def _kind(config: StatusConfig) -> type[Classifier]:

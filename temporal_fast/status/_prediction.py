@@ -4,7 +4,10 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..text import STATUSES
+from ._event_document import EventDocument
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,17 @@ class EventPredictions(list[EventPrediction]):
         )
         rows = "".join(map(_row, self))
         return f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
+
+
+def predictions_of(document: EventDocument, probabilities: np.ndarray) -> EventPredictions:
+    text = document.source.text
+    columns = document.spans.tolist(), probabilities.argmax(1).tolist(), probabilities.tolist()
+    return EventPredictions(
+        EventPrediction(
+            start, end, text[start:end], STATUSES[best], dict(zip(STATUSES, row, strict=True))
+        )
+        for (start, end), best, row in zip(*columns, strict=True)
+    )
 
 
 def _row(event: EventPrediction) -> str:

@@ -1,6 +1,14 @@
-"""Events on the calendar: their dates, statuses, factuality and order, told as one story."""
+"""Events on the calendar: their dates, statuses, factuality and order, and chronologies of them."""
 
+from ._chronology.entries import Chronology, ChronologyEntry
 from ._model import Timeline
 from ._result import COLUMNS, DocumentTimeline, TimelineEvent
 
-__all__ = ["COLUMNS", "DocumentTimeline", "Timeline", "TimelineEvent"]
+__all__ = [
+    "COLUMNS",
+    "Chronology",
+    "ChronologyEntry",
+    "DocumentTimeline",
+    "Timeline",
+    "TimelineEvent",
+]

@@ -1,25 +1,51 @@
-"""The links of a timeline's document, which say what its statuses and its order say."""
+"""The order of a story's events, and a document whose links say the same."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from ..text import DCT, INVERSE_LABEL, Link
-from ._order.order import AFTER, BEFORE, VAGUE
-from ._reading.statuses import OVERLAP
-from ._reading.time_phrases import Relation, TimePhrase
+from ..status._grammar.statuses import OVERLAP
+from ..text import DCT, INVERSE_LABEL, Document, Event, Link, Time
+from ._order.cues import weigh_pairs
+from ._order.order import AFTER, BEFORE, VAGUE, EventOrder
+from ._order.starts import start_range
+from ._reading.time_phrases import Relation
+from ._story import Story
 
 
-def agreeing_links(
-    proposed: np.ndarray,
-    statuses: Sequence[str],
-    phrases: Sequence[TimePhrase | None],
-    order: Callable[[int, int], str],
-) -> list[Link]:
+def order_events(story: Story, in_text: np.ndarray) -> EventOrder:
+    """The order of the events `in_text`, which lists them as the text does."""
+    assert story.annotation.link_scores is not None
+    phrases = [story.phrases[event] for event in in_text]
+    days = np.array([story.days_away(story.periods[one.time]) if one else 0 for one in phrases])
+    scores = story.probabilities[in_text], days, story.annotation.link_scores[in_text]
+    starts = [
+        start_range(story.statuses[event], story.phrases[event], story.times) for event in in_text
+    ]
+    pairs = weigh_pairs(story.parse, sorted(story.anchors), *scores)
+    return EventOrder(np.array(starts, np.int64).reshape(-1, 2), pairs)
+
+
+def linked_document(story: Story, order: Callable[[int, int], str]) -> Document:
+    """The annotated document, with the story's statuses and values."""
+    assert story.annotation.events is not None
+    spans = story.annotation.events.tolist()
+    return replace(
+        replace(story.annotation, links=None).to_document(),
+        events=[Event(*span, status) for span, status in zip(spans, story.statuses, strict=True)],
+        times=[Time(time.start, time.end, time.value) for time in story.times],
+        links=_agreeing_links(story, order),
+    )
+
+
+def _agreeing_links(story: Story, order: Callable[[int, int], str]) -> list[Link]:
     """Each event's links to the creation time and its own time, and the annotator's pairs.
 
     A pair gets its label from `order`, and is left out if that cannot tell.
     """
+    statuses, phrases, proposed = story.statuses, story.phrases, story.annotation.links
+    assert proposed is not None
     count, links = len(statuses), []
     for node, (status, phrase) in enumerate(zip(statuses, phrases, strict=True), 1):
         links.append(Link(node, DCT, "INCLUDES" if status == OVERLAP else status))

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
+
+import numpy as np
 
 from .._errors import InputError
 from ..formats import write_timeml
+from ..formats._result_list import ResultList, Tabular
 from ..text import STATUSES, Document
 from ..times import TimeExpression
 from ._drawing import draw
-from ._order.order import Order
-
-if TYPE_CHECKING:
-    import pandas
+from ._links import linked_document, order_events
+from ._order.order import EventOrder
+from ._story import Story
 
 COLUMNS: dict[str, type] = {
     "document": str,
@@ -28,6 +30,8 @@ COLUMNS: dict[str, type] = {
     **{f"p_{status.lower()}": float for status in STATUSES},
     "written": str,
     "written_source": str,
+    **dict.fromkeys(("date_source", "earliest", "latest", "actor", "clause"), str),
+    **dict.fromkeys(("written_earliest", "written_latest", "written_flags"), str),
 }
 """The name and type of each column of `DocumentTimeline.rows`."""
 
@@ -42,6 +46,12 @@ class TimelineEvent:
         probabilities: The probability of each status.
         factuality: "certain", "possible" or "negated".
         time: The expression that says when it happens, if any.
+        date: The calendar period in which it happens or starts, as TIMEX3 writes it, if known.
+        date_source: "phrase" for a date from `time`, "context" for one from the text around it.
+        earliest: The first day on which it can fall, or `None` for an open end.
+        latest: The last such day.
+        actor: The words of its subject, which in a passive is the one acted on.
+        clause: The words that state it, as the text has them.
     """
 
     start: int
@@ -52,39 +62,61 @@ class TimelineEvent:
     probabilities: dict[str, float] = field(repr=False, hash=False)
     factuality: str
     time: TimeExpression | None
-
-    @property
-    def date(self) -> str | None:
-        """The TIMEX3 value of `time`."""
-        return self.time.value if self.time else None
+    date: str | None
+    date_source: str | None
+    earliest: str | None
+    latest: str | None
+    actor: str | None
+    clause: str
 
     def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "date": self.date}
+        return asdict(self)
 
 
 @dataclass(frozen=True, eq=False)
-class DocumentTimeline:
+class DocumentTimeline(Tabular):
     """The events and times of one text. A notebook shows it as a drawing.
 
     Attributes:
         written: The date of writing that was used: "2013-03-22", "2013-03" or "2013".
         written_source: "given" by the caller, "stated" by the item, or "estimated" by the dater.
+        written_range: The first and last day that it may be: for an estimate, the dater's range.
+        written_flags: The dater's reasons for doubt, which `temporal_fast.dating.FLAGS` explains.
         times: The time expressions, in text order.
         events: The events, in text order or as they were given.
-        document: The annotated document, with these statuses and values, and links that agree.
     """
 
     written: str
     written_source: str
+    written_range: tuple[str, str]
+    written_flags: list[str]
     times: list[TimeExpression]
     events: list[TimelineEvent]
-    document: Document = field(repr=False)
-    _order: Order = field(repr=False)
-    _in_text_order: list[TimelineEvent] = field(repr=False)
+    _story: Story = field(repr=False)
+
+    columns = COLUMNS
+
+    @cached_property
+    def document(self) -> Document:
+        """The annotated document, with these statuses and values, and links that agree."""
+        places = np.argsort(self._in_text).tolist()
+        return linked_document(self._story, lambda a, b: self._order(places[a], places[b]))
+
+    @cached_property
+    def _in_text(self) -> np.ndarray:
+        return np.argsort(self._story.anchors, kind="stable")
+
+    @cached_property
+    def _order(self) -> EventOrder:
+        return order_events(self._story, self._in_text)
 
     @cached_property
     def _numbers(self) -> dict[TimelineEvent, int]:
-        return {event: number for number, event in enumerate(self._in_text_order)}
+        return {self.events[event]: number for number, event in enumerate(self._in_text)}
+
+    @property
+    def _source(self) -> Document:
+        return self._story.annotation.source
 
     def order(self, a: TimelineEvent, b: TimelineEvent) -> str:
         """Whether `a` starts "BEFORE", "AFTER" or "SIMULTANEOUS" with `b`; "VAGUE" if unknown."""
@@ -95,34 +127,34 @@ class DocumentTimeline:
 
     def chronological(self) -> list[TimelineEvent]:
         """The events from first to last. Where `order` is "VAGUE", their places mean nothing."""
-        return [self._in_text_order[number] for number in self._order.sequence()]
+        return [self.events[event] for event in self._in_text[self._order.sequence()]]
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """One flat row an event."""
+        """One flat row per event."""
+        shared = {"document": self._source.id, **self._written_cells()}
         for event in self.events:
-            time = event.time.text if event.time else None
-            cells = (
-                *(self.document.id, event.sentence, event.text, event.status, event.factuality),
-                *(time, event.date, event.start, event.end),
-                *(round(event.probabilities[status], 6) for status in STATUSES),
-                *(self.written, self.written_source),
-            )
-            yield dict(zip(COLUMNS, cells, strict=True))
+            cells = {**vars(event), **shared, "event": event.text}
+            cells["time"] = event.time.text if event.time else None
+            cells |= {f"p_{name.lower()}": round(p, 6) for name, p in event.probabilities.items()}
+            yield {name: cells[name] for name in COLUMNS}
 
-    def to_frame(self) -> "pandas.DataFrame":
-        """`rows` as a data frame. Needs pandas."""
-        import pandas
-
-        # With no events, the numbers would be objects, and so would those of a concatenation.
-        numbers = {name: kind for name, kind in COLUMNS.items() if kind is not str}
-        return pandas.DataFrame(list(self.rows()), columns=list(COLUMNS)).astype(numbers)
+    def _written_cells(self) -> dict[str, str]:
+        return {
+            "written": self.written,
+            "written_source": self.written_source,
+            "written_earliest": self.written_range[0],
+            "written_latest": self.written_range[1],
+            "written_flags": " ".join(self.written_flags),
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
         return {
-            "id": self.document.id,
+            "id": self._source.id,
             "written": self.written,
             "written_source": self.written_source,
+            "written_range": list(self.written_range),
+            "written_flags": list(self.written_flags),
             "times": [asdict(time) for time in self.times],
             "events": [event.to_dict() for event in self.events],
         }
@@ -137,3 +169,9 @@ class DocumentTimeline:
 
     def _repr_html_(self) -> str:
         return str(self.to_html())
+
+
+class Timelines(ResultList[DocumentTimeline]):
+    """A list of timelines, whose events make one table."""
+
+    columns = COLUMNS

@@ -1,4 +1,4 @@
-"""Score the timeline's time values, event order, factuality or statuses on a labelled corpus."""
+"""Score one of the timeline's tasks on a labelled corpus."""
 
 import argparse
 import json
@@ -9,7 +9,8 @@ from .. import _options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", choices=("times", "order", "factuality", "status"))
+    tasks = ("times", "dates", "days", "order", "factuality", "status", "actors", "merging")
+    parser.add_argument("task", choices=tasks)
     _options.add_files(parser)
     parser.add_argument("--links", metavar="FILE", help="a table of links, such as MATRES's")
     parser.add_argument(

@@ -36,6 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="joint: label by what all corpora share, not by the conventions of --train",
     )
     parser.add_argument(
+        "--rules",
+        action="store_true",
+        help="let rules of grammar add events and overrule the model, as in the shipped one",
+    )
+    parser.add_argument(
         "--encoder",
         metavar="HUB_MODEL",
         help="fine-tune this Hugging Face encoder, for a slow and accurate model",
@@ -83,6 +88,7 @@ def run(args: argparse.Namespace) -> None:
         shared.config(args),
         model=args.model,
         neutral=args.neutral,
+        rules=args.rules,
         encoder=args.encoder,
         without=args.without,
     )

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ... import __version__
 from ..._errors import InputError, TemporalFastWarning
@@ -12,8 +12,7 @@ from ..._io.pictures import STATUS_COLOURS
 from ..._io.templates import render_template
 from ..._io.terminal import terminal_safe
 from ...annotator import Annotator
-from ...annotator._choice import AnnotatorChoice
-from ...dating import AD3, FLAGS, Explanation, Prediction
+from ...dating import AD3, FLAGS, Explanation
 from ...dating._answers import format_interval
 from ...status import EventPrediction, EventStatus
 from ...text import Document
@@ -81,19 +80,10 @@ def explain(
     models, events, timeline = {"dater": dater.fingerprint}, None, None
     if (labeller := _status_model(status, dater.annotator)) is not None:
         events = labeller.predict(explanation.document, domain=domain)
-        timeline = _timeline(Timeline(labeller, dater), text, explanation.prediction, domain)
+        timeline = Timeline(labeller, dater)._predict_at(text, explanation.prediction, domain)
         models["status model"] = labeller.fingerprint
     html = render(explanation, events, dater.year_bins, models, not_before, not_after, timeline)
     return ExplanationPage(html, explanation, events, timeline)
-
-
-def _timeline(
-    model: Timeline, text: str | Document, prediction: Prediction, domain: str | None
-) -> DocumentTimeline:
-    """It counts from the date that the page gives, never from a label."""
-    timeline = model.predict(text, prediction.date or prediction.year, domain=domain)
-    is_stated = any(clue.date == timeline.written for clue in prediction.clues)
-    return replace(timeline, written_source="stated" if is_stated else "estimated")
 
 
 def _status_model(

@@ -3,21 +3,18 @@
 Tense and aspect are worked out here from words and tags; no corpus's own are read.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, count
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from ...text._ragged import children_by_head, offsets_of, ragged_arange
 from .._event_document import EventDocument
+from .._grammar.verb_groups import Strings, find_auxiliaries
+from .._grammar.words import BE, HAVE
 
 MAX_PATH = 8
-_AUXILIARY_REACH = 5
 
-_BE = {"be", "am", "is", "are", "was", "were", "been", "being", "'s", "'re", "'m"}
-_HAVE = {"have", "has", "had", "having", "'ve"}
-_AUXILIARIES = _BE | _HAVE | {"do", "does", "did"}
 _MODALS = {
     **dict.fromkeys(("will", "'ll", "wo", "shall"), "will"),
     **dict.fromkeys(("would", "'d"), "would"),
@@ -29,37 +26,6 @@ _FINITE = {"past", "present", "will", "would", "can", "modal"}
 _MARKER_TAGS = {"IN", "WRB", "CC", "WDT", "WP"}
 _ASPECTS = ["", "copula", "progressive", "passive"]
 _ASPECTS += ["perfect", "perfect+copula", "perfect+progressive", "perfect+passive"]
-
-
-class Strings(NamedTuple):
-    """The strings `names[codes]`. Python code runs once for each name, not for each token."""
-
-    codes: np.ndarray
-    names: Sequence[str]
-
-    @classmethod
-    def of(cls, strings: Iterable[str]) -> "Strings":
-        values = list(strings)
-        code_of = dict(zip(dict.fromkeys(values), count()))
-        codes = np.fromiter(map(code_of.__getitem__, values), np.int64, len(values))
-        return cls(codes, list(code_of))
-
-    def at(self, indices: np.ndarray) -> "Strings":
-        return Strings(self.codes[indices], self.names)
-
-    def changed(self, function: Callable[[str], str]) -> "Strings":
-        return Strings.of(map(function, self.names)).at(self.codes)
-
-    def test(self, condition: Callable[[str], bool]) -> np.ndarray:
-        return np.fromiter(map(condition, self.names), bool, len(self.names))[self.codes]
-
-    def among(self, values: Iterable[str]) -> np.ndarray:
-        return self.test(frozenset(values).__contains__)
-
-    def unless(self, mask: np.ndarray, other: "Strings") -> "Strings":
-        """`other` where `mask` is set."""
-        codes = np.where(mask, len(self.names) + other.codes, self.codes)
-        return Strings.of([*self.names, *other.names]).at(codes)
 
 
 class Syntax:
@@ -121,37 +87,11 @@ class Syntax:
         marker_of[heads] = markers[first]
         return self._words_at(marker_of)
 
-    def _auxiliaries(self) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of a token and an auxiliary of it.
-
-        Those just before a verb are surer than the parse. A token with none takes those that it
-        governs, unless it is tensed itself.
-        """
-        tags, is_verb = self.tags, self.tags.test(lambda tag: tag.startswith("VB"))
-        is_auxiliary = tags.among(["MD", "TO"]) | (is_verb & self.words.among(_AUXILIARIES))
-        opens_group = tags.among(["TO", "MD", "VBD", "VBZ"])
-        is_adverb = tags.test(lambda tag: tag.startswith("RB"))
-        owners, auxiliaries, verbs = [], [], np.flatnonzero(is_verb)
-        for step in range(1, _AUXILIARY_REACH + 1):
-            verbs = verbs[verbs - step >= self._starts[verbs]]
-            before = verbs - step
-            owners.append(verbs[is_auxiliary[before]])
-            auxiliaries.append(before[is_auxiliary[before]])
-            verbs = verbs[np.where(is_auxiliary[before], ~opens_group[before], is_adverb[before])]
-        is_settled = tags.among(["VBD", "VBZ"])
-        is_settled[np.concatenate(owners)] = True
-        leaves = np.flatnonzero(is_auxiliary & (self._child_counts == 0) & (self._heads >= 0))
-        leaves = leaves[~is_settled[self._heads[leaves]]]
-        return np.concatenate([*owners, self._heads[leaves]]), np.concatenate(
-            [*auxiliaries, leaves]
-        )
-
     def _verb_forms(self) -> tuple[Strings, Strings]:
-        owners, auxiliaries = self._auxiliaries()
-        in_order = np.argsort(auxiliaries, kind="stable")
-        helped, earliest = np.unique(owners[in_order], return_index=True)
+        owners, auxiliaries = find_auxiliaries(self.words, self.tags, self._heads, self._starts)
+        helped, earliest = np.unique(owners, return_index=True)
         first = np.arange(len(self._heads))
-        first[helped] = auxiliaries[in_order][earliest]
+        first[helped] = auxiliaries[earliest]
         opening = self.tags.at(first)
         tenses = self.tags.changed(lambda tag: tag[:2].lower())
         tenses = tenses.unless(
@@ -161,8 +101,8 @@ class Syntax:
         tenses = tenses.unless(opening.among(["MD"]), modals)
 
         has_have, has_be = np.zeros((2, len(first)), bool)
-        has_have[owners[self.words.at(auxiliaries).among(_HAVE)]] = True
-        has_be[owners[self.words.at(auxiliaries).among(_BE)]] = True
+        has_have[owners[self.words.at(auxiliaries).among(HAVE)]] = True
+        has_be[owners[self.words.at(auxiliaries).among(BE)]] = True
         aspects = np.select(
             [~has_be, self.tags.among(["VBG"]), self.tags.among(["VBN"])],
             [_ASPECTS.index(name) for name in ("", "progressive", "passive")],

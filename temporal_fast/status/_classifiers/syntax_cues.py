@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .syntax import Strings, Syntax
+from .._grammar.verb_groups import Strings
+from .syntax import Syntax
 
 _MAX_CHILDREN, _MAX_GRANDCHILDREN = 12, 6
 _NEIGHBOURS = (-3, -2, -1, 1, 2)

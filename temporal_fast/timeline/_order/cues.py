@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...status._grammar.parse import Parse
+from ...status._grammar.words import AUXILIARIES, BE, BEGINNING, REPORTING, words
 from ...text import LINK_LABELS
-from .._reading.parse import Parse
-from .._reading.words import AUXILIARIES, BE, BEGINNING, REPORTING, words
 
 _WEAK, _FAIR, _STRONG = 0.5, 1.5, 3.0
 _FURTHEST = 30

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ...text._compiled import compiled
 from .cues import Pairs
 
 ORDERS = BEFORE, AFTER, SIMULTANEOUS, VAGUE = ("BEFORE", "AFTER", "SIMULTANEOUS", "VAGUE")
@@ -12,7 +13,27 @@ _BLOCK = 512
 """Cues order this many consecutive events at a time, which keeps the cost linear in the text."""
 
 
-class Order:
+@compiled
+def close_order(starts: np.ndarray, cues: np.ndarray) -> np.ndarray:
+    """`[events, events]`: whether each starts no later than each other.
+
+    A row of `cues` has an event, a later one, and 1 if they start together. Each is taken in turn
+    with all that follows from it, unless the two are ordered already.
+    """
+    earliest, latest = starts.T
+    is_exact = earliest == latest
+    known = latest[:, None] < earliest
+    known |= is_exact[:, None] & is_exact & (latest[:, None] == earliest)
+    np.fill_diagonal(known, True)
+    for one, other, together in cues.tolist():
+        if not (known[one, other] or known[other, one]):
+            known[known[:, one]] |= known[other]
+            if together:
+                known[known[:, other]] |= known[one]
+    return known
+
+
+class EventOrder:
     """Dates and statuses decide first. Then each cue counts, strongest first, unless it conflicts.
 
     Args:
@@ -28,23 +49,14 @@ class Order:
         """Whether each event of a block starts no later than each other."""
         block = slice(start, start + _BLOCK)
         earliest, latest = self._earliest[block], self._latest[block]
-        is_exact = earliest == latest
-        known = latest[:, None] < earliest
-        known |= is_exact[:, None] & is_exact & (latest[:, None] == earliest)
-        np.fill_diagonal(known, True)
-
         strength = np.where(pairs.together, np.inf, abs(pairs.odds))
         is_inside = (pairs.first >= start) & (pairs.second < block.stop)
         chosen = np.flatnonzero(is_inside & (strength >= _LEAST_ODDS))
         chosen = chosen[np.argsort(-strength[chosen], kind="stable")]
-        for one, other, odds, together in zip(*(a[chosen].tolist() for a in pairs), strict=True):
-            one, other = one - start, other - start
-            if known[one, other] or known[other, one]:
-                continue
-            if together or odds > 0:
-                known[known[:, one]] |= known[other]
-            if together or odds < 0:
-                known[known[:, other]] |= known[one]
+        ends = np.column_stack([pairs.first, pairs.second])[chosen] - start
+        ends = np.where(pairs.odds[chosen, None] > 0, ends, ends[:, ::-1])
+        cues = np.column_stack([ends, pairs.together[chosen]])
+        known = close_order(np.column_stack([earliest, latest]), cues)
 
         # What the cues imply about dates is what orders events of different blocks.
         earliest[:] = np.where(known, earliest[:, None], earliest).max(axis=0)

@@ -4,10 +4,10 @@ import datetime
 import re
 from collections.abc import Sequence
 
+from ...status._grammar.statuses import AFTER, OVERLAP
 from ...times import TimeExpression
 from ...times._periods import Period
-from .._reading.statuses import AFTER, OVERLAP
-from .._reading.time_phrases import Relation, TimePhrase
+from .._reading.time_phrases import ENDING, STARTING, Relation, TimePhrase
 
 _DAY = 24 * 60
 _ALL_TIME = _DAY * (datetime.date.max.toordinal() + 1)
@@ -24,9 +24,9 @@ def start_range(
         first, last = (Period.parse(times[n].value) for n in (phrase.time, phrase.until))
         # What is going on "today" may have begun long ago.
         is_under_way = status == OVERLAP and phrase.relation == Relation.WITHIN
-        if first and phrase.relation != Relation.NOT_AFTER and not is_under_way:
+        if first and phrase.relation not in ENDING and not is_under_way:
             earliest = _minutes(first)[0]
-        if last and phrase.relation != Relation.NOT_BEFORE:
+        if last and phrase.relation not in STARTING:
             latest = max(earliest, _minutes(last)[1])
     shift = _ALL_TIME if status == AFTER else 0
     return earliest + shift, latest + shift

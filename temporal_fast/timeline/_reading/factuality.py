@@ -1,7 +1,7 @@
 """Whether the writer presents an event as real, as possible, or as not happening."""
 
-from .parse import ROOT, Parse
-from .words import BE, BEGINNING, CONDITIONS, NOT, REPORTING, inflected, words
+from ...status._grammar.parse import ROOT, Parse
+from ...status._grammar.words import BE, BEGINNING, CONDITIONS, NOT, REPORTING, inflected, words
 
 FACTUALITIES = CERTAIN, POSSIBLE, NEGATED = ("certain", "possible", "negated")
 """From the least doubt to the most, so that the greater of two is the one that holds."""
@@ -25,8 +25,13 @@ _DOING = (
 """What follows these with "to" is as real as they are."""
 _DOUBTING = words("thought possible likely unlikely unclear") | inflected(
     "think believe suspect fear allege claim hope doubt deny suggest expect predict forecast "
-    "speculate suppose imagine wish assume guess propose demand recommend urge accuse wonder"
+    "speculate suppose imagine wish assume guess propose demand recommend urge accuse wonder "
+    "argue contend assert maintain insist submit plead aver complain purport rumour rumor"
 )
+_ACCUSING = inflected("accuse suspect charge indict blame") | words(
+    "accusation accusations allegation allegations charge charges suspicion claim claims"
+)
+_ALLEGING = inflected("allege claim argue contend assert suspect")
 _AWAITING = inflected("expect propose seek demand urge want consider threaten")
 _HAPPENING = words("held") | inflected("happen occur materialise materialize")
 _TAKING_OR_GOING = words("took taken went gone") | inflected("take go")
@@ -48,6 +53,8 @@ def factuality_of(parse: Parse, token: int, depth: int = 0) -> str:
         is_contrast = "but" in parse.words_before(token)
         inherits = not is_contrast and (parse.form(token).helpers or above == POSSIBLE)
         return _greater(own, above) if inherits else own
+    if parse.is_conjunct(token) and parse.word(parse.heads[head]) in _DOUBTING:
+        return _greater(own, _from_above(parse, head, parse.heads[head], depth))
     return _greater(own, _from_above(parse, token, head, depth))
 
 
@@ -61,7 +68,7 @@ def _is_denied(parse: Parse, token: int) -> bool:
         if is_negation and parse.word(child + 1) not in _NOT_DENYING:
             # "It did not open until May" says that it opened.
             markers = map(parse.marker, parse.children(token))
-            return parse.form(token).tense != "past" or "until" not in markers
+            return {"until", "till"}.isdisjoint(markers)
     if (parse.word(token - 2), parse.word(token - 1)) == ("no", "longer"):
         return True
     subjects = [argument for argument in parse.arguments(token) if argument < token]
@@ -81,7 +88,7 @@ def _is_unfulfilled(parse: Parse, token: int) -> bool:
     if not form.is_perfect:
         return False
     if "to" in form.helpers:
-        return form.helpers[0] in ("was", "were")
+        return parse.word(form.first - 1) in ("was", "were")
     return form.helpers[0] in ("would", "'d", "should", "could")
 
 
@@ -128,8 +135,18 @@ def _of_clause(parse: Parse, token: int) -> str:
         or (has_condition and form.tense != "past")
         or parse.marker(token) in CONDITIONS
         or parse.child_words(token) & _HEDGES
+        or any(
+            parse.words[child] in _ALLEGING and parse.word(child + 1) in (".", ",")
+            for child in parse.children(token)
+            if parse.form(child).is_finite
+        )
     )
     return POSSIBLE if is_open or is_asked or is_ordered else CERTAIN
+
+
+def _is_alleged_after(parse: Parse, token: int, verb: int) -> bool:
+    """As in "He took the money, prosecutors allege", whichever verb the parser puts on top."""
+    return verb > token and parse.words[verb] in _ALLEGING and not parse.marker(token)
 
 
 def _from_above(parse: Parse, token: int, head: int, depth: int) -> str:
@@ -137,9 +154,12 @@ def _from_above(parse: Parse, token: int, head: int, depth: int) -> str:
     form, governor, marker = parse.form(token), parse.words[head], parse.marker(token)
     if marker == "from" and governor in _KEEPING_FROM:
         return NEGATED if factuality_of(parse, head, depth + 1) == CERTAIN else POSSIBLE
+    if governor in _ACCUSING and marker in ("of", "with", "that") and head < token:
+        return POSSIBLE
     is_complement = head < token and marker in ("", "that") and not parse.is_conjunct(token)
     if form.is_finite:
-        return POSSIBLE if is_complement and governor in _DOUBTING else CERTAIN
+        is_alleged = is_complement and governor in _DOUBTING
+        return POSSIBLE if is_alleged or _is_alleged_after(parse, token, head) else CERTAIN
     above = factuality_of(parse, head, depth + 1)
     if form.tense == "to":
         if governor in _NOT_DOING:
@@ -154,7 +174,13 @@ def _from_above(parse: Parse, token: int, head: int, depth: int) -> str:
 
 def _of_noun(parse: Parse, token: int) -> str:
     before, head = parse.words_before(token), parse.heads[token]
-    if before & (_UNREAL_NOUN | {"no", "without"}):
+    # In "a without prejudice meeting" the word belongs to the modifier.
+    is_lacking = any(
+        parse.words[child] == "without" and parse.tag(child - 1) not in ("DT", "PRP$", "JJ", "POS")
+        for child in parse.children(token)
+        if child < token
+    )
+    if is_lacking or before & _UNREAL_NOUN or "no" in before:
         return NEGATED
     if head != ROOT and parse.is_verb(head) and token in parse.arguments(head):
         governor = parse.words[head]
@@ -166,6 +192,8 @@ def _of_noun(parse: Parse, token: int) -> str:
             return POSSIBLE
         if token < head and _says_it_happens(parse, head) and _of_clause(parse, head) == NEGATED:
             return NEGATED
+    if parse.word(head) in _ACCUSING and parse.marker(token) in ("of", "with"):
+        return POSSIBLE
     return POSSIBLE if before & _UNSURE_NOUN else CERTAIN
 
 

@@ -4,31 +4,36 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ...text import Time
+from ...status._grammar.parse import Parse
+from ...status._grammar.words import BE, BEGINNING, INTENDING, NOT, SCHEDULING, TAKING_PLACE, words
 from ...times import TimeExpression
-from .parse import Parse
-from .words import BE, BEGINNING, INTENDING, SCHEDULING, TAKING_PLACE, words
 
 
 class Relation(Enum):
     """How an event stands to its time."""
 
     WITHIN = auto()
-    NOT_BEFORE = auto()
-    NOT_AFTER = auto()
+    SINCE = auto()
+    AFTER = auto()
+    UNTIL = auto()
+    BEFORE = auto()
 
 
-_RELATION_OF_PREPOSITION = {
-    **dict.fromkeys(("since", "from", "after"), Relation.NOT_BEFORE),
-    **dict.fromkeys(("until", "till", "by", "before", "through"), Relation.NOT_AFTER),
+STARTING, ENDING = (Relation.SINCE, Relation.AFTER), (Relation.UNTIL, Relation.BEFORE)
+_RELATION_OF_WORDS = {
+    **dict.fromkeys(("since", "from", "or after", "no earlier than"), Relation.SINCE),
+    **dict.fromkeys(("until", "till", "by", "through", "up to", "or before"), Relation.UNTIL),
+    **dict.fromkeys(("no later than", "not later than"), Relation.UNTIL),
+    **dict.fromkeys(("before", "prior to", "ahead of"), Relation.BEFORE),
+    "after": Relation.AFTER,
 }
+_AT_ANOTHER_TIME = words("later subsequently eventually afterwards afterward finally never since")
 _PLACING = words("in on at during over between within throughout around")
 _POINTING_ELSEWHERE = words("for of to than with like versus")
 """After these a date is what the event is about: "a forecast for 2015", "higher than 2012"."""
 _TO_A_NEW_DATE = words("for until till to")
 _AWAITED = words("due expected scheduled planned slated")
 _BEFORE_A_TIME = words("the about around approximately nearly almost least early late mid -")
-_IN_A_RANGE = words("and to - – until till through")
 _MEASURING = words("after before since following")
 """A duration before one of these is the distance to another event, and the time of neither."""
 _COMPARING = words("from than with versus")
@@ -52,53 +57,79 @@ class TimePhrase(NamedTuple):
 
 
 def find_time_phrases(
-    parse: Parse, anchors: Sequence[int], times: Sequence[TimeExpression]
+    parse: Parse,
+    anchors: Sequence[int],
+    times: Sequence[TimeExpression],
+    tokens: Sequence[range],
+    range_ends: dict[int, int],
 ) -> list[TimePhrase | None]:
-    """For each event, given the token that heads it, its time. A date wins over a duration."""
-    ranges = parse.ranges([Time(time.start, time.end) for time in times])
+    """For each event, given the token that heads it, its time. A date wins over a duration.
+
+    `tokens` holds those of each time, and `range_ends` the end of the range that a time opens.
+    """
     owners = _Owners(parse, set(anchors))
     found: dict[int, TimePhrase] = {}
 
     def rank(event: int, phrase: TimePhrase) -> tuple[bool, bool, int]:
-        time = times[phrase.time]
-        is_vague = time.type in ("DURATION", "SET") or (time.value or "").endswith("_REF")
-        return is_vague, phrase.relation != Relation.WITHIN, abs(ranges[phrase.time][0] - event)
+        is_vague = not is_calendar_time(times[phrase.time])
+        return is_vague, phrase.relation != Relation.WITHIN, abs(tokens[phrase.time][0] - event)
 
-    for number, until in _with_range_ends(parse, ranges):
+    for number, until in _with_range_ends(parse, tokens, range_ends):
         is_date = times[number].type in ("DATE", "TIME")
-        for event, relation, verb in owners.of(ranges[number], is_date):
+        for event, relation, verb in owners.of(tokens[number], is_date):
             phrase = TimePhrase(
                 number, until, relation if until == number else Relation.WITHIN, verb
             )
             if event not in found or rank(event, phrase) < rank(event, found[event]):
                 found[event] = phrase
     for event in sorted(anchors):
-        # "On Monday she resigned and left."
         head = parse.heads[event]
-        is_fronted = head in found and ranges[found[head].time][0] < head
-        if is_fronted and parse.is_verb(event) and parse.shares_helpers(event):
+        is_fronted = head in found and tokens[found[head].time][0] < head
+        if is_fronted and _shares_time(parse, event, head):
             found.setdefault(event, found[head])
     return [found.get(anchor) for anchor in anchors]
 
 
-def _with_range_ends(parse: Parse, ranges: list[range]) -> Iterator[tuple[int, int]]:
-    """Each time with the one that ends its range, which is not given again."""
-    number = 0
-    while number < len(ranges):
-        tokens, following = ranges[number], ranges[number + 1 : number + 2]
-        is_range = any(one.start == tokens.stop + 1 for one in following) and (
-            parse.word(tokens.stop) in _IN_A_RANGE
-        )
-        if is_range and _is_former_date(parse, tokens):
-            yield number + 1, number + 1
-        else:
-            yield number, number + is_range
-        number += 1 + is_range
+def is_calendar_time(time: TimeExpression) -> bool:
+    """Whether it names a place on the calendar, even an unknown one, as "now" does not."""
+    return time.type in ("DATE", "TIME") and not (time.value or "").endswith("_REF")
+
+
+def _shares_time(parse: Parse, verb: int, head: int) -> bool:
+    """As "left" does in "On Monday she resigned and left"."""
+    if not (parse.is_verb(verb) and parse.is_conjunct(verb)) or parse.has_subject(verb):
+        return False
+    # After "said that he had paid", the verb may as well belong to the inner clause.
+    between = (child for child in parse.children(head) if head < child < verb)
+    if any(parse.form(one).is_finite and parse.has_subject(one) for one in between):
+        return False
+    own, other = parse.form(verb), parse.form(head)
+    is_alike = (own.tense, own.is_perfect) == (other.tense, other.is_perfect)
+    return is_alike and not parse.child_words(verb) & _AT_ANOTHER_TIME
+
+
+def _with_range_ends(
+    parse: Parse, tokens: Sequence[range], range_ends: dict[int, int]
+) -> Iterator[tuple[int, int]]:
+    """Each time with the one that ends its range. Of a list of hours, only the first is given."""
+    closing = set(range_ends.values())
+    for number, own in enumerate(tokens):
+        follows = number > 0 and own.start <= tokens[number - 1].stop + 1
+        if _is_former_date(parse, own):
+            closing.discard(number + 1)
+        elif number not in closing and not (follows and _is_hour(parse, own, tokens[number - 1])):
+            yield number, range_ends.get(number, number)
+
+
+def _is_hour(parse: Parse, *times: range) -> bool:
+    lasts = (parse.words[time[-1]] for time in times)
+    return all(":" in last or last.replace(".", "") in ("am", "pm") for last in lasts)
 
 
 def _is_former_date(parse: Parse, time: range) -> bool:
     """As Monday is in "postponed from Monday to Friday"."""
-    return parse.word(time.start - 1) == "from" and parse.word(time.start - 2) in SCHEDULING
+    is_changed = parse.word(time.start - 1) == "from" and parse.word(time.stop) == "to"
+    return is_changed and parse.word(time.start - 2) in SCHEDULING
 
 
 class _Owners:
@@ -111,7 +142,11 @@ class _Owners:
         while parse.word(place) in _BEFORE_A_TIME:
             place -= 1
         preposition = parse.word(place) if parse.tag(place) in ("IN", "TO") else ""
-        relation = _RELATION_OF_PREPOSITION.get(preposition, Relation.WITHIN)
+        relation = Relation.WITHIN
+        for length in (1, 2, 3):
+            lead = " ".join(map(parse.word, range(place + 1 - length, place + 1)))
+            if lead in _RELATION_OF_WORDS:
+                preposition, relation = lead, _RELATION_OF_WORDS[lead]
         if not is_date and parse.word(time.stop) in _MEASURING:
             return
         if (described := self._described_noun(time)) is not None:
@@ -126,6 +161,8 @@ class _Owners:
         if owner is None:
             return
         word = parse.words[owner]
+        if preposition in ("until", "till") and not NOT.isdisjoint(parse.words_before(owner)):
+            relation = Relation.WITHIN  # "It did not open until May" says when it opened.
         is_its_name = preposition == "of" and owner == place - 1 and parse.is_noun(owner)
         is_moved = word in SCHEDULING and preposition in _TO_A_NEW_DATE
         if is_date and (is_moved or (word in _AWAITED and owner < time.start)):
@@ -188,4 +225,4 @@ class _Owners:
         if parse.is_verb(owner) and parse.words[owner] in TAKING_PLACE:
             begins = parse.words[owner] in BEGINNING and relation == Relation.WITHIN
             for noun in self._event_nouns(owner):
-                yield noun, Relation.NOT_BEFORE if begins else relation, owner
+                yield noun, Relation.SINCE if begins else relation, owner

@@ -10,10 +10,10 @@ from ..._errors import InputError
 from ...annotator import Annotation
 from ...text import Event, Time
 from ...text._ragged import children_by_head, token_ranges
-from .words import AUXILIARIES, HAVE
+from .verb_groups import Strings, find_auxiliaries
+from .words import HAVE
 
 ROOT = -1
-_MOST_HELPERS = 6
 _HIGHEST_CLIMB = 12
 _TENSE_OF_MODAL = {
     **dict.fromkeys(("will", "'ll", "wo", "shall"), "will"),
@@ -29,18 +29,14 @@ class Form(NamedTuple):
     Attributes:
         tense: "past", "present", "will", "would", "modal", "to", or "" if nothing marks one.
         helpers: Its auxiliaries, modal and "to", in order.
+        first: The token that opens it.
     """
 
     tense: str
     helpers: tuple[str, ...]
-
-    @property
-    def is_perfect(self) -> bool:
-        return not HAVE.isdisjoint(self.helpers)
-
-    @property
-    def is_finite(self) -> bool:
-        return self.tense not in ("", "to")
+    is_perfect: bool
+    is_finite: bool
+    first: int
 
 
 def _compact(numbers: np.ndarray) -> Sequence[int]:
@@ -54,21 +50,26 @@ class Parse:
     def __init__(self, annotation: Annotation) -> None:
         if annotation.tags is None or annotation.heads is None:
             raise InputError(f"{annotation.source.id or 'document'}: needs tags and heads")
-        lowered = {word: word.lower() for word in set(annotation.words)}
-        self.words = [lowered[word] for word in annotation.words]
-        self.tags = annotation.tags
-        self.heads = _compact(annotation.heads)
-        self.spans = annotation.spans
+        words = Strings.of(annotation.words).changed(str.lower)
+        self.coded_words, self.coded_tags = words, Strings.of(annotation.tags)
+        self.words = np.array(words.names, object)[words.codes].tolist()
+        self.tags, self.spans, heads = annotation.tags, annotation.spans, annotation.heads
+        self.heads = _compact(heads)
         tokens = np.arange(len(self.words))
         self._sentence_starts = [*annotation.sentence_starts.tolist(), len(tokens)]
         self.sentences = _compact(annotation.sentence_starts.searchsorted(tokens, side="right") - 1)
-        self._children, self._child_offsets = map(_compact, children_by_head(annotation.heads))
-        self._markers = {
-            self.heads[token]: self.words[token]
-            for token in reversed(range(len(tokens)))  # so that the first of several is kept
-            if token < self.heads[token]
-            and (self.tags[token] in ("IN", "WRB") or self.words[token] == "following")
-        }
+        self._children, self._child_offsets = map(_compact, children_by_head(heads))
+        is_marker = self.coded_tags.among(("IN", "WRB")) | words.among(["following"])
+        # Backwards, so that the first of several is kept.
+        markers = np.flatnonzero(is_marker & (tokens < heads))[::-1].tolist()
+        self._markers = {self.heads[token]: self.words[token] for token in markers}
+        is_joiner = self.coded_tags.among(["CC"]) & (tokens < heads)
+        joined = heads[is_joiner]
+        self._conjuncts = set(joined[(heads[joined] > ROOT) & (heads[joined] < joined)].tolist())
+        self._helpers: dict[int, list[int]] = {}
+        pairs = find_auxiliaries(words, self.coded_tags, heads, np.zeros_like(tokens))
+        for owner, helper in zip(*(part.tolist() for part in pairs), strict=True):
+            self._helpers.setdefault(owner, []).append(helper)
         self._forms: dict[int, Form] = {}
 
     def ranges(self, spans: Iterable[Event | Time] | np.ndarray | None) -> list[range]:
@@ -129,44 +130,26 @@ class Parse:
 
     def is_conjunct(self, token: int) -> bool:
         """Whether "and" or "or" joins it to its head."""
-        is_joined = any(c < token and self.tags[c] == "CC" for c in self.children(token))
-        return is_joined and ROOT < self.heads[token] < token
+        return token in self._conjuncts
 
     def shares_helpers(self, token: int) -> bool:
         """As "ratify" does in "did not sign or ratify"."""
-        head = self.heads[token]
-        is_alike = self.is_conjunct(token) and self.tags[token] == self.tags[head]
-        return is_alike and not self._helpers(token) and not self.has_subject(token)
+        if token not in self._conjuncts or token in self._helpers:
+            return False
+        return self.tags[token] == self.tags[self.heads[token]] and not self.has_subject(token)
 
     def form(self, token: int) -> Form:
-        if token not in self._forms:
-            lender = next(
-                (one for one in (token, *self.ancestors(token)) if not self.shares_helpers(one)),
-                token,
-            )
-            helpers = self._helpers(lender)
+        form = self._forms.get(token)
+        if form is None:
+            lender = token
+            while self.shares_helpers(lender):
+                lender = self.heads[lender]
+            helpers = self._helpers.get(lender, ())
             first = helpers[0] if helpers else lender
             tense = _TENSE_OF_TAG.get(self.tags[first], "")
             if tense == "modal":
                 tense = _TENSE_OF_MODAL.get(self.words[first], tense)
-            self._forms[token] = Form(tense, tuple(self.words[helper] for helper in helpers))
-        return self._forms[token]
-
-    def _is_helper(self, token: int) -> bool:
-        is_auxiliary = self.is_verb(token) and self.words[token] in AUXILIARIES
-        return is_auxiliary or self.tags[token] in ("MD", "TO")
-
-    def _helpers(self, token: int) -> list[int]:
-        """Those just before a verb are surer than the tree, which serves for the others."""
-        if self.tags[token] in ("VBD", "VBZ") and self.word(token - 1) not in HAVE:
-            return []
-        found: list[int] = []
-        if self.is_verb(token):
-            earliest = max(token - _MOST_HELPERS, self.sentence_of(token).start)
-            for before in range(token - 1, earliest - 1, -1):
-                if self._is_helper(before):
-                    found.insert(0, before)
-                elif not self.tags[before].startswith("RB"):
-                    break
-        leaves = (child for child in self.children(token) if not self.children(child))
-        return found or [leaf for leaf in leaves if leaf < token and self._is_helper(leaf)]
+            words = tuple([self.words[helper] for helper in helpers])
+            is_perfect, is_finite = not HAVE.isdisjoint(words), tense not in ("", "to")
+            form = self._forms[token] = Form(tense, words, is_perfect, is_finite, first)
+        return form

@@ -28,6 +28,10 @@ TAKING_PLACE = BEGINNING | words("took taken held came") | inflected("take hold 
 SCHEDULING = words("due put") | inflected(
     "schedule reschedule set slate plan expect fix postpone delay defer adjourn move"
 )
+TIMETABLED = inflected(
+    "end close finish conclude expire arrive leave depart return go head fly travel visit meet "
+    "gather convene sit vote decide play face host reopen launch retire"
+)
 INTENDING = words("due set going about likely") | inflected(
     "plan expect intend hope aim want schedule slate agree promise vow threaten pledge"
 )

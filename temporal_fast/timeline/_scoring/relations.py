@@ -1,51 +1,29 @@
-"""Scores of a timeline model on labelled documents, from their raw text and known dates.
+"""Scores of time values, order, factuality and statuses."""
 
-Each function returns rows by name, and each row its figures by name. Shares are fractions.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._errors import InputError
-from ..annotator import Annotation
-from ..text import DCT, STATUSES, Document, Event, Time
-from ..times import TimeExpression, find_times
-from ..training import metrics
-from ._order.order import AFTER, BEFORE, SIMULTANEOUS, VAGUE
-from ._reading.factuality import CERTAIN, factuality_of
-from ._reading.parse import Parse
-from ._result import DocumentTimeline
+from ...text import DCT, STATUSES, Document, Event, Time
+from ...times import TimeExpression, find_times
+from ...training import metrics
+from .._order.order import AFTER, BEFORE, SIMULTANEOUS, VAGUE
+from .._reading.factuality import CERTAIN, factuality_of
+from .running import Scores, timelines_of
 
 if TYPE_CHECKING:
-    from ._model import Timeline
+    from .._model import Timeline
 
-Scores = dict[str, dict[str, float]]
 _ORDER_OF_LABEL = {"INCLUDES": BEFORE, "IS_INCLUDED": AFTER}
 _CONFIDENCE_BANDS = 10
-
-
-def _timelines(
-    model: "Timeline",
-    documents: Sequence[Document],
-    events: Iterable[list[Event] | None],
-    what: str,
-) -> Iterator[tuple[Document, DocumentTimeline]]:
-    if not documents:
-        raise InputError(f"no document has {what} to score")
-    bare = (
-        Document(one.text, events=own, id=one.id, year=one.year, date=one.date, stated=one.stated)
-        for one, own in zip(documents, events, strict=True)
-    )
-    return zip(documents, model.predict_stream(bare), strict=True)
 
 
 def score_times(model: "Timeline", documents: Iterable[Document]) -> Scores:
     """TempEval-3's measures: exact spans, overlapping spans, and those with the same value too."""
     corpus = [one for one in documents if any(time.value for time in one.times or ())]
     counts = np.zeros((2, 5), np.int64)
-    for document, timeline in _timelines(model, corpus, [None] * len(corpus), "time values"):
+    for document, timeline in timelines_of(model, corpus, [None] * len(corpus), "time values"):
         alone = find_times(document.text, timeline.written)
         counts += [_time_counts(document.times or [], found) for found in (timeline.times, alone)]
     exact, overlapping, valued, found, gold = counts[0].tolist()
@@ -75,7 +53,7 @@ def score_order(model: "Timeline", documents: Iterable[Document]) -> Scores:
     corpus = [one for one in documents if _event_pairs(one)]
     gold, answers, in_text = [], [], []
     events = (one.events for one in corpus)
-    for document, timeline in _timelines(model, corpus, events, "links between events"):
+    for document, timeline in timelines_of(model, corpus, events, "links between events"):
         for source, target, label in _event_pairs(document):
             gold.append(label)
             answers.append(timeline.order(timeline.events[source], timeline.events[target]))
@@ -117,16 +95,16 @@ def score_factuality(model: "Timeline", documents: Iterable[Document]) -> Scores
     events = ([Event(*mark[:2]) for mark in one.metadata["happened"]] for one in corpus)
     gold: list[bool] = []
     answers: dict[str, list[bool]] = {"timeline": [], "rules alone": []}
-    for document, timeline in _timelines(model, corpus, events, "labels of what happened"):
+    for document, timeline in timelines_of(model, corpus, events, "labels of what happened"):
         gold += [bool(mark[2]) for mark in document.metadata["happened"]]
         answers["timeline"] += [
             event.factuality == CERTAIN and event.status != AFTER for event in timeline.events
         ]
-        parse = Parse(Annotation.of(timeline.document))
+        parse = timeline._story.parse
         answers["rules alone"] += [
             factuality_of(parse, token) == CERTAIN
             and parse.form(token).tense not in ("will", "would")
-            for token in map(parse.head_of, parse.ranges(timeline.document.events or []))
+            for token in timeline._story.anchors
         ]
     answers["always happened"] = [True] * len(gold)
 
@@ -146,7 +124,7 @@ def score_statuses(model: "Timeline", documents: Iterable[Document]) -> Scores:
     """Statuses and their calibration, with and without what dates and grammar overrule."""
     corpus = [one for one in documents if any(event.status for event in one.events or ())]
     gold, rows = [], []
-    for document, timeline in _timelines(model, corpus, (d.events for d in corpus), "statuses"):
+    for document, timeline in timelines_of(model, corpus, (d.events for d in corpus), "statuses"):
         alone = model.status.predict(timeline.document)
         for event, ours, own in zip(document.events or (), timeline.events, alone, strict=True):
             if event.status:
@@ -172,11 +150,3 @@ def _status_scores(gold: np.ndarray, probabilities: np.ndarray) -> dict[str, flo
         "calibration error": float(abs(gaps).sum() / len(gold)),
         "support": len(gold),
     }
-
-
-TASKS = {
-    "times": score_times,
-    "order": score_order,
-    "factuality": score_factuality,
-    "status": score_statuses,
-}

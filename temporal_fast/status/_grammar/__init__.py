@@ -1,0 +1,1 @@
+"""Rules on tags and trees, which `EventStatus` and `Timeline` share."""

@@ -1,0 +1,1 @@
+"""The dated events of many documents, merged and sorted."""

@@ -1,0 +1,1 @@
+"""The dates that events take from their context."""
