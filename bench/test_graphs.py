@@ -146,8 +146,9 @@ def test_untyped_layers(compare, name):
     nodes, edges = NODES // 10, EDGES // 10
     attends = name in ("GATv2Conv", "TransformerConv")
     out, options = (32, {"heads": 4}) if attends else (128, {})
+    width = "4 heads of 32" if attends else 128
     compare(
-        f"{name}, 128 to {'4 heads of 32' if attends else 128}, {edges:,} edges, forward and backward",
+        f"{name}, 128 to {width}, {edges:,} edges, forward and backward",
         *layer_contenders(name, (128, out), options, features(nodes, 128), power_law(nodes, edges)),
         items=(edges, "edges"),
         seconds=1,

@@ -7,6 +7,7 @@ import argparse
 import csv
 import lzma
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +17,7 @@ from tempfile import TemporaryDirectory
 from annotator_data import members
 from lxml import etree
 
+from temporal_fast import TemporalFastWarning
 from temporal_fast.formats import read_documents, write_corpus
 from temporal_fast.text import Document, Event
 
@@ -104,6 +106,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
+    warnings.simplefilter("ignore", TemporalFastWarning)  # of TimeML links, which are not read
     args.output.mkdir(exist_ok=True)
     corpora = {
         "days-train": eventtime(args.data, ("train",)),

@@ -20,7 +20,7 @@ _INVALID_ARGUMENT = "invalid argument: "
 any_requires_grad = torch._C._any_requires_grad
 assert_async = torch._assert_async
 foreach_lerp_ = torch._foreach_lerp_
-is_copy_on_write = torch._C._is_cow_tensor
+is_copy_on_write = torch._C._is_cow_tensor  # type: ignore[attr-defined]
 is_tracing = torch._C._is_tracing
 lazy_clone = torch._lazy_clone
 next_node_number = torch.autograd._get_sequence_nr
@@ -74,7 +74,7 @@ def restore_value_errors() -> None:
         return
     for name in torch._C._dispatch_get_all_op_names():
         if name.startswith("temporal_fast"):
-            packet = functools.reduce(getattr, name.split("::"), torch.ops)
+            packet: Any = functools.reduce(getattr, name.split("::"), torch.ops)
             for op in (packet, packet.default):
                 op._op = _raising_value_errors(op._op)
 

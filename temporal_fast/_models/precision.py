@@ -113,7 +113,10 @@ def _with_packed_layers(module: Network, name: str) -> Network:
     if parametrize.is_parametrized(module):
         return module
     result = copy.copy(module)
-    is_large = type(module) is torch.nn.Linear and module.weight.numel() >= _FEWEST_WEIGHTS
+    is_large = (
+        type(module) is torch.nn.Linear
+        and cast(torch.Tensor, module.weight).numel() >= _FEWEST_WEIGHTS
+    )
     if is_large or type(module) is nn.BiLSTM:
         # These layers read embeddings and states, and their scores were measured without a guard.
         set_rounding(result, Rounding(name, guarded=False))

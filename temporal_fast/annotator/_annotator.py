@@ -170,8 +170,8 @@ class Annotator:
         """As `predict_stream`, with each document's layers as arrays.
 
         `states` sets their `states_of`. Where links are predicted, `scores` sets their
-        `link_scores` and `happened`. `revise_events` can drop events that the network finds, and add
-        verbs or nouns for scheduled things, before links are scored.
+        `link_scores` and `happened`. `revise_events` can drop events that the network finds, and
+        add verbs or nouns for scheduled things, before links are scored.
         """
         chosen = chosen_layers(layers)
         keep = (

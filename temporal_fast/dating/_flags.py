@@ -70,5 +70,5 @@ def _is_foreign(text: HashedText, english_words: float) -> bool:
         letters = [*filter(str.isalpha, opening)]
         if sum(letter > _LAST_LATIN_LETTER for letter in letters) > len(letters) / 2:
             return True
-    words = text.num_words - np.count_nonzero(text.codes & KIND_MASK == NUMBER)
+    words = text.num_words - int(np.count_nonzero(text.codes & KIND_MASK == NUMBER))
     return words >= _MIN_WORDS_FOR_LANGUAGE and english_words < _MIN_ENGLISH_SHARE * words

@@ -7,7 +7,7 @@ from ..formats._result_list import ResultList
 from ._check import Check
 from ._prediction import Prediction
 
-Result = TypeVar("Result", Prediction, Check)
+Result = TypeVar("Result", bound=Prediction | Check)
 
 
 class Results(ResultList[Result]):

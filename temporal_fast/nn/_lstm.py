@@ -80,7 +80,7 @@ class LSTM(RNNBase, metaclass=_CountsAccelerated):
         if result is None:
             is_jagged = isinstance(input, Tensor) and input.is_nested
             if not is_jagged and prefers_torch(self, input):
-                return torch.nn.LSTM.forward(self, input, hx)  # type: ignore[arg-type]
+                return torch.nn.LSTM.forward(self, input, hx)  # type: ignore[call-overload]
             return run_layers(self, input, hx)
         out, state = result
         return out.contiguous() if isinstance(out, Tensor) else out, state

@@ -172,7 +172,7 @@ def _trial_error(layer: Any, precision: str) -> float:
     shape, generator = (_TRIAL_STEPS, _TRIAL_SEQUENCES, layer.input_size), torch.Generator()
     x = torch.randn(shape, generator=generator.manual_seed(0), dtype=torch.float32, device="cpu")
     # Inputs that move the gates by about 1, where they respond the most.
-    x /= exact.weight_ih_l0.norm(dim=1).mean().clamp(min=1e-6)
+    x /= torch.linalg.vector_norm(exact.weight_ih_l0, dim=1).mean().clamp(min=1e-6)
     with use_backend("auto"), torch.autocast("cpu", enabled=False):
         expected, found = exact(x)[0], rounded(x)[0]
     return float((found - expected).norm() / expected.norm().clamp(min=_NEGLIGIBLE_NORM))

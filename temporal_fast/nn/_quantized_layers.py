@@ -3,7 +3,7 @@ each matrix is packed when it is first used, and again whenever it has changed."
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -43,7 +43,7 @@ class Quantized(Module):
         return f"{super().extra_repr()}, precision={self.rounding.precision!r}"
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        _, _, *state = super().__reduce_ex__(protocol)
+        state = super().__reduce_ex__(protocol)[2:]
         return _new_layer, (type(self).__bases__[1],), *state
 
 
@@ -164,7 +164,7 @@ def supported_base(kind: type[Module]) -> type[Module] | None:
 
 
 @functools.cache
-def quantized_class(kind: type[Module]) -> type[Quantized]:
+def quantized_class(kind: type) -> type[Quantized]:
     """The subclass of `kind` that multiplies in low precision."""
     methods = QUANTIZED_METHODS[supported_base(kind) or kind]
     return type(f"Quantized{kind.__name__}", (methods, kind), {"__module__": __name__})
@@ -173,11 +173,11 @@ def quantized_class(kind: type[Module]) -> type[Quantized]:
 def set_rounding(layer: Module, rounding: Rounding) -> None:
     """Makes `layer` a quantised one, in place."""
     if not isinstance(layer, Quantized):
-        layer.__class__ = quantized_class(type(layer))
+        layer.__class__ = quantized_class(cast(type, type(layer)))
     vars(layer)["rounding"] = rounding
 
 
-def _new_layer(kind: type[Module]) -> Quantized:
+def _new_layer(kind: type) -> Quantized:
     return object.__new__(quantized_class(kind))
 
 

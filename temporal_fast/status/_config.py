@@ -34,7 +34,7 @@ class StatusConfig:
         without: Joint: parts to leave out, from `JOINT_PARTS`.
         encoder: The Hugging Face id or folder of an encoder that takes the joint model's place.
         rules: Whether rules add the events that the annotator misses, and overrule the model where
-            the grammar leaves no doubt, as in "if the talks fail". They know nothing of your labels.
+            the grammar leaves no doubt, as in "if the talks fail". They ignore your labels.
     """
 
     model: str = JOINT

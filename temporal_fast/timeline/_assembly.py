@@ -35,7 +35,10 @@ def assemble(story: Story, context: Sequence[ContextDate | None]) -> DocumentTim
                 dict(zip(STATUSES, row, strict=True)),
                 factuality,
                 story.times[phrase.time] if phrase else None,
-                *date,
+                date.date,
+                date.source,
+                date.earliest,
+                date.latest,
                 text[actor[0] : actor[1]] if actor else None,
                 text[min(clause[0], start) : max(clause[1], end)],
             )

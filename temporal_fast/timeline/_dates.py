@@ -38,15 +38,17 @@ def date_events(story: Story, context: Sequence[ContextDate | None]) -> list[Eve
             period, first, last = _by_phrase(story, phrase) if phrase else (None, None, None)
             if not (first and last):
                 first, last = _by_status(story, event, first, last)
-        days = first and first.isoformat(), last and last.isoformat()
-        dates.append(EventDate(period and period.value, period and source, *days))
+        days = first.isoformat() if first else None, last.isoformat() if last else None
+        dates.append(
+            EventDate(period.value, source, *days) if period else EventDate(None, None, *days)
+        )
     return dates
 
 
 def _by_phrase(story: Story, phrase: TimePhrase) -> tuple[Period | None, _Day, _Day]:
     start, end = story.periods[phrase.time], story.periods[phrase.until]
     if phrase.relation == Relation.WITHIN:
-        return start, start and start.first, end and end.last
+        return start, start.first if start else None, end.last if end else None
     if start is None:
         return None, None, None
     if phrase.relation == Relation.SINCE:

@@ -30,10 +30,10 @@ def order_events(story: Story, in_text: np.ndarray) -> EventOrder:
 def linked_document(story: Story, order: Callable[[int, int], str]) -> Document:
     """The annotated document, with the story's statuses and values."""
     assert story.annotation.events is not None
-    spans = story.annotation.events.tolist()
+    starts, ends = story.annotation.events.T.tolist()
     return replace(
         replace(story.annotation, links=None).to_document(),
-        events=[Event(*span, status) for span, status in zip(spans, story.statuses, strict=True)],
+        events=list(map(Event, starts, ends, story.statuses)),
         times=[Time(time.start, time.end, time.value) for time in story.times],
         links=_agreeing_links(story, order),
     )

@@ -39,7 +39,8 @@ def read_xlsx(stream: Stream, options: Options) -> Records:
 
 
 def _records(sheet: Any, formulas: Any, header: Row, options: Options, file: File) -> Records:
-    names, merged, above = header.names, _merged_cells(sheet, file), {}
+    names, merged = header.names, _merged_cells(sheet, file)
+    above: dict[str, tuple[int, object]] = {}
     columns = table_columns(names, options, f"{file}:{header.start + 1}")
     date = names.index(columns.date) if columns.date else None
     clear_years = functools.cache(lambda: _clear_years(sheet, date or 0, file))

@@ -71,8 +71,8 @@ def _surroundings(page: "HtmlElement", shown: list[Paragraph]) -> "set[HtmlEleme
     for element in page.iterfind("body//*"):
         names = " ".join(element.get(key, "") for key in ("class", "id", "role"))
         names = re.sub(r"_|(?<=[a-z])(?=[A-Z])", "-", names).lower()
-        is_named = element.tag in _AROUND_TAGS or _AROUND_NAMES.search(names)
-        is_named = is_named or (element not in with_long and _DOUBTFUL_NAMES.search(names))
+        is_doubtful = element not in with_long and _DOUBTFUL_NAMES.search(names)
+        is_named = element.tag in _AROUND_TAGS or _AROUND_NAMES.search(names) or is_doubtful
         is_small = prose[element] <= prose[page] / 3 and not _NOTES.search(names)
         is_wrapper = element in titled and prose[element] > 0
         is_comments = _COMMENTS.search(names) and prose[element] < prose[page]

@@ -121,7 +121,7 @@ class _WordFile:
         for element, texts in pieces.items():
             if _name(element) == "altChunk":
                 chunks = chunks or {i: p for p, i in self._related(self._main, "aFChunk").items()}
-                texts = [self._imported(chunks.get(_attribute(element, "id"), ""))]
+                texts = [self._imported(chunks.get(_attribute(element, "id") or "", ""))]
             if (text := "".join(texts)).strip():
                 yield text
 

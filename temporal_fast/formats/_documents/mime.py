@@ -4,7 +4,7 @@ import email.errors
 import email.policy
 import re
 from email.headerregistry import HeaderRegistry
-from email.message import EmailMessage
+from email.message import EmailMessage, Message
 from typing import cast
 
 from ..._errors import InputError
@@ -26,7 +26,7 @@ def parse_message(content: bytes) -> EmailMessage:
     return email.message_from_bytes(content, policy=_POLICY)
 
 
-def has_defect(part: EmailMessage, kind: type[email.errors.MessageDefect]) -> bool:
+def has_defect(part: Message, kind: type[email.errors.MessageDefect]) -> bool:
     return any(isinstance(defect, kind) for defect in part.defects)
 
 

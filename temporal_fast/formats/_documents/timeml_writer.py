@@ -119,8 +119,9 @@ def _type_of(value: str | None, expression: TimeExpression | None) -> str:
 
 def _marked_up(text: str, mentions: list[tuple[int, int, str, str]]) -> tuple[str, list[str]]:
     """The text with its tags, and the true spans of mentions cut short, since tags cannot nest."""
-    parts, shortened, position = [], [], 0
-    for (start, end, name, tag), following in itertools.pairwise([*sorted(mentions), (len(text),)]):
+    parts: list[str] = []
+    shortened, position, ordered = [], 0, [*sorted(mentions), (len(text), 0, "", "")]
+    for (start, end, name, tag), following in itertools.pairwise(ordered):
         first = max(start, position)
         last = max(first, min(end, following[0]) if following[0] > first else end)
         closing = "</EVENT>" if name[0] == "e" else "</TIMEX3>"

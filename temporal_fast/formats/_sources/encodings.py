@@ -46,7 +46,9 @@ def detect_encoding(sample: bytes, declared: str | None = None) -> str:
     guesses = chardet.detect_all(
         sample.replace(b"\x1a", b" "), True, compat_names=False, include_encodings=_CANDIDATES
     )
-    best = max(guesses, key=lambda g: g["confidence"] * len(sample) + _PRIOR.get(g["encoding"], 0))
+    best = max(
+        guesses, key=lambda g: g["confidence"] * len(sample) + _PRIOR.get(g["encoding"] or "", 0)
+    )
     return best["encoding"] or "cp1252"
 
 

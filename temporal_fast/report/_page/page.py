@@ -12,6 +12,7 @@ from ..._io.pictures import STATUS_COLOURS
 from ..._io.templates import render_template
 from ..._io.terminal import terminal_safe
 from ...annotator import Annotator
+from ...annotator._choice import AnnotatorChoice
 from ...dating import AD3, FLAGS, Explanation
 from ...dating._answers import format_interval
 from ...status import EventPrediction, EventStatus

@@ -20,56 +20,15 @@ _DOUBLED = re.compile(r"(?<=..)(.)\1$")
 _STEM_LETTERS = 6
 _IRREGULAR = dict(
     pair.split(":")
-    for pair in [
-        "began:begin",
-        "begun:begin",
-        "born:birth",
-        "bought:buy",
-        "broke:break",
-        "broken:break",
-        "built:build",
-        "caught:catch",
-        "chose:choose",
-        "chosen:choose",
-        "death:die",
-        "deaths:die",
-        "died:die",
-        "dies:die",
-        "explosion:explode",
-        "explosions:explode",
-        "fell:fall",
-        "fallen:fall",
-        "fled:flee",
-        "flew:fly",
-        "fought:fight",
-        "found:find",
-        "gave:give",
-        "given:give",
-        "grew:grow",
-        "held:hold",
-        "left:leave",
-        "lost:lose",
-        "loss:lose",
-        "made:make",
-        "met:meet",
-        "paid:pay",
-        "rose:rise",
-        "risen:rise",
-        "sale:sell",
-        "sank:sink",
-        "sunk:sink",
-        "sent:send",
-        "shot:shoot",
-        "sold:sell",
-        "stole:steal",
-        "stolen:steal",
-        "struck:strike",
-        "took:take",
-        "taken:take",
-        "won:win",
-        "wrote:write",
-        "written:write",
-    ]
+    for pair in words(
+        "began:begin begun:begin born:birth bought:buy broke:break broken:break built:build "
+        "caught:catch chose:choose chosen:choose death:die deaths:die died:die dies:die "
+        "explosion:explode explosions:explode fell:fall fallen:fall fled:flee flew:fly "
+        "fought:fight found:find gave:give given:give grew:grow held:hold left:leave lost:lose "
+        "loss:lose made:make met:meet paid:pay rose:rise risen:rise sale:sell sank:sink sunk:sink "
+        "sent:send shot:shoot sold:sell stole:steal stolen:steal struck:strike took:take "
+        "taken:take won:win wrote:write written:write"
+    )
 )
 
 
@@ -119,7 +78,7 @@ class MentionedDocument(NamedTuple):
 
     @classmethod
     def from_json(cls, row: dict[str, Any]) -> "MentionedDocument":
-        return cls(**row | {"mentions": [Mention(*values) for values in row["mentions"]]})
+        return cls(**row)._replace(mentions=[Mention(*values) for values in row["mentions"]])
 
 
 @lru_cache(1 << 16)

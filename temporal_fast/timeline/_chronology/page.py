@@ -8,31 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..._io.templates import render_template
 from ..._io.terminal import terminal_safe
+from ...text._calendar import MONTHS
 from ...times._periods import Period
 from .mentions import Mention, MentionedDocument
 
 if TYPE_CHECKING:
     from .entries import ChronologyEntry, Selection
 
-_MONTHS = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-]
 _PARTS_OF_DAY = {"MO": "morning", "AF": "afternoon", "EV": "evening", "NI": "night"}
 
 
 class _Row(NamedTuple):
-    """`words` are the clause before, at and after its event, and `links` the anchors by document."""
+    """`words` are the clause before, at and after its event; `links`, the anchors by document."""
 
     number: int
     entry: "ChronologyEntry"
@@ -106,7 +93,7 @@ def describe_date(entry: "ChronologyEntry") -> str:
         "day": f"{_day(entry.earliest)}, {clock}" if clock else _day(entry.earliest),
         "week": f"week of {_day(entry.earliest)}",
         "weekend": f"weekend of {_day(entry.earliest)}",
-        "month": f"{_MONTHS[first.month - 1]} {first.year}",
+        "month": f"{MONTHS[first.month - 1]} {first.year}",
         "year": str(first.year),
         "decade": f"{first.year}s",
     }
@@ -116,7 +103,7 @@ def describe_date(entry: "ChronologyEntry") -> str:
 
 def _day(value: str | None) -> str:
     day = datetime.date.fromisoformat(value or "")
-    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+    return f"{day.day} {MONTHS[day.month - 1]} {day.year}"
 
 
 def _runs(text: str, marks: list[tuple[Mention, str, int]]) -> Iterator[_Run]:

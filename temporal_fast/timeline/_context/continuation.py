@@ -18,8 +18,9 @@ LASTING = (
 """These tell of a stretch of life, which a day named beside them does not hold."""
 _OPENING = BEGINNING | words("born") | inflected("found establish create join appoint employ elect")
 _ELSEWHEN = words(
-    "later earlier previously subsequently eventually afterwards afterward thereafter finally since "
-    "originally formerly often always usually never once ultimately soon last next following first"
+    "later earlier previously subsequently eventually afterwards afterward thereafter finally "
+    "since originally formerly often always usually never once ultimately soon last next "
+    "following first"
 )
 _MOST_SENTENCES = 2
 

@@ -66,9 +66,9 @@ def find_candidates(story: Story, width: int | None) -> tuple[Candidates, list[P
     # A time that is no event's phrase belongs to the word above it.
     owners = np.full(len(story.times), -1)
     relations, own = np.zeros(len(story.times), np.int64), np.full(len(anchors), -1)
-    for event, phrase in reversed(list(enumerate(story.phrases))):
+    for number, phrase in reversed(list(enumerate(story.phrases))):
         if phrase:
-            own[event], owners[phrase.time] = phrase.time, anchors[event]
+            own[number], owners[phrase.time] = phrase.time, anchors[number]
             relations[phrase.time] = list(Relation).index(phrase.relation) + 1
     has_owner, relations = owners[numbers] >= 0, relations[numbers]
     owners = np.where(

@@ -43,7 +43,7 @@ class Clauses:
         return None
 
     def clause(self, token: int) -> tuple[int, int]:
-        """The nearest clause around a token that has a verb with a tense, or a dated noun's phrase."""
+        """The nearest clause with a tense around a token, or a dated noun's phrase."""
         parse, top = self._parse, token
         below = range(
             max(self._first[token], token - _REACH), min(self._last[token], token + _REACH) + 1

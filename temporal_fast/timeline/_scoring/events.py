@@ -8,7 +8,7 @@ from ...status._grammar.statuses import AFTER, OVERLAP
 from ...text import Document, Event
 from ...training import metrics
 from .._chronology.mentions import mentions_of
-from .._chronology.merging import merge
+from .._chronology.merging import Placed, merge
 from .._context.training import included_times, matches
 from .._dates import CONTEXT, PHRASE
 from .._reading.clauses import Clauses
@@ -34,7 +34,7 @@ def score_dates(model: "Timeline", documents: Iterable[Document]) -> Scores:
             if own is not None and (period := story.periods[own]):
                 event = None if (found := events[gold]) is None else timeline.events[found]
                 is_right = event is not None and _day(event.date) == _day(period.value)
-                answers.append((event and event.date_source, is_right))
+                answers.append((event.date_source if event else None, is_right))
 
     def scores(*sources: str) -> dict[str, float]:
         given = [is_right for source, is_right in answers if source in sources]
@@ -58,7 +58,7 @@ def score_days(model: "Timeline", documents: Iterable[Document]) -> Scores:
     gold, answers = [], []
     for document, timeline in timelines_of(model, corpus, events, "labels of days"):
         alone = model.status.predict(timeline.document)
-        found = {one.start: pair for one, *pair in zip(alone, timeline.events, alone, strict=True)}
+        found = {pair[0].start: pair for pair in zip(timeline.events, alone, strict=True)}
         for start, _, label in document.metadata["days"]:
             event, own = found[start]
             gold.append(label)
@@ -116,7 +116,8 @@ def score_merging(model: "Timeline", documents: Iterable[Document]) -> Scores:
     """
     corpus = [one for one in documents if one.metadata.get("coreference")]
     events = ([Event(*mark[:2]) for mark in one.metadata["coreference"]] for one in corpus)
-    mentions, names = [], {}
+    mentions: list[Placed] = []
+    names: dict[tuple[int, int, int], str] = {}
     results = timelines_of(model, corpus, events, "coreference")
     for index, (document, timeline) in enumerate(results):
         mentions += [(index, one) for one in mentions_of(timeline).mentions]

@@ -100,7 +100,7 @@ def _features(texts: Sequence[Mentions], classes: YearClasses) -> tuple[np.ndarr
         if mentions.weekdays:
             dates = sorted(mentions.weekdays)
             others.append((text, _WEEKDAY))
-            fits.append(sum(_weekday_fit(*date, classes) for date in dates) / len(dates))
+            fits.append(np.mean([_weekday_fit(*date, classes) for date in dates], axis=0))
     owners, roles, named_years, shares = np.reshape(named, (-1, 4)).T
     distinct, places = np.unique(classes.bin_of(named_years), return_inverse=True)
     bands = _BANDS.searchsorted(bins - distinct[:, None], side="right")[places]

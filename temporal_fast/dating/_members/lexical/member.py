@@ -66,7 +66,8 @@ class LexicalMember(TextMember):
 
     def score_texts(self, texts: Sequence[HashedText]) -> np.ndarray:
         """The linear model's score, then the count evidence of each kind of term."""
-        return lexical_scores(*known_terms_of(self.table.keys, texts), *self._model)
+        known = known_terms_of(self.table.keys, texts)
+        return lexical_scores(known.terms, known.offsets, *self._model)
 
     def findings(self, batch: MemberInput, sensitivity: np.ndarray | None) -> Findings:
         (text,) = batch.texts

@@ -53,7 +53,7 @@ def nearness(bins: np.ndarray, scale: float) -> np.ndarray:
 def count_factors(bins: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """`[spreads, classes]`: the inverse of each pseudo-count, which is larger in a large class."""
     masses = np.array([(nearness(bins, spread) * shares).sum(axis=1) for spread in SPREADS])
-    return masses.mean(axis=1, keepdims=True) / (masses * np.float32(_PSEUDO_COUNTS)[:, None])
+    return masses.mean(axis=1, keepdims=True) / (masses * np.array(_PSEUDO_COUNTS, "f4")[:, None])
 
 
 def term_parts(

@@ -42,7 +42,7 @@ class WordNetworkMember(NeuralMember[Network]):
 
         digest = hashlib.sha256(task.years.tobytes())
         for text in task.texts:
-            digest.update(text.codes)
+            digest.update(text.codes.data)
         fit(
             self.network,
             name=self.name,

@@ -94,9 +94,9 @@ class ProfilesMember(WordNetworkMember[TrustNetwork]):
 
         def collate(indices: Sequence[int]) -> tuple[TermBatch, Tensor, Tensor]:
             known = profiles.terms_of(task.texts[row] for row in indices)
-            gold = priors[sources[indices]], task.labels[indices]
+            prior, gold = priors[sources[indices]], task.labels[indices]
             batch = self._batch(counts.without(known, sources[indices]))
-            return batch, *map(torch.from_numpy, gold)
+            return batch, torch.from_numpy(prior), torch.from_numpy(gold)
 
         def loss(network: TrustNetwork, example: tuple[TermBatch, Tensor, Tensor]) -> Tensor:
             batch, prior, gold = example

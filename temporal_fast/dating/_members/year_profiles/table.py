@@ -61,7 +61,8 @@ class _WeightedSums(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return torch.from_numpy(profile_sums_backward(*context.inputs, grad.numpy())), None
+        inputs: _Inputs = context.inputs
+        return torch.from_numpy(profile_sums_backward(*inputs, grad.numpy())), None
 
 
 class Profiles:

@@ -167,13 +167,13 @@ def atgcn_conv(
     grad: Tensor, relu_out: Tensor | None, edge_weights: Tensor, keys: Tensor, *inputs: Tensor
 ) -> tuple[Tensor | None, ...]:
     *floats, edges, _, _, type_offsets = inputs
-    _, *ends = _real_edges(edges)
+    _, index, types = _real_edges(edges)
+    labels = (len(type_offsets) - 1) // 2
     if relu_out is not None:
         grad = grad.masked_fill(relu_out <= 0, 0)
 
-    def forward(x: Tensor, weight: Tensor, bias: Tensor, *attention: Tensor) -> Tensor:
-        counts = len(grad), (len(type_offsets) - 1) // 2
-        weights = reference.source_attention(x, *attention, *ends, *counts)
-        return reference.graph_conv(x, weight, bias, weights, *ends, len(grad))
+    def forward(x: Tensor, weight: Tensor, bias: Tensor, matrix: Tensor, vector: Tensor) -> Tensor:
+        weights = reference.source_attention(x, matrix, vector, index, types, len(grad), labels)
+        return reference.graph_conv(x, weight, bias, weights, index, types, len(grad))
 
     return _pull_back(forward, grad, *floats)
