@@ -74,7 +74,11 @@ def coreference(data: Path, topics: tuple[str, ...]) -> Iterator[Document]:
             (path := Path(folder) / "article.xml").write_text(text, "utf-8")
             (document,) = read_documents(path, dates="optional")
         root = etree.fromstring(text.encode())
-        names = {one.get("m_id"): one.get("instance_id") for one in root.iter("EVENT")}
+        # Only some events have a name that holds across articles.
+        names = {
+            one.get("m_id"): one.get("instance_id") or f"{name} {one.get('m_id')}"
+            for one in root.iter("EVENT")
+        }
         event_of = {
             source.get("m_id"): names.get(link.find("target").get("m_id"))
             for link in root.iterfind("Relations/REFERS_TO[target]")

@@ -37,6 +37,7 @@ class Mention(NamedTuple):
 
     Attributes:
         clause_start: Where `clause` begins in the text.
+        written: The last day on which its document can have been written.
         is_dated: Whether it has a date, or a bound from its own phrase.
         heads_clause: Whether it is the verb of its clause, and not a noun or an infinitive in it.
         stem: The stem of its head word.
@@ -57,6 +58,7 @@ class Mention(NamedTuple):
     actor: str | None
     clause: str
     clause_start: int
+    written: str
     is_dated: bool
     is_noun: bool
     heads_clause: bool
@@ -116,6 +118,7 @@ def mentions_of(timeline: DocumentTimeline, columns: Iterable[str] = ()) -> Ment
                 *(event.earliest, event.latest, event.status, event.factuality, event.actor),
                 clause=event.clause,
                 clause_start=start,
+                written=timeline.written_range[1],
                 is_dated=bool(event.date or (phrase and story.periods[phrase.time])),
                 is_noun=parse.is_noun(token),
                 heads_clause=parse.form(token).is_finite,

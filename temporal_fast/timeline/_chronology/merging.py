@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from ...times._periods import Period
 from .mentions import Mention
@@ -15,6 +16,8 @@ _LEAST_OVERLAP = 0.4
 _LEAST_OVERLAP_APART = 0.6
 """That of a mention whose date is vaguer than the group's, or unknown."""
 _DECISIVE_TERMS = 4
+_NEWS_DAYS = 31
+"""For so long, a text can take an event as known. Later ones must describe it, or date it."""
 _WIDER_UNITS = ("day", "week", "month", "quarter", "year")
 
 
@@ -90,6 +93,7 @@ def _likeness(document: int, mention: Mention, group: Group) -> float:
         if clocks[0] != clocks[1] and all(clock[0].isdigit() for clock in clocks):
             return 0.0
     is_one_day = not is_apart and mention.earliest == mention.latest
+    is_known = mention.is_dated or document in group.documents or _is_news(first, mention.written)
     best = 0.0
     for own_document, other in group.members[:_COMPARED]:
         shared = len(set(mention.terms).intersection(other.terms))
@@ -100,16 +104,25 @@ def _likeness(document: int, mention: Mention, group: Group) -> float:
             overlap = 2.0
         elif _differ_in_arguments(mention, other) and shared < _DECISIVE_TERMS:
             return 0.0
+        elif not is_known and shared < _DECISIVE_TERMS:
+            continue
         elif mention.is_noun or other.is_noun:
             # A noun's clause is mostly about something else, and "the bombing" needs no more words.
             names, others = set(mention.names), set(other.names)
-            is_known = document in group.documents or (is_one_day and not (names and others))
-            if (is_known and mention.is_noun) or (names & others and first.is_dated):
+            is_near = document in group.documents or (is_one_day and not (names and others))
+            if (is_near and mention.is_noun) or (names & others and first.is_dated):
                 overlap = max(overlap, _LEAST_OVERLAP_APART)
         elif is_apart and shared < 2:
             continue
         best = max(best, overlap)
     return best if best >= (_LEAST_OVERLAP_APART if is_apart else _LEAST_OVERLAP) else 0.0
+
+
+def _is_news(mention: Mention, written: str) -> bool:
+    """Whether a text of that day is close to the event, or to the text that tells of it."""
+    days = [mention.written, mention.earliest or mention.written, mention.latest or mention.written]
+    gaps = (date.fromisoformat(day) - date.fromisoformat(written) for day in days)
+    return any(abs(gap.days) <= _NEWS_DAYS for gap in gaps)
 
 
 def _can_coincide(one: Mention, other: Mention) -> bool:

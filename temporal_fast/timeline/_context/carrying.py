@@ -1,5 +1,10 @@
-"""Which of the network's dates are given. A wrong date is worse than none."""
+"""Which of the network's dates are given. A wrong date is worse than none.
 
+Its corpora link main events, so its probabilities mean little for nouns and minor verbs. Those take
+a date only from the verb that they depend on.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ...status._grammar.statuses import AFTER, BEFORE
@@ -13,16 +18,15 @@ from .continuation import LASTING
 from .day_of_writing import on_day_of_writing
 from .network import ContextDate
 
-LEAST = {
-    **dict.fromkeys(Role, 0.35),
-    **dict.fromkeys((Role.MAIN, Role.PARTICIPLE), 0.3),
-    **dict.fromkeys((Role.NOUN, Role.SUBJECT, Role.RELATIVE), 0.45),
-}
-"""The probability that a date needs. It runs low, since TDG often ties an event to no time."""
-LEAST_SHARE = 0.7
-_LEAST_CONTINUED = 0.1
+_LEAST, _LEAST_SHARE, _LEAST_CONTINUED = 0.2, 0.7, 0.1
+"""Probabilities run low, since TDG often ties an event to no time."""
+_MORE_FOR_TODAY = 0.2
+"""TDG puts on the day of writing much that was only told on it."""
+_MORE_FROM_AFAR, _MORE_IF_SUBORDINATE = 0.1, 0.2
 _MEASURING = words("after before since following later earlier")
 _APART = words("since before until till ahead prior")
+_AT_THE_SAME_TIME = ("", "at", "during", "while", "by")
+_STEM = 4
 
 
 def carried_periods(story: Story, context: Sequence[ContextDate | None]) -> list[Period | None]:
@@ -33,10 +37,13 @@ def carried_periods(story: Story, context: Sequence[ContextDate | None]) -> list
         for event, token in enumerate(story.anchors)
         if sentences[token] not in shifted and _is_free(story, event)
     ]
+    guesses = {event: guess for event in free if (guess := context[event])}
     periods: list[Period | None] = [None] * len(context)
-    for event in free:
-        if (guess := context[event]) and _is_reliable(story, event, guess):
-            periods[event] = guess.period
+    carrier = _Carrier(story)
+    # Clauses come first, and lend to their parts.
+    for event in sorted(guesses, key=story.roles.__getitem__):
+        if carrier.takes(event, guesses[event]):
+            periods[event] = carrier.dated[story.anchors[event]] = guesses[event].period
     for event in on_day_of_writing(story, free, context):
         periods[event] = story.written.period
     return periods
@@ -62,21 +69,63 @@ def _is_free(story: Story, event: int) -> bool:
     return not time or (not is_calendar_time(time) and (time.value or "").startswith("PT"))
 
 
-def _is_reliable(story: Story, event: int, guess: ContextDate) -> bool:
-    period, told = guess.period, story.continued[event]
-    if told >= 0 and (day := story.periods[told]) and day.first == period.first:
-        return guess.probability >= _LEAST_CONTINUED
-    if guess.probability < LEAST[story.roles[event]] or guess.share < LEAST_SHARE:
-        return False
-    parse, token, status = story.parse, story.anchors[event], story.statuses[event]
-    away, form = story.days_away(period), parse.form(token)
-    if (away < 0 and status != BEFORE) or (away > 0 and status != AFTER):
-        return False
-    is_earlier = form.is_perfect and form.tense == "past"
-    is_lasting = period.unit == "day" and form.is_finite and parse.words[token] in LASTING
-    if is_earlier or is_lasting or parse.marker(token) in _APART:
-        return False
-    return not _is_only_reported_then(story, token, period)
+def _without_clock(period: Period) -> Period:
+    return Period(period.unit, period.first)
+
+
+class _Carrier:
+    """Judges the network's guesses by the grammar.
+
+    Attributes:
+        dated: The period of each token that has one so far.
+    """
+
+    def __init__(self, story: Story) -> None:
+        self._story, parse = story, story.parse
+        own = ((token, story.period_of(token)) for token in story.anchors)
+        self.dated = {token: _without_clock(period) for token, period in own if period}
+        self._retold = {(parse.words[one][:_STEM], period) for one, period in self.dated.items()}
+        # The sentences whose story stands at each period, which "since he fled in May" does not.
+        self._scenes: dict[Period, set[int]] = defaultdict(set)
+        for period, tokens in zip(story.periods, story.time_tokens, strict=True):
+            head = parse.head_of(tokens)
+            path = [head, *parse.ancestors(head)]
+            is_modifier = len(path) > 2 and head < path[1] and parse.is_noun(path[1])
+            if is_modifier and (parse.marker(path[1]) or path[2] < path[1]):
+                continue  # as in "was arrested over last year's bombing"
+            if period and _APART.isdisjoint(map(parse.marker, path)):
+                self._scenes[_without_clock(period)].add(parse.sentences[head])
+
+    def takes(self, event: int, guess: ContextDate) -> bool:
+        story, period = self._story, guess.period
+        told, token, role = story.continued[event], story.anchors[event], story.roles[event]
+        if told >= 0 and (day := story.periods[told]) and day.first == period.first:
+            return guess.probability >= _LEAST_CONTINUED
+        least = _LEAST + _MORE_FOR_TODAY * (period == story.written.period)
+        if guess.probability < least or guess.share < _LEAST_SHARE or self._rules_out(event, period):
+            return False
+        parse = story.parse
+        if (parse.words[token][:_STEM], period) in self._retold:
+            return True
+        if role > Role.RELATIVE:
+            is_beside = parse.marker(token) in _AT_THE_SAME_TIME and role != Role.INFINITIVE
+            return is_beside and self.dated.get(parse.heads[token]) == period
+        if parse.sentences[token] not in self._scenes[period]:
+            least += _MORE_FROM_AFAR + _MORE_IF_SUBORDINATE * (role != Role.MAIN)
+        return bool(self._scenes[period]) and guess.probability >= least
+
+    def _rules_out(self, event: int, period: Period) -> bool:
+        story, parse = self._story, self._story.parse
+        token, status = story.anchors[event], story.statuses[event]
+        away, form = story.days_away(period), parse.form(token)
+        if (away < 0 and status != BEFORE) or (away > 0 and status != AFTER):
+            return True
+        is_earlier = form.is_perfect and form.tense == "past"
+        is_now = form.tense == "present" and away < 0
+        is_state = form.is_finite and (parse.words[token] in LASTING or not parse.is_verb(token))
+        if is_earlier or is_now or (is_state and period.unit == "day"):
+            return True
+        return parse.marker(token) in _APART or _is_only_reported_then(story, token, period)
 
 
 def _is_only_reported_then(story: Story, token: int, period: Period) -> bool:
