@@ -59,7 +59,7 @@ def evaluate(
             tally.add(document.year or 0, read_prose(document, answer, bounds).prose)
         for name, mixture in mixtures.items() if ablation else ():
             chances = probabilities(mixture, scored.scores, scored.measures, classes)
-            tally.add_variant(name, classes.years[chances.argmax(1)].tolist())
+            tally.add_variant(name, bounds.answers(chances)[1].tolist())
     return {**tally.scores(), **counts}
 
 
@@ -95,6 +95,7 @@ class Tally:
                 **self._closeness(gold, predicted, weights),
                 "coverage": float(np.average((firsts <= gold) & (gold <= lasts), weights=weights)),
                 "mean_width": float(np.average(lasts - firsts + 1, weights=weights)),
+                "median_width": _median(lasts - firsts + 1, weights),
                 "confidence": float(np.average(confidence, weights=weights)),
             }
 
@@ -131,7 +132,12 @@ class Tally:
             "accuracy": metrics.accuracy(bin_of(gold), bin_of(predicted), weights=weights),
             "decade_accuracy": metrics.accuracy(gold // 10, predicted // 10, weights=weights),
             "mean_error": metrics.mean_absolute_error(gold, predicted, weights=weights),
+            "median_error": _median(abs(gold - predicted), weights),
         }
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
@@ -142,16 +148,17 @@ def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
     accuracies = {"accuracy": "accuracy"}
     if binned:
         accuracies = {"accuracy": "bin accuracy", "decade_accuracy": "decade accuracy"}
-    closeness_header = [*accuracies.values(), "mean error"]
+    closeness_header = [*accuracies.values(), "mean error", "median"]
 
     def closeness(row: Mapping[str, Any]) -> list[str]:
-        return [*(f"{row[key]:.1%}" for key in accuracies), f"{row['mean_error']:.2f}"]
+        errors = f"{row['mean_error']:.2f}", f"{row['median_error']:.0f}"
+        return [*(f"{row[key]:.1%}" for key in accuracies), *errors]
 
     def sureness(row: Mapping[str, Any]) -> list[str]:
-        return [f"{row['confidence']:.1%}", f"{row['coverage']:.1%}", f"{row['mean_width']:.1f}"]
+        return [f"{row['confidence']:.1%}", f"{row['coverage']:.1%}", f"{row['median_width']:.0f}"]
 
     def table(title: str, rows: Mapping[str, Any]) -> str:
-        header = [title, "documents", *closeness_header, "confidence", "in 80% range", "its width"]
+        header = [title, "documents", *closeness_header, "confidence", "in 80% range", "median width"]
         cells = [
             [name, row["documents"], *closeness(row), *sureness(row)] for name, row in rows.items()
         ]

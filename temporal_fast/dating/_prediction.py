@@ -181,21 +181,24 @@ class Bounds:
         """Whether the model tells this year from its neighbours only as part of a bin."""
         return bool(self._classes.widths[self._classes.index([year])[0]] > 1)
 
+    def answers(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From unbounded probabilities: the bounded ones, the years and the ends of the ranges."""
+        chances = (chances + 1e-300) * self._shares
+        chances /= chances.sum(axis=1, keepdims=True)
+        if not self.by_density:
+            best = chances.argmax(axis=1)
+            ranges = shortest_ranges(chances, best, self._firsts, self._lasts)
+            return chances, self.years[best], ranges
+        years, owners = self.each_year
+        density = (chances / self._widths)[:, owners]
+        best = best_by_density(density, years, np.flatnonzero(self.years[owners] == years))
+        return chances, years[best], shortest_ranges(density, best, years, years)
+
     def predictions(
         self, chances: np.ndarray, flags: Sequence[list[str]], documents: Sequence[Document]
     ) -> list[Prediction]:
         """The answers for documents whose classes have these unbounded probabilities."""
-        chances = (chances + 1e-300) * self._shares
-        chances /= chances.sum(axis=1, keepdims=True)
-        if self.by_density:
-            years, owners = self.each_year
-            density = (chances / self._widths)[:, owners]
-            best = best_by_density(density, years, np.flatnonzero(self.years[owners] == years))
-            answers, ranges = years[best], shortest_ranges(density, best, years, years)
-        else:
-            best = chances.argmax(axis=1)
-            answers = self.years[best]
-            ranges = shortest_ranges(chances, best, self._firsts, self._lasts)
+        chances, answers, ranges = self.answers(chances)
         keys = self.years.tolist()
         rows = answers.tolist(), chances.tolist(), ranges.tolist(), flags, documents
         return [

@@ -15,7 +15,7 @@ from .find import find_clues
 if TYPE_CHECKING:
     from .._model import AD3
 
-_SHIFTS = (0, -1, -2, -5, -10, 5)
+_SHIFTS = (0, -1, -2, -5, -10, 5, -100, 100)
 _BATCH_DOCUMENTS = 1024
 
 

@@ -1,7 +1,6 @@
 """Which of the network's dates are given. A wrong date is worse than none.
 
-Its corpora link main events, so its probabilities mean little for nouns and minor verbs. Those take
-a date only from the verb that they depend on.
+The grammar rules some out, and nouns and minor verbs need more evidence than clauses do.
 """
 
 from collections import defaultdict
@@ -18,11 +17,11 @@ from .continuation import LASTING
 from .day_of_writing import on_day_of_writing
 from .network import ContextDate
 
-_LEAST, _LEAST_SHARE, _LEAST_CONTINUED = 0.2, 0.7, 0.1
-"""Probabilities run low, since TDG often ties an event to no time."""
+_LEAST, _LEAST_SHARE, _LEAST_CONTINUED = 0.05, 0.7, 0.05
+"""Probabilities run low, since the corpora tie most events to no time."""
 _MORE_FOR_TODAY = 0.2
 """TDG puts on the day of writing much that was only told on it."""
-_MORE_FROM_AFAR, _MORE_IF_SUBORDINATE = 0.1, 0.2
+_MORE_FROM_AFAR, _MORE_IF_MINOR, _MORE_IF_BOTH = 0.05, 0.1, 0.1
 _MEASURING = words("after before since following later earlier")
 _APART = words("since before until till ahead prior")
 _AT_THE_SAME_TIME = ("", "at", "during", "while", "by")
@@ -109,9 +108,11 @@ class _Carrier:
             return True
         if role > Role.RELATIVE:
             is_beside = parse.marker(token) in _AT_THE_SAME_TIME and role != Role.INFINITIVE
-            return is_beside and self.dated.get(parse.heads[token]) == period
+            if is_beside and self.dated.get(parse.heads[token]) == period:
+                return True
+            least += _MORE_IF_MINOR
         if parse.sentences[token] not in self._scenes[period]:
-            least += _MORE_FROM_AFAR + _MORE_IF_SUBORDINATE * (role != Role.MAIN)
+            least += _MORE_FROM_AFAR + _MORE_IF_BOTH * (role > Role.RELATIVE)
         return bool(self._scenes[period]) and guess.probability >= least
 
     def _rules_out(self, event: int, period: Period) -> bool:

@@ -21,13 +21,16 @@ from .network import ContextNetwork
 _EPOCHS, _LEARNING_RATE, _WEIGHT_DECAY = 12, 0.004, 0.1
 _EVENTS_PER_STEP = 256
 _WEIGHT_WITHOUT_STATES = 0.5
+_WEIGHT_OF_UNMARKED = 0.3
+"""An event that its corpus does not mark counts this much as one in no time."""
 
 
 class Example(NamedTuple):
-    """`is_right` is `[events, SLOTS + 1]`, as the network's answer is."""
+    """`is_right` is `[events, SLOTS + 1]`, as the network's answer is. `weights` is `[events]`."""
 
     candidates: Candidates
     is_right: Tensor
+    weights: Tensor
 
 
 def included_times(document: Document) -> dict[int, int | None]:
@@ -55,7 +58,7 @@ def matches(gold: Sequence[Sequence], found: Sequence[Sequence] | np.ndarray) ->
 
 
 def examples(labelled: Iterable[tuple[Document, Story]], state_size: int) -> Iterator[Example]:
-    """A story's labelled events, but for those in a time that has no value or is no candidate."""
+    """A story's events, but for those in a time that has no value or is no candidate."""
     for document, story in labelled:
         if not (found := find_candidates(story, state_size)):
             continue
@@ -64,6 +67,8 @@ def examples(labelled: Iterable[tuple[Document, Story]], state_size: int) -> Ite
         events = matches(document.events or [], story.annotation.events)
         times = matches(document.times or [], [(time.start, time.end) for time in story.times])
         is_right = np.zeros((len(story.anchors), candidates.slots.shape[1] + 1), bool)
+        is_right[:, -1] = is_unmarked = ~np.isin(np.arange(len(is_right)), events)
+        weights = torch.from_numpy(np.where(is_unmarked, _WEIGHT_OF_UNMARKED, 1)).float()
         for gold, time in included_times(document).items():
             if (event := events[gold]) is None:
                 continue
@@ -76,7 +81,7 @@ def examples(labelled: Iterable[tuple[Document, Story]], state_size: int) -> Ite
         if len(rows := torch.from_numpy(np.flatnonzero(is_right.any(axis=1)))):
             own_rows = {name: getattr(candidates, name)[rows] for name in _BY_EVENT}
             kept = candidates._replace(times=candidates.times.clone(), **own_rows)
-            yield Example(kept, torch.from_numpy(is_right)[rows])
+            yield Example(kept, torch.from_numpy(is_right)[rows], weights[rows])
 
 
 _BY_EVENT = ("events", "slots", "is_valid", "features")
@@ -89,12 +94,14 @@ def _joined(parts: Sequence[Example]) -> Example:
         for part, start in zip(parts, starts, strict=False)
     )
     candidates = Candidates(*map(torch.cat, zip(*shifted, strict=True)))
-    return Example(candidates, torch.cat([part.is_right for part in parts]))
+    _, is_right, weights = zip(*parts, strict=True)
+    return Example(candidates, torch.cat(is_right), torch.cat(weights))
 
 
 def _loss(network: ContextNetwork, batch: Example, reads_states: bool) -> Tensor:
     scores = network(batch.candidates, reads_states)
-    return -scores.masked_fill(~batch.is_right, -torch.inf).logsumexp(1).mean()
+    likelihoods = scores.masked_fill(~batch.is_right, -torch.inf).logsumexp(1)
+    return -(likelihoods @ batch.weights) / batch.weights.sum()
 
 
 def train_network(
