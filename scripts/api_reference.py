@@ -23,7 +23,7 @@ CORE = {
     "": "AD3 Annotator EventStatus Timeline Document InputError TemporalFastWarning use_backend",
     "dating": "Prediction Check Clue Explanation Results",
     "status": "EventPrediction StatusConfig",
-    "timeline": "DocumentTimeline TimelineEvent",
+    "timeline": "DocumentTimeline TimelineEvent Chronology ChronologyEntry",
     "times": "find_times resolve TimeExpression",
     "text": "Event Time Link StatedDate",
     "formats": "read_documents load_documents split_documents write_corpus",

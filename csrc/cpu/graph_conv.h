@@ -126,9 +126,7 @@ class Messages {
 template <typename T>
 struct Flow {
   int64_t position(int64_t entry) const { return order ? order[entry] : entry; }
-  const T* product(const int64_t& slot) const {
-    return places && places[slot] >= 0 ? products + places[slot] * out : nullptr;
-  }
+  int64_t place(const int64_t& slot) const { return places ? places[slot] : -1; }
 
   const Offsets& receivers;
   const int64_t *order, *sender;
@@ -153,9 +151,8 @@ void propagate(const Convolution<T>& conv, const Flow<T>& flow,
     int64_t node, first, length;
   };
   struct Edge {
-    int64_t sender, type;
+    int64_t sender, type, place;
     T weight;
-    const T* product;
   };
   const Graph& graph = conv.graph;
   std::vector<Edge> edges;
@@ -172,14 +169,15 @@ void propagate(const Convolution<T>& conv, const Flow<T>& flow,
     edges.resize(flow.receivers[first_node + num_nodes] - base);
     for (size_t i = 0; i < edges.size(); ++i) {
       const int64_t p = flow.position(base + i);
-      edges[i] = {flow.sender[p], graph.type[p], conv.edge_weight(p), flow.product(graph.slot[p])};
+      edges[i] = {flow.sender[p], graph.type[p], flow.place(graph.slot[p]), conv.edge_weight(p)};
     }
     for (int64_t node = first_node, kept = 0; node < first_node + num_nodes; ++node) {
       int64_t last_type = -1;
       for (int64_t i = flow.receivers[node] - base; i < flow.receivers[node + 1] - base; ++i) {
         const Edge edge = edges[i];
-        if (edge.product) {
-          add_scaled(flow.result + node * flow.out, edge.product, edge.weight, flow.out);
+        if (edge.place >= 0) {
+          const T* product = flow.products + edge.place * flow.out;
+          add_scaled(flow.result + node * flow.out, product, edge.weight, flow.out);
           continue;
         }
         if (edge.type != last_type) runs[last_type = edge.type].push_back({node, kept, 0});

@@ -36,7 +36,8 @@ class Hiding:
             return self.finder.find_spec(name, *arguments)
 
 sys.meta_path[:] = map(Hiding, sys.meta_path)
-from temporal_fast import _self_check, cli
+from temporal_fast import cli
+from temporal_fast.cli import _self_check
 _self_check.CPU_SIZE = _self_check.TIMINGS = 1
 assert cli.main(["info"]) == 0
 sys.exit(cli.main(["info", "--check"]))

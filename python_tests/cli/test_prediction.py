@@ -125,7 +125,7 @@ def test_timeml_needs_a_folder_of_its_own_for_several_documents(make_catalogue, 
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "notes.txt").write_text("keep")
     options = ["--format", "timeml", "-o", tmp_path / "mine", "--overwrite"]
-    assert "not replaced" in run("annotate", make_catalogue(), *options).error
+    assert "so it is kept" in run("annotate", make_catalogue(), *options).error
 
 
 def test_a_corpus_appears_only_when_whole_and_resumes(make_catalogue, tmp_path):

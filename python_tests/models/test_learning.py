@@ -55,7 +55,7 @@ def test_a_linear_fit_scores_every_class(present):
     [
         lambda network: network.train(),
         lambda network: network.half().float(),
-        lambda network: network.load_state_dict(network.state_dict()),
+        lambda network: network.load_state_dict({"bias": torch.ones(2)}, strict=False),
         lambda network: torch.nn.init.zeros_(network.bias),
     ],
 )

@@ -145,10 +145,10 @@ def test_each_layer_on_the_gpus_kernels(name):
 
 @each_layer
 def test_small_calls_stay_with_pyg_and_large_ones_do_not(name):
-    layer = make(name, 64, 64).eval()
+    layer = make(name, 128, 128).eval()
     ours = nn.accelerate(copy.deepcopy(layer))
     for edges, backends in ((4, set()), (1000 if name == "RGATConv" else 30_000, {"cpp"})):
-        arguments = graph_for(name, 300, edges, 64)
+        arguments = graph_for(name, 300, edges, 128)
         with KernelLog() as log, torch.no_grad():
             found = ours(*arguments)
         assert log.backends == backends

@@ -161,8 +161,8 @@ def test_half_precision_as_on_a_gpu_moves_a_probability_little(shipped, monkeypa
     [
         ("status", "TimeBank", 1166, 0.786),
         ("status", "AQUAINT", 1502, 0.578),
-        ("status-2", "TimeBank", 1166, 0.798),
-        ("status-2", "AQUAINT", 1502, 0.537),
+        ("status-2", "TimeBank", 1166, 0.818),
+        ("status-2", "AQUAINT", 1502, 0.580),
     ],
 )
 def test_a_shipped_model_scores_as_its_card_says(data_folder, name, corpus, events, macro_f1):

@@ -77,7 +77,7 @@ def test_each_shipped_annotator_and_status_model_find_each_other():
     assert first.annotator.fingerprint == "ddaac4e2f55f6c80"
     assert second.annotator.fingerprint == Annotator.from_pretrained().fingerprint
     assert EventStatus.from_pretrained().fingerprint == second.fingerprint
-    assert (first.fingerprint, second.fingerprint) == ("7da92ed45764859a", "8e3a05a79304da60")
+    assert (first.fingerprint, second.fingerprint) == ("7da92ed45764859a", "0ead40121c4b56e7")
 
 
 def test_a_lost_copy_is_named(folder):

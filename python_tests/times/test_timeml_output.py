@@ -24,7 +24,8 @@ def test_times_are_resolved_against_the_stated_date():
 
 
 def test_a_year_does_not_resolve_yesterday():
-    assert timexes(Document(TEXT, times=TIMES, year=2013))[:2] == [("DATE", "2013"), ("DATE", "")]
+    written, yesterday = timexes(Document(TEXT, times=TIMES, year=2013))[:2]
+    assert (written, yesterday) == (("DATE", "2013"), ("DATE", "XXXX-XX-XX"))
 
 
 def test_values_that_the_document_has_are_kept():

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 
+import joblib
 import pytest
 import torch
 
@@ -83,7 +84,7 @@ def test_an_error_in_a_worker_is_raised(kind, text):
 
 def test_automatic_workers_serve_only_a_gpu_and_share_the_cores(monkeypatch):
     options = TrainingOptions(workers="auto")
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12))
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 12)
     assert [options.worker_count(torch.device(name)) for name in ("cpu", "cuda")] == [0, 4]
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
     assert options.worker_count(torch.device("cuda")) == 2

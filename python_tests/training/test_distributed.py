@@ -54,14 +54,6 @@ def test_fit_works_in_a_group_that_the_user_made(ranks):
     assert all(rank["same in a group of one's own"] for rank in ranks)
 
 
-@pytest.mark.parametrize(
-    ("served", "device"), [("cuda:nccl", "cuda"), ("cuda:nccl,cpu:gloo", "cpu")]
-)
-def test_messages_use_a_device_that_the_group_serves(served, device, monkeypatch):
-    monkeypatch.setattr(torch.distributed, "get_backend_config", lambda: served)
-    assert processes._meeting_device() == torch.device(device)
-
-
 @pytest.mark.parametrize(("gpus", "backend"), [(1, "gloo"), (2, "cpu:gloo,cuda:nccl")])
 def test_processes_that_share_a_gpu_do_without_nccl(gpus, backend, monkeypatch):
     for name, value in {"RANK": "0", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}.items():

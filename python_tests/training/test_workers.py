@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 
+import joblib
 import pytest
 import torch
 
@@ -79,7 +80,7 @@ def test_auto_starts_workers_only_for_a_large_input(path, monkeypatch, length, h
 
 def test_auto_follows_the_threads_and_cores_and_leaves_a_gpu_alone(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(6)))
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 6)
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
     assert worker_count("auto", workers._can_fork()) == 6
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)

@@ -158,7 +158,14 @@ def format_scores(scores: Mapping[str, Any], detailed: bool = True) -> str:
         return [f"{row['confidence']:.1%}", f"{row['coverage']:.1%}", f"{row['median_width']:.0f}"]
 
     def table(title: str, rows: Mapping[str, Any]) -> str:
-        header = [title, "documents", *closeness_header, "confidence", "in 80% range", "median width"]
+        header = [
+            title,
+            "documents",
+            *closeness_header,
+            "confidence",
+            "in 80% range",
+            "median width",
+        ]
         cells = [
             [name, row["documents"], *closeness(row), *sureness(row)] for name, row in rows.items()
         ]

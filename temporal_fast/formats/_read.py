@@ -63,6 +63,7 @@ _READERS: dict[str, Callable[[Stream, Options], Records]] = {
     "corpus": read_corpus,
 }
 INPUT_FORMATS = (*_READERS, "timeml", "cat", "anafora")
+"""The names of the formats that can be read."""
 _CATALOGUES = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet")
 _MOST_FILES_WARNED_OF = 10
 

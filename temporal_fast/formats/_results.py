@@ -12,6 +12,7 @@ from .._io.terminal import NUMBER, UNSAFE, Table, terminal_safe
 from ._result_list import Columns
 
 RESULT_FORMATS = ("table", "jsonl", "csv", "tsv", "parquet")
+"""The names of the formats in which results can be written."""
 
 _DIALECTS = {"csv": "excel", "tsv": "excel-tab"}
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")

@@ -102,7 +102,7 @@ def stream_documents(
     """Annotates texts or documents lazily, in order. `rules` correct the events found."""
     annotations = annotator.stream_arrays(
         items,
-        layers={*layers, "times"} if rules else layers,
+        layers=layers,
         states=states,
         scores=scores,
         revise_events=revised_events if rules else None,

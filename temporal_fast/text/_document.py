@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 STATUSES = ("BEFORE", "OVERLAP", "AFTER")
+"""Whether an event is past, ongoing or still to come at the time of writing."""
 LINK_LABELS = ("AFTER", "BEFORE", "SIMULTANEOUS", "INCLUDES", "IS_INCLUDED")
+"""The temporal relations that a `Link` can have."""
 INVERSE_LABEL = {
     "AFTER": "BEFORE",
     "BEFORE": "AFTER",

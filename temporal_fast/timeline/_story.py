@@ -29,6 +29,7 @@ _MESSAGES = words(
 )
 _UNLIKELY = 0.3
 """An event that no rule doubts is only possible if the network gives it less than this."""
+_SURE = 0.9
 _HISTORIC = 366
 """A present tense with a date this many days back tells a history, and is no timetable."""
 
@@ -168,10 +169,11 @@ class Story:
                 and self.days_away(self.periods[phrase.time]) > -_HISTORIC
             ):
                 tenses[start] = AFTER
-            elif places_its_time(self.parse, self.anchors[event], phrase, row.max()) or (
-                self._is_ahead[event] and STATUSES[row.argmax()] == AFTER
-            ):
-                tenses.setdefault(start, STATUSES[row.argmax()])
+            else:
+                status = STATUSES[row.argmax()]
+                is_sure = row.max() >= _SURE or (status == AFTER and self._is_ahead[event])
+                if places_its_time(self.parse, self.anchors[event], phrase, is_sure):
+                    tenses.setdefault(start, status)
         return tenses
 
     def _goes_on(self, token: int, phrase: TimePhrase) -> bool:

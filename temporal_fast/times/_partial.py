@@ -8,9 +8,8 @@ _REACH = 40
 _CARDINALS = sorted(word for word in NUMBER_WORDS if not word.endswith(("st", "ond", "ird", "th")))
 _NUMBER = rf"(?:{'|'.join(_CARDINALS)}|\d+)"
 _LENGTH_THEN_WAY = r" (?:ago|hence|(?:later|earlier)(?! than))"
-_COUNT_BEFORE = (
-    rf"(?:{_NUMBER}(?:[- ](?:or|to|point))?|(?:half|quarter|couple)(?: of)?|few|several|many)[- ]"
-)
+_FRACTION_BEFORE = r"(?:half|quarter|couple)(?: of)?[- ]"
+_COUNT_BEFORE = rf"(?:{_NUMBER}(?:[- ](?:or|to|point))?|few|several|many)[- ]|{_FRACTION_BEFORE}"
 _MINUTES_BEFORE = rf"(?:{_NUMBER}|quarter|half) (?:after|before|till) |(?!\d){_NUMBER} |\d+\."
 _UNREAD_DAY = (
     r"(?:\d\d?/\d\d?|on the \d\d?\w{0,2}|mon|tues?|thu(?:rs?)?|fri|every ?day)\b[^.;]{0,30}"
@@ -44,8 +43,9 @@ def is_partial(text: str, phrase: Phrase, previous_end: int, next_start: int) ->
     groups = first.match.groupdict()
     if first.rule.type == "DURATION":
         return _opens(_LENGTH_THEN_WAY, after)
-    if groups.get("count"):
-        return _closes(_COUNT_BEFORE, before)
+    if count := groups.get("count"):
+        # In "$10 million a year ago", the number is no part of the count.
+        return _closes(_FRACTION_BEFORE if count.lower() in ("a", "an") else _COUNT_BEFORE, before)
     clock = min(phrase.pieces, key=lambda piece: piece.start).match.groupdict()
     if clock.get("hour") and not clock.get("fraction") and _closes(_MINUTES_BEFORE, before):
         return True

@@ -29,7 +29,7 @@ _STILL_RUNNING = datetime.timedelta(14)
 def connection(text: str, first: Phrase, second: Phrase, lead: str) -> str | None:
     """How two are joined: "range" for "from May to July", "list" for "May and July"."""
     between = _TO.fullmatch(text, first.end, second.start)
-    if not between or not first.unit or not second.unit:
+    if not between or not first.unit or not second.unit or text.startswith("'s", second.end):
         return None
     if between["comma"]:
         return "list"
@@ -48,7 +48,7 @@ def read_range(start: Phrase, end: Phrase, context: Context) -> tuple[Value, Val
         following = _nearest_after(end, first, context, last)
         if start.cycle == end.cycle and _is_too_late(following, end.cycle, context):
             first = nearest_before(start, last, context, first)
-        else:
+        elif not _runs_to_a_weekday(start, end, first, last):
             last = following
     if isinstance(first, Period) and isinstance(last, Period) and last.precedes(first):
         return first if start.names_year else None, last if end.names_year else None
@@ -79,6 +79,12 @@ def _occurrences(phrase: Phrase, anchor: Period, context: Context) -> list[Perio
         return []
     values = (phrase.read(replace(context, within=cycle.shifted(step))) for step in (-1, 0, 1))
     return [value for value in values if isinstance(value, Period)]
+
+
+def _runs_to_a_weekday(start: Phrase, end: Phrase, first: Period, last: Value) -> bool:
+    """In "from 14 September to Thursday", that is the Thursday next to the day of writing."""
+    is_later = isinstance(last, Period) and first.precedes(last)
+    return is_later and (start.cycle, end.cycle) == ("year", "week")
 
 
 def _is_too_late(end: Value, cycle: str, context: Context) -> bool:

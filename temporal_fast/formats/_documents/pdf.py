@@ -30,7 +30,7 @@ _XMP_DATE = re.compile(rb"(?:xmp|xap):CreateDate(?:>|=[\"'])([^<\"']{4,40})")
 _XMP_OF_A_FIGURE = re.compile(rb"format(?:>|=.)(?:image/|application/postscript)|illustrator:")
 _NO_LETTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _HYPHENATED = re.compile(r"\b(\w+)\ufffe\n?(\w+)")  # PDFium's mark for a hyphen at a line end.
-_NUMBER_IN_A_WORD = re.compile(r"(?<=\S)\d{1,3}(?!\d)")
+_NUMBER_IN_A_WORD = re.compile(r"(?<=\S)(\d{1,3})(?!\d)((?:\r\n)?)")  # PDFium may end a line there.
 _ENDS_A_SENTENCE = re.compile(r"[.!?:][\"'”’)]?$")
 _MOST_WORDS_IN_A_STAMP = 10
 _BLOCK_SIZE = 2**14
@@ -133,12 +133,13 @@ def _with_note_marks(layer: "PdfTextPage") -> str:
         return y.value, box.top - box.bottom
 
     def marked(number: re.Match[str]) -> str:
-        last, _ = baseline(number.end() - 1)
-        for start in reversed(range(*number.span())):
+        last, _ = baseline(number.end(1) - 1)
+        for start in reversed(range(*number.span(1))):
             height, size = baseline(start - 1)
             if 0.15 * size < last - height < 0.7 * size:
                 before = text[number.start() : start]
-                return before + superscript(text[start : number.end()], [text[start - 1]])
+                mark = superscript(text[start : number.end(1)], [text[start - 1]])
+                return before + mark + ("" if text.startswith(" ", number.end()) else number[2])
         return number[0]
 
     text = layer.get_text_range(errors="replace")

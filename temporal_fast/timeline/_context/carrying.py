@@ -101,7 +101,11 @@ class _Carrier:
         if told >= 0 and (day := story.periods[told]) and day.first == period.first:
             return guess.probability >= _LEAST_CONTINUED
         least = _LEAST + _MORE_FOR_TODAY * (period == story.written.period)
-        if guess.probability < least or guess.share < _LEAST_SHARE or self._rules_out(event, period):
+        if (
+            guess.probability < least
+            or guess.share < _LEAST_SHARE
+            or self._rules_out(event, period)
+        ):
             return False
         parse = story.parse
         if (parse.words[token][:_STEM], period) in self._retold:

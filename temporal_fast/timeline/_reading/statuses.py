@@ -11,7 +11,6 @@ from ...times._periods import Period
 from .._written import Days
 from .time_phrases import ENDING, STARTING, Relation, TimePhrase, is_calendar_time
 
-_SURE = 0.9
 _AHEAD = re.compile(r"^(?:\w+ )?(?<!the )(?:next|tomorrow)\b|^later this\b|\bfrom now$", re.I)
 _BEHIND = re.compile(r"^(?:\w+ )?(?<!the )(?:last|yesterday)\b|^earlier this\b|\bago$", re.I)
 
@@ -29,14 +28,16 @@ def is_on_timetable(parse: Parse, phrase: TimePhrase) -> bool:
     return is_present and parse.words[phrase.verb] in TIMETABLED and not is_headline
 
 
-def places_its_time(parse: Parse, token: int, phrase: TimePhrase, confidence: float) -> bool:
+def places_its_time(parse: Parse, token: int, phrase: TimePhrase, is_sure: bool) -> bool:
     """Whether an event's status should decide which Monday or May its time phrase means.
 
     With no tense of its own, a status is often wrong, and the nearest verb is the better guide.
     """
     if phrase.relation != Relation.WITHIN or phrase.verb not in (token, None):
         return False
-    return parse.form(token).tense in ("past", "will", "would") or confidence >= _SURE
+    tense = parse.form(token).tense
+    is_loose = tense == "modal" or (not tense and parse.tags[token] == "VBN")
+    return tense in ("past", "will", "would") or (is_sure and not is_loose)
 
 
 def status_by_date(
