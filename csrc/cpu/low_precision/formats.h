@@ -131,7 +131,31 @@ struct Int8 {
     return sum + add_halves(add_pairs(inputs[0], weights[0]) + add_pairs(inputs[1], weights[1]));
   }
 
-  static Floats to_floats(Words sum) { return __builtin_convertvector((Vec<int32_t>)sum, Floats); }
+  static Floats to_floats(Words sum, Words start) {
+    return __builtin_convertvector((Vec<int32_t>)(sum + start), Floats);
+  }
+};
+
+// The same sums with a third fewer multiplications, for Zen 1 and 2, which have one multiplier.
+// They stay in 16 bits: once modulo 2^16, and once without each term's low byte.
+struct NarrowInt8 : Int8 {
+  struct Sum {
+    Halves wrapped;
+    Vec<int16_t> high;
+  };
+  static constexpr int kRows = 2;
+  static constexpr int64_t kMostWords = 256 * kWords;
+
+  static Sum add_products(Sum sum, const Words (&inputs)[2], const Words (&weights)[2]) {
+    const Halves term = add_pairs(inputs[0], weights[0]) + add_pairs(inputs[1], weights[1]);
+    return {sum.wrapped + term, sum.high + ((Vec<int16_t>)term >> 8)};
+  }
+
+  static Floats to_floats(Sum sum, Words start) {
+    const Words low = (Words)(sum.wrapped - ((Halves)sum.high << 8));
+    return Int8::to_floats((add_halves((Halves)sum.high) << 8) + (low & 0xffff) + (low >> 16),
+                           start);
+  }
 };
 
 struct BFloat16 {
@@ -163,7 +187,7 @@ struct BFloat16 {
     return sum + (Floats)(inputs[0] << 16) * (Floats)(weights[0] << 16);
   }
 
-  static Floats to_floats(Floats sum) { return sum; }
+  static Floats to_floats(Floats sum, Words) { return sum; }
 };
 
 // The same products in one instruction, which only some processors of each width have. Assembly

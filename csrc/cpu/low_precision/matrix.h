@@ -20,7 +20,7 @@ struct PackedWeights {
     // bfloat16 weights are held as int16.
     const Tensor& tensor = packed[index];
     const bool is_int8 = tensor.scalar_type() == ScalarType::Char;
-    arithmetic = is_int8 ? Arithmetic::int8() : Arithmetic::bfloat16();
+    arithmetic = is_int8 ? Arithmetic::int8(inputs) : Arithmetic::bfloat16();
     checked("packed", tensor, is_int8 ? ScalarType::Char : ScalarType::Short, {kAny});
     const int64_t plain =
         round_up(columns, kPadding) * (Panels::words_for(inputs, arithmetic.per_word) + 2);

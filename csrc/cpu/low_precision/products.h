@@ -34,7 +34,7 @@ struct Panels {
 
   const uint32_t* data;
   const float* scales;     // by column
-  const uint32_t* starts;  // by column: a sum's first value, which cancels the inputs' offset
+  const uint32_t* starts;  // by column: added to a sum, to cancel the inputs' offset
   int64_t words;
 };
 
@@ -57,9 +57,8 @@ void multiply_tile(const Panels& weights, const EncodedRows& product, int64_t ro
   for (int v = 0; v < kTileVectors; ++v) {
     const size_t at = column + v * kWordLanes;
     columns[v] = weights.data + at / kPanel * kPanel * weights.words + at % kPanel;
-    const Sum start = Format::kOffset ? (Sum)all.load(weights.starts + at) : Sum{};
     TF_UNROLL
-    for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+    for (int r = 0; r < kRows; ++r) sums[r][v] = Sum{};
   }
   // These arrive while the sums are made.
   TF_UNROLL
@@ -101,7 +100,9 @@ void multiply_tile(const Panels& weights, const EncodedRows& product, int64_t ro
   for (int r = 0; r < kRows; ++r) {
     TF_UNROLL
     for (int v = 0; v < kTileVectors; ++v) {
-      results[r][v] = Format::to_floats(sums[r][v]) * product.scales[row + r];
+      const Words start =
+          Format::kOffset ? all.load(weights.starts + column + v * kWordLanes) : Words{};
+      results[r][v] = Format::to_floats(sums[r][v], start) * product.scales[row + r];
     }
   }
   const float* scales = weights.scales + column;
@@ -167,7 +168,11 @@ struct Arithmetic {
   static Arithmetic of() {
     return {Format::kPerWord, Format::encode, expected_error<Format>, multiply_in<Format>};
   }
-  static Arithmetic int8() {
+  static Arithmetic int8([[maybe_unused]] int64_t inputs) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    const bool fits = inputs <= NarrowInt8::kMostWords * NarrowInt8::kPerWord;
+    if (fits && __builtin_cpu_is("amdfam17h")) return of<NarrowInt8>();
+#endif
 #if defined(TF_INT8_FEATURE)
     if (__builtin_cpu_supports(TF_INT8_FEATURE)) return of<NativeInt8>();
 #elif defined(__aarch64__)

@@ -39,7 +39,8 @@ static void run(Job& job) {
     for (const RowProduct& row : rows) matrix.multiply(1, &row.input, &row.out, &row.addend);
     return;
   }
-  const Arithmetic arithmetic = job.kind == kInt8 ? Arithmetic::int8() : Arithmetic::bfloat16();
+  const Arithmetic arithmetic =
+      job.kind == kInt8 ? Arithmetic::int8(job.inputs) : Arithmetic::bfloat16();
   job.is_native =
       arithmetic.multiply != (job.kind == kInt8 ? multiply_in<Int8> : multiply_in<BFloat16>);
   const Panels panels = Panels::in(weights, job.inputs, job.columns, arithmetic.per_word);
