@@ -1,12 +1,12 @@
 import os
 import tempfile
-from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+
+from .interpreter import mend_old_interpreter
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 # What the tests learn of a GPU must neither come from the user's cache nor stay in it.
@@ -21,21 +21,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     torch.set_num_threads(1)
 
 
-def _mend_old_interpreter():
-    """Triton 3.6 calls `int` on arrays of one element, which NumPy refuses from 2.4 on."""
-    from triton.runtime import interpreter
-
-    patch_tensor = interpreter._patch_lang_tensor
-
-    def patch_index_too(tensor, scope):
-        patch_tensor(tensor, scope)
-        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
-
-    interpreter._patch_lang_tensor = patch_index_too
-
-
-if find_spec("triton") and version("triton").startswith("3.6."):
-    _mend_old_interpreter()
+mend_old_interpreter()
 
 settings.register_profile(
     "seeded",

@@ -1,8 +1,24 @@
-"""Makes Triton's interpreter several times faster, without changing what it computes."""
+"""Patches to Triton's interpreter, which do not change what it computes."""
 
 import functools
 import importlib.util
 import os
+from importlib.metadata import version
+
+
+def mend_old_interpreter():
+    """Triton 3.6 calls `int` on arrays of one element, which NumPy refuses from 2.4 on."""
+    if not importlib.util.find_spec("triton") or not version("triton").startswith("3.6."):
+        return
+    from triton.runtime import interpreter
+
+    patch_tensor = interpreter._patch_lang_tensor
+
+    def patch_index_too(tensor, scope):
+        patch_tensor(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    interpreter._patch_lang_tensor = patch_index_too
 
 
 @functools.cache

@@ -51,6 +51,10 @@ def check_story(timeline):
     assert Period.parse(timeline.written)
     for one in events:
         assert document.text[one.start : one.end] == one.text
+        assert one.text in one.clause and one.clause in document.text
+        assert (one.earliest or "") <= (one.latest or "9")
+        assert (one.date is None) == (one.date_source is None)
+        assert one.date is None or str(Period.parse(one.date).first) == one.earliest
         assert one.time is None or one.time in timeline.times
         assert sum(one.probabilities.values()) == pytest.approx(1)
         assert one.status == max(one.probabilities, key=one.probabilities.get)

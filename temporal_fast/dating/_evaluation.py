@@ -88,14 +88,15 @@ class Tally:
         gold, predicted, firsts, lasts, confidence = map(np.array, zip(*self._rows, strict=True))
         _, inverse, counts = np.unique(gold, return_inverse=True, return_counts=True)
         alike = 1 / counts[inverse]
+        widths = np.ptp(np.clip([firsts, lasts], *self._classes.range), axis=0) + 1
 
         def summary(weights: np.ndarray) -> dict[str, float]:
             return {
                 "documents": int(np.count_nonzero(weights)),
                 **self._closeness(gold, predicted, weights),
                 "coverage": float(np.average((firsts <= gold) & (gold <= lasts), weights=weights)),
-                "mean_width": float(np.average(lasts - firsts + 1, weights=weights)),
-                "median_width": _median(lasts - firsts + 1, weights),
+                "mean_width": float(np.average(widths, weights=weights)),
+                "median_width": _median(widths, weights),
                 "confidence": float(np.average(confidence, weights=weights)),
             }
 

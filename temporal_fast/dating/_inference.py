@@ -13,6 +13,7 @@ from ._flags import raised_flags
 from ._members.ensemble import Members
 from ._members.protocol import MemberInput
 from ._mixture.mixtures import Mixture, probabilities
+from ._open_ranges import OpenRanges
 from ._prediction import Bounds, Prediction
 
 
@@ -47,7 +48,9 @@ def predictions(
     answers: list[Prediction] = []
     for own, run in groupby(bounds):
         rows = slice(len(answers), len(answers) + len([*run]))
-        answers += own.predictions(chances[rows], raised[rows], documents[rows])
+        ranges = OpenRanges(members.classes, own, members.style.sources is not None)
+        closed = own.predictions(chances[rows], raised[rows], documents[rows])
+        answers += map(ranges.widened, closed, batch.texts[rows])
     return answers
 
 

@@ -21,8 +21,9 @@ _LEAST, _LEAST_SHARE, _LEAST_CONTINUED = 0.05, 0.7, 0.05
 """Probabilities run low, since the corpora tie most events to no time."""
 _MORE_FOR_TODAY = 0.2
 """TDG puts on the day of writing much that was only told on it."""
-_MORE_FROM_AFAR, _MORE_IF_MINOR, _MORE_IF_BOTH = 0.05, 0.1, 0.1
+_MORE_FROM_AFAR, _MORE_IF_MINOR, _MORE_IF_LONG = 0.03, 0.1, 0.3
 _MEASURING = words("after before since following later earlier")
+_SHIFTING = words("later earlier previously subsequently eventually afterwards originally formerly")
 _APART = words("since before until till ahead prior")
 _AT_THE_SAME_TIME = ("", "at", "during", "while", "by")
 _STEM = 4
@@ -116,7 +117,8 @@ class _Carrier:
                 return True
             least += _MORE_IF_MINOR
         if parse.sentences[token] not in self._scenes[period]:
-            least += _MORE_FROM_AFAR + _MORE_IF_BOTH * (role > Role.RELATIVE)
+            least += _MORE_FROM_AFAR + _MORE_IF_MINOR * (role > Role.RELATIVE)
+            least += _MORE_IF_LONG * (period.unit != "day")
         return bool(self._scenes[period]) and guess.probability >= least
 
     def _rules_out(self, event: int, period: Period) -> bool:
@@ -129,6 +131,9 @@ class _Carrier:
         is_now = form.tense == "present" and away < 0
         is_state = form.is_finite and (parse.words[token] in LASTING or not parse.is_verb(token))
         if is_earlier or is_now or (is_state and period.unit == "day"):
+            return True
+        opening = parse.words[parse.sentence_of(token).start]
+        if opening in _SHIFTING or not _SHIFTING.isdisjoint(parse.child_words(token)):
             return True
         return parse.marker(token) in _APART or _is_only_reported_then(story, token, period)
 

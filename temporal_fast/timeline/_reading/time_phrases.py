@@ -179,7 +179,9 @@ class _Owners:
         if head in near and parse.is_noun(head):
             return head
         nouns = (token for token in near if parse.is_noun(token) and not parse.is_noun(token + 1))
-        return next(nouns, None) if is_possessive else None
+        # As in "the May 5, 1988, attack".
+        is_enclosed = parse.word(time.start - 1) == "the" and parse.tag(time.start) == "NNP"
+        return next(nouns, None) if is_possessive or is_enclosed else None
 
     def _owner(self, head: int, start: int, preposition: str) -> int | None:
         """The nearest verb or event above a time, whose phrase opens at the token `start`."""
@@ -191,11 +193,19 @@ class _Owners:
                 return noun
         for count, token in enumerate(parse.ancestors(head)):
             if token in self._events or parse.is_verb(token) or parse.words[token] in _AWAITED:
-                return token
+                return self._noun_under_perfect(token, start, preposition) or token
             is_clause = parse.form(token).is_finite
             if is_clause or count == _MOST_NOUNS_CLIMBED or parse.marker(token) in _COMPARING:
                 break
         return None
+
+    def _noun_under_perfect(self, verb: int, start: int, preposition: str) -> int | None:
+        """A present perfect takes no past date: in "has been held over a raid in May", the raid."""
+        parse, form = self._parse, self._parse.form(verb)
+        if form.tense != "present" or not form.is_perfect or preposition in _RELATION_OF_WORDS:
+            return None
+        between = reversed(range(verb + 1, start))
+        return next((one for one in between if one in self._events and parse.is_noun(one)), None)
 
     def _event_nouns(self, verb: int) -> list[int]:
         """The events that are a verb's subject or object, or that its clause describes."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -33,10 +33,12 @@ from .member import WordNetworkMember
 _PERIODS = 24  # The network scores this many periods, such as decades, and interpolates.
 _DOCUMENTS_OF_A_SOURCE_AND_PERIOD = 900
 # The shares of the sources that must have a word, and a pair of words, in two documents.
-_SOURCES_OF_A_WORD, _SOURCES_OF_A_PAIR = 1 / 6, 5 / 9
+_SOURCES_OF_A_WORD, _SOURCES_OF_A_PAIR = 5 / 18, 5 / 9
 _MAX_TERMS = 50_000
 _MARKS = (",", ";", ":", ".…", "?", "!", "(", "-‐‑–—", '"“”', "'‘’", "&", "%")
 _HOPS, _HIDDEN = 2, 128
+# A network's errors on a new genre are partly chance, so several narrow ones beat one wide one.
+_NETWORKS, _LEARNING_RATE_FACTOR = 4, 1.7
 _INPUT_SCALE = 5.0
 _SATURATION = 400  # Evidence grows as the root of the number of terms, up to this many.
 _KEPT_TERMS, _MARK_NOISE = 0.6, 0.2
@@ -51,6 +53,9 @@ class EraBatch(NamedTuple):
     terms: Tensor
     offsets: Tensor
     marks: Tensor
+
+
+_Example = tuple[EraBatch, Tensor]
 
 
 class EraNetwork(torch.nn.Module):
@@ -81,6 +86,24 @@ class EraNetwork(torch.nn.Module):
         return self.pool(inputs, batch.offsets, return_weights=True)
 
 
+class EraNetworks(torch.nn.Module):
+    """Networks that each learn from their own batches, and whose scores are averaged."""
+
+    def __init__(self, num_terms: int, width: int, num_periods: int, count: int) -> None:
+        super().__init__()
+        self.width = width
+        self.networks: Any = torch.nn.ModuleList(
+            EraNetwork(num_terms, width, num_periods) for _ in range(count)
+        )
+
+    def forward(self, batch: EraBatch) -> Tensor:
+        return torch.stack([network(batch) for network in self.networks]).mean(dim=0)
+
+    def attention(self, batch: EraBatch) -> Tensor:
+        """The mean weight of each term."""
+        return torch.cat([one.attend(batch)[1] for one in self.networks], 1).float().mean(dim=1)
+
+
 def punctuation(texts: Sequence[HashedText]) -> np.ndarray:
     """`[texts, marks]`: the logarithm of one more than each mark's rate in a hundred words."""
     counts = [[sum(map(text.text.count, marks)) for marks in _MARKS] for text in texts]
@@ -105,13 +128,13 @@ def _basis(classes: YearClasses) -> Tensor:
     return _bumps(np.arange(classes.first - step, classes.last + 2 * step, step), classes, 1.0)
 
 
-class EraMember(WordNetworkMember[EraNetwork]):
+class EraMember(WordNetworkMember[EraNetworks]):
     """Its one channel is the log probability per year of each class."""
 
     name = "era"
     channels = (Channel(name, smoothed=True, log_odds=True),)
 
-    def __init__(self, network: EraNetwork, keys: np.ndarray, classes: YearClasses) -> None:
+    def __init__(self, network: EraNetworks, keys: np.ndarray, classes: YearClasses) -> None:
         """`keys` are the sorted terms that have an embedding."""
         self.network, self.keys, self.classes = network, keys, classes
         self._basis, self._means = _basis(classes), class_means(classes).float()
@@ -130,7 +153,8 @@ class EraMember(WordNetworkMember[EraNetwork]):
         texts = list(task.texts.subset(rows))
         keys = _shared_terms(texts, sources[rows])
         with seeded(task.seed):
-            network = EraNetwork(len(keys), task.network.width, len(_basis(classes)))
+            width = max(task.network.width // 2, 1)
+            network = EraNetworks(len(keys), width, len(_basis(classes)), _NETWORKS)
         member = cls(network, keys, classes)
         member._learn(task, texts, task.years[rows], periods[rows])
         return member
@@ -141,9 +165,10 @@ class EraMember(WordNetworkMember[EraNetwork]):
         terms, offsets, marks = (tensor.numpy() for tensor in self._batch(texts))
         bags = scipy.sparse.csr_matrix((np.ones(len(terms), bool), terms, offsets))
         bags.resize(len(texts), len(self.keys))
-        self.network.usual_marks[:] = torch.from_numpy(
-            np.stack([marks.mean(0), marks.std(0) + 0.01])
-        )
+        for network in self.network.networks:
+            network.usual_marks[:] = torch.from_numpy(
+                np.stack([marks.mean(0), marks.std(0) + 0.01])
+            )
         distinct, places = np.unique(years, return_inverse=True)
         targets = F.normalize(_bumps(distinct, self.classes, 0.5), p=1)
         crowding = (
@@ -154,11 +179,10 @@ class EraMember(WordNetworkMember[EraNetwork]):
         lendable = _lendable(bags, periods)
 
         def draw(rng: np.random.Generator) -> np.ndarray:
-            return rng.choice(
-                len(texts), max(len(texts), _LEAST_STEPS * config.batch_documents), p=chances
-            )
+            count = _NETWORKS * max(len(texts), _LEAST_STEPS * size)
+            return rng.choice(len(texts), count, p=chances)
 
-        def collate(indices: Sequence[int]) -> tuple[EraBatch, Tensor]:
+        def example(indices: np.ndarray) -> _Example:
             # Any subject may come up once its words exist, so subjects must not give the period.
             rng = np.random.default_rng(indices)
             lent = bags[rng.permutation(indices)]
@@ -171,15 +195,26 @@ class EraMember(WordNetworkMember[EraNetwork]):
             arrays = mixed.indices.astype(np.int64), mixed.indptr.astype(np.int64), marks[indices]
             return EraBatch(*map(torch.from_numpy, arrays)), targets[places[indices]]
 
-        def loss(network: EraNetwork, example: tuple[EraBatch, Tensor]) -> Tensor:
-            batch, target = example
-            return F.cross_entropy(network(batch) @ self._basis.to(target.device), target)
+        def collate(indices: Sequence[int]) -> list[_Example]:
+            return [*map(example, np.array_split(indices, _NETWORKS))]
+
+        def loss(networks: EraNetworks, examples: list[_Example]) -> Tensor:
+            losses = [
+                F.cross_entropy(network(batch) @ self._basis.to(target.device), target)
+                for network, (batch, target) in zip(networks.networks, examples, strict=True)
+            ]
+            return torch.stack(losses).mean()
 
         size = min(_BATCH_DOCUMENTS, len(texts))
-        config = replace(task.network, batch_documents=size, weight_decay=_WEIGHT_DECAY)
+        config = replace(
+            task.network,
+            batch_documents=_NETWORKS * size,
+            learning_rate=_LEARNING_RATE_FACTOR * task.network.learning_rate,
+            weight_decay=_WEIGHT_DECAY,
+        )
         self._fit(task, config, draw, collate, loss)
 
-    def _scores(self, network: EraNetwork, batch: MemberInput) -> Tensor:
+    def _scores(self, network: EraNetworks, batch: MemberInput) -> Tensor:
         periods = network(to_device(self._batch(batch.texts), self.device))
         with torch.autocast(self.device.type, enabled=False):
             logs = (periods @ self._basis.to(self.device)).log_softmax(dim=1)
@@ -193,7 +228,7 @@ class EraMember(WordNetworkMember[EraNetwork]):
         if not len(known.terms) or not len(spans):
             return Findings()
         with self._predicting() as network:
-            weights = network.attend(to_device(known, self.device))[1].float().mean(dim=1)
+            weights = network.attention(to_device(known, self.device))
         places = span_array(text.quotes(self.keys[known.terms.numpy()]))
         ranges, attention = token_ranges(spans, places), np.zeros(len(spans), np.float32)
         for (first, last), weight in zip(ranges.tolist(), weights.tolist(), strict=True):
@@ -205,14 +240,19 @@ class EraMember(WordNetworkMember[EraNetwork]):
         return EraBatch(*map(torch.from_numpy, (known.rows, known.offsets, punctuation(texts))))
 
     def export(self) -> dict[str, Part]:
-        settings = {"width": self.network.embeddings.shape[1], "classes": self.classes.export()}
+        settings = {
+            "width": self.network.width,
+            "count": len(self.network.networks),
+            "classes": self.classes.export(),
+        }
         return {self.name: (settings, {**self._weights(), "keys": pack(self.keys, ascending=True)})}
 
     @classmethod
     def restore(cls, name: str, stored: StoredParts) -> EraMember:
         settings, weights = stored.tensors(name)
         keys, classes = unpack(weights.pop("keys").numpy()), YearClasses(**settings["classes"])
-        build = partial(EraNetwork, len(keys), settings["width"], len(_basis(classes)))
+        sizes = len(keys), settings["width"], len(_basis(classes)), settings["count"]
+        build = partial(EraNetworks, *sizes)
         return cls(restored(build, weights), keys, classes)
 
 
