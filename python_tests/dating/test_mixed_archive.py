@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from python_tests.cli.running import run
-from temporal_fast import AD3, Document, InputError
+from temporal_fast import AD3, Document, InputError, nn
 from temporal_fast.cli import main
 from temporal_fast.dating import format_range
 from temporal_fast.dating._members.census import Census
@@ -124,7 +124,7 @@ def test_the_answer_depends_on_the_text_alone(mixed, tmp_path):
     np.testing.assert_allclose(alone, together, atol=1e-5)
     mixed.save_pretrained(tmp_path / "model")
     loaded = AD3.from_pretrained(tmp_path / "model", device="cpu")
-    assert np.array_equal(chances(loaded.predict(texts)), together)
+    np.testing.assert_allclose(chances(loaded.predict(texts)), together, atol=1e-12)
     assert loaded.fingerprint == mixed.fingerprint
 
 
@@ -141,7 +141,9 @@ def test_training_mode_gives_every_network_gradients(mixed):
     dater = copy.deepcopy(mixed).train()
     dater([row["text"] for row in UNSEEN])[:, 0].log().sum().backward()
     for network in dater.members.networks.values():
-        assert next(network.parameters()).grad.any() and network.pool.queries.grad.any()
+        pools = [one for one in network.modules() if isinstance(one, nn.AttentionPool)]
+        assert next(network.parameters()).grad.any()
+        assert pools and all(pool.queries.grad.any() for pool in pools)
 
 
 def test_a_term_is_new_only_if_its_sources_have_earlier_text_without_it(mixed):

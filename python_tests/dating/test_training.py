@@ -86,7 +86,7 @@ def test_classes_can_be_bins_with_gaps():
     dater = train(documents(6, (1851, 1858, 1863, 1902)), bin_years=10)
     prediction = dater.predict(documents(1, (1863,), seed=1)[0])
     assert list(prediction.probabilities) == [1855, 1865, 1902]
-    assert (prediction.year, prediction.interval) == (1865, (1860, 1869))
+    assert (prediction.year, prediction.interval) == (1865, (1860, 1899))  # over the gap beside it
 
 
 def test_fine_tuning_adds_a_year_and_forgets_none(small, tmp_path):

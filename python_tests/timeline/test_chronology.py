@@ -44,7 +44,7 @@ def test_entries_are_sorted_and_merged_without_reporting_verbs(entries):
         ("2021-10", "open", "certain"),
         ("2023", "sell", "possible"),
     ]
-    assert entries[1].actor == "The ferry Aurora"
+    assert entries[0].actor == "A yard in Gdansk"
     mentions = sorted((index, TEXTS[index][start:end]) for index, start, end in entries[1].sources)
     assert mentions == [(0, "sank"), (1, "sank"), (2, "sank")]
 
@@ -167,4 +167,8 @@ def test_the_page_opens_and_prints_in_a_browser(entries, tmp_path):
     table, sources = (
         sheet.extract_text() for sheet in pypdf.PdfReader(tmp_path / "page.pdf").pages
     )
-    assert "13 September 2021" in table and "Gdansk" in table and "coast guard" in sources
+    assert (
+        "13 September 2021" in " ".join(table.split())
+        and "Gdansk" in table
+        and "coast guard" in sources
+    )

@@ -6,6 +6,7 @@ pointer. While no copy exists, the mark costs no memory and clearing it moves no
 """
 
 import contextlib
+import ctypes
 import threading
 import zlib
 from collections.abc import Hashable
@@ -52,6 +53,6 @@ def cache_of(weight: Tensor) -> dict[Hashable, Any]:
 
 
 def _checksum(weight: Tensor) -> int:
-    # Of a copy, because NumPy takes a writable pointer.
+    # Of a copy, because `data_ptr` takes a writable pointer. The ops must work without NumPy.
     copy = weight.detach().clone(memory_format=torch.contiguous_format)
-    return zlib.crc32(copy.view(-1).view(torch.uint8).numpy().data)
+    return zlib.crc32((ctypes.c_char * copy.nbytes).from_address(copy.data_ptr()))

@@ -22,14 +22,14 @@ from .mixtures import (
 
 # Each stage's weights are held near those of the stage before, by these penalties.
 _FIRST_PENALTY, _NEXT_PENALTY, _TUNING_PENALTY = 4.0, 30.0, 12.0
-_SOURCE_PENALTY, _DOCUMENTS_OF_A_KIND = 12.0, 50
+_SOURCE_PENALTY, _NEW_SOURCE_PENALTY, _DOCUMENTS_OF_A_KIND = 12.0, 6.0, 50
 _CALIBRATION_PENALTIES = np.array([20.0, 50.0])
 # Few tuning documents fit many weights, and they stand for every other kind of text.
-_TUNING_CAUTION, _CAUTION_ACROSS_SOURCES = 0.8, 0.9
-_WEIGHT_OF_A_STRAY, _LEAST_SHARE = 1.0, 0.02
+_TUNING_CAUTION, _CAUTION_ACROSS_SOURCES = 0.8, 0.95
+_WEIGHT_OF_A_STRAY, _LEAST_SHARE = 3.0, 0.02
 # Without this, usual documents would get a share of the caution meant for the others.
 _GATE_SHARPNESS = 1.5
-_GATE_PENALTY = 0.3
+_GATE_PENALTY, _GATE_PENALTY_ACROSS_SOURCES = 0.3, 3.0
 _PART_PRIOR = 0.5
 _LEAST_SCALE, _QUIETEST_CHANNEL = 0.05, 0.05
 _SAVED_DECIMALS = 5
@@ -106,7 +106,8 @@ class Stacker:
         if "tuning" in designs:
             self._kinds["tuning"] = self._split("tuning", held_out.by_source)
         self._names = [name for names in self._kinds.values() for name in names]
-        self._gate = _fit_gate([self._parts[name] for name in self._names])
+        penalty = _GATE_PENALTY_ACROSS_SOURCES if held_out.by_source else _GATE_PENALTY
+        self._gate = _fit_gate([self._parts[name] for name in self._names], penalty)
         if held_out.by_source and "tuning" in designs:
             self._share_tuning_documents()
 
@@ -156,7 +157,8 @@ class Stacker:
             general = stage("extracts", np.where(in_extracts, general, 0), _FIRST_PENALTY)
             fitted["extracts"] = general
         for name in self._kinds.get("tuning", ()):
-            fitted[name] = stage(name, general / 2, _TUNING_PENALTY)
+            penalty = _NEW_SOURCE_PENALTY if self._held_out.by_source else _TUNING_PENALTY
+            fitted[name] = stage(name, general / 2, penalty)
         weights = np.zeros((len(self._names), len(smoothers(self._classes)), len(self._channels)))
         smoothings, indices = np.array(self.columns)[used].T
         weights[:, smoothings, indices] = [fitted[k] / self._scales[used] for k in self._names]
@@ -242,7 +244,7 @@ def _fit_logit(
     return fit_logit(flat, part.labels, prior, penalty, part.weights, offsets)
 
 
-def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
+def _fit_gate(kinds: Sequence[Scored], penalty: float) -> np.ndarray:
     """Tells the kinds of text apart by their style measures, each kind counting alike."""
     measures = np.concatenate([kind.measures for kind in kinds])
     centre, spread = measures.mean(0), measures.std(0) + 1e-3
@@ -250,7 +252,7 @@ def _fit_gate(kinds: Sequence[Scored]) -> np.ndarray:
     sizes = np.array([len(kind.labels) for kind in kinds])
     labels, weights = np.repeat(np.arange(len(kinds)), sizes), np.repeat(sizes.min() / sizes, sizes)
     design = scipy.sparse.kron(inputs, scipy.sparse.identity(len(kinds)), format="csr")
-    fitted = fit_logit(design, labels, np.zeros(design.shape[1]), _GATE_PENALTY, weights)
+    fitted = fit_logit(design, labels, np.zeros(design.shape[1]), penalty, weights)
     gate = fitted.reshape(-1, len(kinds)).T
     slopes = gate[:, :-1] / spread
     return _GATE_SHARPNESS * np.column_stack([slopes, gate[:, -1] - slopes @ centre])

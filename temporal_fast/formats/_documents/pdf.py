@@ -139,7 +139,8 @@ def _with_note_marks(layer: "PdfTextPage") -> str:
             if 0.15 * size < last - height < 0.7 * size:
                 before = text[number.start() : start]
                 mark = superscript(text[start : number.end(1)], [text[start - 1]])
-                return before + mark + ("" if text.startswith(" ", number.end()) else number[2])
+                goes_on = text.startswith((*" .,;:)",), number.end())
+                return before + mark + ("" if goes_on else number[2])
         return number[0]
 
     text = layer.get_text_range(errors="replace")

@@ -41,7 +41,7 @@ _KNOTS = (-80, -40, -20, -10, -6, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 7, 10, 15, 2
 _REACH = _KNOTS[-1]
 # In training the true year stands at a random place among this many, so no year is favoured.
 _CANDIDATES = 81
-_TRAINING_DOCUMENTS = 50_000
+_TRAINING_DOCUMENTS, _PASSES_OF_AN_EPOCH = 50_000, 2
 
 
 class Windows(NamedTuple):
@@ -181,7 +181,8 @@ class OffsetsMember(WordNetworkMember[OffsetNetwork]):
         commonest = np.argsort(-uses, kind="stable")[: config.embedded_words]
         keys = np.sort(keys[commonest[uses[commonest] >= _USES_TO_EMBED]])
         with seeded(task.seed):
-            member = cls(OffsetNetwork(len(keys), config.width, config.dropout), keys, task.classes)
+            network = OffsetNetwork(len(keys), 3 * config.width // 2, config.dropout)
+        member = cls(network, keys, task.classes)
         if not len(rows := np.flatnonzero(whole.counts)):
             member.network.half().float().eval()
             return member
@@ -197,7 +198,10 @@ class OffsetsMember(WordNetworkMember[OffsetNetwork]):
         def loss(network: OffsetNetwork, example: tuple[OffsetBatch, Tensor]) -> Tensor:
             return F.cross_entropy(network(example[0])[0], example[1])
 
-        member._fit(task, config, lambda rng: rng.permutation(rows), collate, loss)
+        def draw(rng: np.random.Generator) -> np.ndarray:
+            return np.concatenate([rng.permutation(rows) for _ in range(_PASSES_OF_AN_EPOCH)])
+
+        member._fit(task, config, draw, collate, loss)
         return member
 
     def _scores(self, network: OffsetNetwork, batch: MemberInput) -> Tensor:

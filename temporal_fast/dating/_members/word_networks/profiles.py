@@ -27,7 +27,7 @@ from .member import WordNetworkMember
 _NETWORK = "profiles.network"
 # In training, the classes that a source lacks still have this share of it, all together.
 _ABSENT_SHARE = 0.2
-_TRAINING_DOCUMENTS, _DOCUMENTS_OF_AN_EPOCH = 60_000, 15_000
+_TRAINING_DOCUMENTS, _DOCUMENTS_OF_AN_EPOCH = 60_000, 40_000
 
 
 class TermBatch(NamedTuple):
