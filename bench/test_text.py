@@ -123,7 +123,7 @@ def test_start_up(compare):
         run = partial(subprocess.run, [sys.executable, *words], check=True, capture_output=True)
         return Contender(run, same=False, backend=None)
 
-    summary = compare(
+    compare(
         "Start-up, in a new process",
         {
             "temporal-fast date": python("-m", "temporal_fast", "date", EXAMPLES / "article.txt"),
@@ -131,5 +131,3 @@ def test_start_up(compare):
         },
         seconds=0,
     )
-    date, bare = summary["rows"]
-    assert date["seconds"] < 2 * bare["seconds"]

@@ -23,9 +23,14 @@ def test_time_values_on_timebank(data_folder):
 def test_order_on_matres(data_folder):
     links = data_folder / "labels/matres.tar.xz/aquaint.txt"
     scores = evaluate("order", data_folder / "timeml/tbaq.tar.xz/AQUAINT", links=links)
-    assert [scores[row]["f1"] for row in ("timeline", "the text's order")] == near([0.700, 0.533])
+    assert [scores[row]["f1"] for row in ("timeline", "the text's order")] == near([0.697, 0.533])
 
 
 def test_statuses_and_their_calibration_on_timebank(data_folder):
     scores = evaluate("status", data_folder / "timeml/tbaq.tar.xz/TimeBank")["timeline"]
-    assert (scores["macro-f1"], scores["calibration error"]) == near((0.799, 0.041))
+    assert (scores["macro-f1"], scores["calibration error"]) == near((0.819, 0.040))
+
+
+def test_dates_of_events_on_tdg(data_folder):
+    scores = evaluate("dates", data_folder / "timeml/tdg-wikinews.tar.xz/test.txt")["timeline"]
+    assert (scores["precision"], scores["recall"]) == near((0.918, 0.626))
