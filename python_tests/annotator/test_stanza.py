@@ -13,6 +13,8 @@ from temporal_fast import Annotator, Document, InputError
 from . import corpus
 from .checks import STORY, assert_well_formed, marked
 
+pytestmark = pytest.mark.slow
+
 TEXT = "😀 The shop opened on Monday.  The gate didn’t\r\nfail on Friday."
 
 

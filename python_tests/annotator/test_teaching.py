@@ -83,6 +83,7 @@ def test_a_scheduled_noun_heads_its_phrase():
     assert np.flatnonzero(is_scheduled_noun(words, tags)).tolist() == [5]
 
 
+@pytest.mark.slow
 def test_an_encoder_learns_events_keeps_the_syntax_and_needs_no_download_later(small, tmp_path):
     encoder = save_tiny_encoder(tmp_path / "encoder")
     temporal = [replace(document, tags=None, heads=None) for document in corpus.documents()]

@@ -10,6 +10,8 @@ import pytest
 from ..training.launching import python, started, torchrun, wait_until
 from .running import Result, run
 
+pytestmark = pytest.mark.slow
+
 COMMAND = ["-m", "temporal_fast"]
 OPTIONS = ["--input-format", "csv", "--id-column", "Ref", "--quiet"]
 # More text than the reader looks ahead, in fewer documents than end a chunk.

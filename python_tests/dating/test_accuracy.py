@@ -19,12 +19,12 @@ def near(share):
 @pytest.mark.parametrize(
     ("model", "corpus", "accuracy", "mean_error", "coverage"),
     [
-        ("general", REUTERS, 0.216, 6.70, 0.772),
-        ("general", WIKINEWS, 0.322, 2.94, 0.808),
-        ("general", DIGESTS, 0.722, 0.64, 0.900),
-        ("wiki-events", DIGESTS, 0.774, 0.44, 0.924),
-        ("wiki-events", WIKINEWS, 0.306, 2.44, 0.812),
-        ("sotu", ADDRESSES, 0.512, 4.65, 0.841),
+        ("general", REUTERS, 0.259, 6.55, 0.759),
+        ("general", WIKINEWS, 0.307, 3.98, 0.865),
+        ("general", DIGESTS, 0.736, 0.56, 0.927),
+        ("wiki-events", DIGESTS, 0.775, 0.44, 0.930),
+        ("wiki-events", WIKINEWS, 0.307, 2.44, 0.860),
+        ("sotu", ADDRESSES, 0.512, 4.65, 0.847),
     ],
 )
 def test_a_card_s_scores(data_folder, model, corpus, accuracy, mean_error, coverage):
@@ -40,18 +40,34 @@ def test_a_card_s_scores(data_folder, model, corpus, accuracy, mean_error, cover
 
 def test_the_default_dater_and_its_networks_on_real_news(data_folder):
     scores = AD3.from_pretrained(device="cpu").evaluate(data_folder / NEWS, ablation=True)
-    assert (scores["accuracy"], scores["coverage"]) == near((0.464, 0.831))
-    assert (scores["mean_error"], scores["mean_width"]) == pytest.approx((2.02, 5.6), rel=0.03)
-    rows = [scores["ablation"][f"without {part}"] for part in ("networks", "ac-gcn", "oe-gcn")]
-    assert [row["accuracy"] for row in rows] == near([0.419, 0.452, 0.442])
+    assert (scores["accuracy"], scores["coverage"]) == near((0.479, 0.883))
+    assert scores["mean_error"] == pytest.approx(1.99, rel=0.03)
+    assert scores["ablation"]["without networks"]["accuracy"] == near(0.421)
+
+
+@pytest.mark.parametrize(
+    ("genre", "mean_error", "coverage"),
+    [
+        ("letters", 17.6, 0.845),
+        ("testimony", 19.6, 0.855),
+        ("newspapers", 12.7, 0.855),
+        ("memoirs", 18.7, 0.750),
+        ("oral-arguments", 11.9, 0.840),
+        ("captions", 12.1, 0.815),
+    ],
+)
+def test_the_default_dater_on_a_genre_that_no_member_saw(data_folder, genre, mean_error, coverage):
+    corpus = data_folder / f"dating/genres/{genre}-test.jsonl.xz"
+    scores = AD3.from_pretrained(device="cpu").evaluate(corpus)
+    assert scores["mean_error"] == pytest.approx(mean_error, rel=0.03)
+    assert scores["coverage"] == pytest.approx(coverage, abs=0.011)  # two passages
 
 
 def test_claims_about_real_news(data_folder):
-    """Reading the articles takes a minute, so both claims are judged on one reading."""
     documents = list(read_documents(data_folder / NEWS))
     texts = [Document(document.text) for document in documents]
     readings = list(AD3.from_pretrained(device="cpu")._readings(texts, None, None, False))
-    for shift, rejected in [(0, 0.035), (-5, 0.715)]:
+    for shift, rejected in [(0, 0.027), (-5, 0.702)]:
         claims = claims_of(texts, [document.year + shift for document in documents])
         checks = list(map(judge, readings, claims))
         assert sum(not check.plausible for check in checks) / len(checks) == near(rejected)

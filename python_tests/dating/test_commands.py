@@ -100,6 +100,7 @@ def test_a_dater_of_raw_text_loads_no_annotator(tmp_path, monkeypatch):
     assert result.code == 0 and "2010" in result.out
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model(tmp_path):
     result = torchrun("temporal_fast", *train_words(tmp_path / "model"))
     assert result.returncode == 0, result.stderr

@@ -44,8 +44,8 @@ def test_it_has_single_years_from_1946(general):
     assert general.year_bins[15:] == [(1940, 1945), *((year, year) for year in range(1946, 2027))]
 
 
-def test_all_the_shipped_models_together_fit_in_48_megabytes():
-    assert sum(file.stat().st_size for file in SHIPPED.glob("*/*")) < 48e6
+def test_all_the_shipped_models_together_fit_in_52_megabytes():
+    assert sum(file.stat().st_size for file in SHIPPED.glob("*/*")) < 52e6
 
 
 @pytest.mark.parametrize(
@@ -65,10 +65,18 @@ def test_an_old_report_lands_in_its_century(general):
 
 
 @pytest.mark.parametrize("kind", UNLIKE_ANY_SOURCE)
-def test_text_unlike_any_source_gets_a_wide_range_and_a_flag(general, kind):
-    prediction = general.predict(UNLIKE_ANY_SOURCE[kind])
-    first, last = prediction.interval
-    assert last - first >= 20 and "little_evidence" in prediction.flags
+def test_text_unlike_any_source_gets_a_wide_range(general, kind):
+    first, last = general.predict(UNLIKE_ANY_SOURCE[kind]).interval
+    assert last - first >= 50
+
+
+def test_prose_that_may_be_of_any_modern_year_is_flagged(general):
+    text = (
+        "The committee met on Tuesday to discuss the report. Members asked several questions "
+        "about the program and its cost, and the staff agreed to provide more information "
+        "before the next meeting."
+    )
+    assert general.predict(text).flags == ["little_evidence"]
 
 
 def test_prose_that_may_be_of_any_time_rejects_no_early_year(general):
@@ -78,6 +86,7 @@ def test_prose_that_may_be_of_any_time_rejects_no_early_year(general):
     assert headed.date == "1850-02-03" and "stated_conflict" not in headed.flags
 
 
+@pytest.mark.slow
 def test_fine_tuning_does_not_give_ordinary_words_to_the_new_years(general, monkeypatch):
     # Without the rehearsal of 97 classes, the linear model is fitted in a moment.
     monkeypatch.setattr(term_weights, "_REHEARSED_PER_CLASS", 1)

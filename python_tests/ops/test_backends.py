@@ -130,6 +130,7 @@ except RuntimeError as error:
     ("fault", "cause"),
     [("missing", "not installed"), ("broken", "cannot load"), ("cap", "TEMPORAL_FAST_MAX_ISA")],
 )
+@pytest.mark.slow
 def test_without_the_library_the_reference_runs_with_one_warning(fault, cause, tmp_path):
     variables = {"TEMPORAL_FAST_MAX_ISA": "sse9"} if fault == "cap" else {}
     output = python(WITHOUT_THE_LIBRARY, fault, tmp_path, **variables)

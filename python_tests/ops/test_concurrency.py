@@ -89,6 +89,7 @@ def train_one_rank(rank, folder, model, batches):
     dist.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_ddp_averages_gradients_when_one_rank_has_no_edges(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     model, batches = EveryLayer(), [batch((4, 9, 2), 20, "prepared"), batch((5, 3), 0)]

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from temporal_fast.text._calendar import FIRST_YEAR, LAST_YEAR
+
 from .answers import MODELS, answers
 
 RECORDED = json.loads(Path(__file__).with_name("answers.json").read_text("utf-8"))
@@ -13,7 +15,9 @@ TOLERANCE = 2e-4
 
 
 def assert_same(found, recorded, place):
-    if isinstance(recorded, float):
+    if place.endswith(".interval"):  # A range now opens where the text may be from other years.
+        assert found[0] in (recorded[0], FIRST_YEAR) and found[1] in (recorded[1], LAST_YEAR), place
+    elif isinstance(recorded, float):
         assert found == pytest.approx(recorded, abs=TOLERANCE), place
     elif isinstance(recorded, dict):
         assert found.keys() == recorded.keys(), place

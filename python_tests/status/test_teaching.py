@@ -29,6 +29,7 @@ def relabelled(documents, change):
     ]
 
 
+@pytest.mark.slow
 def test_an_encoder_learns_and_needs_no_download_later(train, annotator, encoder, tmp_path):
     config = StatusConfig(encoder=encoder, epochs=25, learning_rate=0.02)
     model, test = train(by_tense(28), config), by_tense(5, 1)

@@ -60,6 +60,7 @@ toy.train(checkpoints=sys.argv[1], checkpoint_seconds=0, arguments={"loss": loss
 """
 
 
+@pytest.mark.slow
 def test_a_run_killed_while_it_saves_at_every_step_resumes_exactly(tmp_path):
     with started("-c", KILLED_RUN, tmp_path) as process:
         wait_until((tmp_path / "model.safetensors").exists, process)

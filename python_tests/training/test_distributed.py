@@ -11,6 +11,8 @@ from temporal_fast.training import ModelFormat
 from . import two_processes
 from .launching import torchrun
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -9,7 +9,7 @@ from .._answers import format_interval
 from .._prediction import Bounds, Prediction
 from .clue import NEW_WORD, Clue
 
-USUAL_LIMITS = (0.03, 0.01)
+USUAL_LIMITS = (0.05, 0.02)
 """A year is doubted if it and all before it, or it and all after it, are less likely than this."""
 TIME_ZONES = datetime.timedelta(1)
 UNREADABLE = {"too_short", "not_english"}
