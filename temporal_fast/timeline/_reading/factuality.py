@@ -94,8 +94,10 @@ def _is_unfulfilled(parse: Parse, token: int) -> bool:
 
 def _is_counterfactual_condition(parse: Parse, token: int) -> bool:
     """As in "had the dam collapsed" or "if it had collapsed", beside a "would"."""
+    if parse.tags[token] not in ("VBN", "VBD"):
+        return False
     sentence = parse.sentence_of(token)
-    if parse.tags[token] not in ("VBN", "VBD") or parse.words[sentence[-1]] == "?":
+    if parse.words[sentence[-1]] == "?":
         return False
     if parse.words[sentence.start] == "had":
         verbs = (one for one in sentence[1:] if parse.is_verb(one) and parse.words[one] not in BE)
@@ -114,6 +116,10 @@ def _happened_despite(parse: Parse, token: int) -> bool:
     return is_regret or _is_counterfactual_condition(parse, token)
 
 
+def _is_reported(parse: Parse, token: int) -> bool:
+    return any(parse.words[above] in REPORTING for above in parse.ancestors(token))
+
+
 def _of_clause(parse: Parse, token: int) -> str:
     form = parse.form(token)
     if _is_denied(parse, token):
@@ -128,17 +134,16 @@ def _of_clause(parse: Parse, token: int) -> str:
         parse.marker(child) in ("if", "unless") and "even" not in parse.words_before(child)
         for child in parse.children(token)
     )
-    is_reported = any(parse.words[above] in REPORTING for above in parse.ancestors(token))
     is_open = (
         form.tense == "modal"
-        or (form.tense == "would" and not is_reported)
+        or (form.tense == "would" and not _is_reported(parse, token))
         or (has_condition and form.tense != "past")
         or parse.marker(token) in CONDITIONS
         or parse.child_words(token) & _HEDGES
         or any(
-            parse.words[child] in _ALLEGING and parse.word(child + 1) in (".", ",")
+            parse.form(child).is_finite and parse.word(child + 1) in (".", ",")
             for child in parse.children(token)
-            if parse.form(child).is_finite
+            if parse.words[child] in _ALLEGING
         )
     )
     return POSSIBLE if is_open or is_asked or is_ordered else CERTAIN
