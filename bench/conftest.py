@@ -18,8 +18,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--full-scale",
         action="store_true",
-        help="run test_scale.py on 10,000 and 100,000 documents, test_workers.py, and the "
-        "timeline of test_long_document.py",
+        help="also run test_scale.py, test_workers.py and test_long_document.py",
     )
     parser.addoption(
         "--results",

@@ -36,7 +36,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads memory fr
 
 @pytest.fixture(scope="module")
 def sizes(request):
-    return (10_000, 100_000) if request.config.getoption("--full-scale", False) else (2_100, 4_200)
+    if not request.config.getoption("--full-scale"):
+        pytest.skip("takes minutes; needs --full-scale")
+    return 10_000, 100_000
 
 
 @pytest.fixture(scope="module")

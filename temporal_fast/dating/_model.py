@@ -54,8 +54,8 @@ Item = TypeVar("Item")
 DEFAULT_MODEL = "general"
 _BATCH_CHARACTERS = {"cpu": 1 << 17, "cuda": 1 << 21}
 # Without annotation a text takes far less memory, and a larger batch spends less time in Python.
-_BATCH_CHARACTERS_OF_RAW_TEXT = 1 << 19
-_BATCH_DOCUMENTS = 1024
+_BATCH_CHARACTERS_OF_RAW_TEXT = 1 << 18
+_BATCH_DOCUMENTS = 256
 
 
 class AD3(torch.nn.Module):
