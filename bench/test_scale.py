@@ -1,7 +1,6 @@
 """Memory against the number of documents, and the time and disk for an archive.
 
-Each measurement is a fresh process that runs the real command line. `--full-scale` takes 10,000
-and 100,000 documents; without it the sizes are smaller, to keep the whole benchmark short.
+Each measurement is a fresh process that runs the real command line. They need `--full-scale`.
 """
 
 import json

@@ -67,7 +67,8 @@ def examples(labelled: Iterable[tuple[Document, Story]], state_size: int) -> Ite
         events = matches(document.events or [], story.annotation.events)
         times = matches(document.times or [], [(time.start, time.end) for time in story.times])
         is_right = np.zeros((len(story.anchors), candidates.slots.shape[1] + 1), bool)
-        is_right[:, -1] = is_unmarked = ~np.isin(np.arange(len(is_right)), events)
+        marked = [event for event in events if event is not None]
+        is_right[:, -1] = is_unmarked = ~np.isin(np.arange(len(is_right)), marked)
         weights = torch.from_numpy(np.where(is_unmarked, _WEIGHT_OF_UNMARKED, 1)).float()
         for gold, time in included_times(document).items():
             if (event := events[gold]) is None:
