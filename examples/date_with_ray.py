@@ -23,6 +23,10 @@ class Dater:
         self.schema = self.model.predict([]).to_arrow().schema
 
     def __call__(self, batch: pa.Table) -> pa.Table:
+        return self.date(batch)
+
+    def date(self, batch: pa.Table) -> pa.Table:
+        """Apart from `__call__`, which Ray wraps so that it would deadlock if it called itself."""
         try:
             texts = batch["text"].cast(pa.large_string()).to_pylist()
             if not all(text and text.strip() for text in texts):
@@ -31,7 +35,7 @@ class Dater:
         except (ValueError, MemoryError, RuntimeError) as fault:
             if len(batch) > 1:  # Halve the batch until the bad record is alone.
                 middle = len(batch) // 2
-                return pa.concat_tables([self(batch[:middle]), self(batch[middle:])])
+                return pa.concat_tables([self.date(batch[:middle]), self.date(batch[middle:])])
             rows, error = pa.Table.from_pylist([{}], self.schema), str(fault)
         rows = rows.drop_columns("id").add_column(0, "id", batch["id"])
         return rows.append_column("error", pa.array([error] * len(rows), pa.string()))

@@ -40,16 +40,14 @@ class EdgeScorer {
         grad_edges({edge_values_.given() ? graph_.num_edges : 0, heads_, width_}),
         grad_vector({vector_.given() ? heads_ : 0, width_});
     if (edge_values_.given()) graph_.zero_padding(grad_edges.data, row_size_);
-    // A sum over every edge, whose terms mostly cancel after a softmax. Each node's is widened.
+    // A sum over every edge, whose terms mostly cancel after a softmax. Short runs are widened.
     PartialSums<double> totals(torch::stable::get_num_threads(), grad_vector.size);
     PartialSums<T> terms(torch::stable::get_num_threads(), grad_vector.size);
     with_form([&]<bool kAdditive, bool kValued>() {
       sum_runs(graph_.targets, row_size_, row_size_, grad_targets.data,
                [&](int64_t node, Range entries, T* sums, int64_t part) {
-                 std::fill_n(terms[part], grad_vector.size, T(0));
-                 sum_gradients<kAdditive, kValued, true>(node, entries, grad.data, sums,
-                                                         grad_edges.data, terms[part]);
-                 add_scaled_widening(totals[part], terms[part], 1, grad_vector.size);
+                 sum_gradients<kAdditive, kValued, true>(
+                     node, entries, grad.data, sums, grad_edges.data, terms[part], totals[part]);
                });
       sum_runs(graph_.sources, row_size_, row_size_, grad_sources.data,
                [&](int64_t node, Range entries, T* sums) {
@@ -63,7 +61,7 @@ class EdgeScorer {
   }
 
  private:
-  static constexpr int64_t kBytesAhead = 4096;
+  static constexpr int64_t kBytesAhead = 4096, kEdgesOfARun = 32;
 
   template <typename Body>
   void with_form(const Body& body) const {
@@ -108,10 +106,11 @@ class EdgeScorer {
   }
 
   // Sets `sums` to the gradient of one end, `node`, from some of its edges. The pass by target
-  // also gives those of the edges' values and of the vector.
+  // also gives those of the edges' values and of the vector, whose terms pass through `grad_vector`
+  // into `vector_total`.
   template <bool kAdditive, bool kValued, bool kByTarget>
   void sum_gradients(int64_t node, Range entries, const T* grad, T* sums, T* grad_edges = nullptr,
-                     T* grad_vector = nullptr) const {
+                     T* grad_vector = nullptr, double* vector_total = nullptr) const {
     const CheckedIndices ids = graph_.ids(), by_source = graph_.positions_by_source();
     const CheckedIndices ends = kByTarget ? graph_.edge_sources() : graph_.edge_targets();
     const int64_t heads = heads_, width = width_, row_size = row_size_;
@@ -156,6 +155,12 @@ class EdgeScorer {
           if constexpr (kValued && kByTarget) pack.store(grad_edges + edge * row_size + at, of_key);
         };
         for_each_pack<T>((head + 1) * width, add_pack, head * width);
+      }
+      if constexpr (kAdditive && kByTarget) {
+        if ((entries.end - 1 - entry) % kEdgesOfARun == 0) {
+          add_scaled_widening(vector_total, grad_vector, 1, row_size);
+          std::fill_n(grad_vector, row_size, T(0));
+        }
       }
     }
   }

@@ -280,6 +280,7 @@ def at_any_size(monkeypatch):
 
 
 def assert_uses_survive(name, uses, monkeypatch):
+    """Gives the number of uses that PyG's own layer has."""
     layer, graph, working = make(name), graph_for(name), 0
     with at_any_size(monkeypatch):
         for label, use in uses.items():
@@ -290,18 +291,19 @@ def assert_uses_survive(name, uses, monkeypatch):
             found = use(nn.accelerate(copy.deepcopy(layer)), *graph)
             assert_close(found, expected, rtol=1e-4, atol=1e-4, msg=lambda text: f"{label}: {text}")  # noqa: B023
             working += 1
-    assert working > len(uses) / 2
+    return working
 
 
 @each_layer
 def test_whatever_worked_before_works_after(name, monkeypatch):
-    assert_uses_survive(name, USES, monkeypatch)
+    assert assert_uses_survive(name, USES, monkeypatch) > len(USES) / 2
 
 
 @pytest.mark.slow
 @each_layer
 def test_tracing_scripting_and_export_work_after(name, monkeypatch):
-    assert_uses_survive(name, RECORDINGS, monkeypatch)
+    # PyG's RGCNConv has shapes that depend on the data, so it is only traced and scripted.
+    assert assert_uses_survive(name, RECORDINGS, monkeypatch) >= (2 if name == "RGCNConv" else 3)
 
 
 def test_an_explanation_is_the_same_and_the_kernels_then_resume(monkeypatch):

@@ -31,6 +31,8 @@ def assert_exports(layer, example, other, path, **options):
 
 
 def test_lstm(tmp_path):
+    # After an earlier `torch.export` of an LSTM, torch's exporter would reuse that decomposition.
+    torch.ops.aten.lstm.input._dispatch_cache.clear()
     layer = nn.LSTM(5, 3, batch_first=True, bidirectional=True)
     inputs = [(torch.randn(batch, length, 5),) for batch, length in [(2, 4), (3, 9)]]
     free = [{0: FREE, 1: FREE}]

@@ -32,4 +32,5 @@ ray.init(
     "local", num_cpus=3, resources={"TPU": 0}, include_dashboard=False, object_store_memory=2**27
 )
 assert [node["NodeManagerAddress"] for node in ray.nodes()] in (["127.0.0.1"], ["::1"])
+ray.data.DataContext.get_current().target_max_block_size = 2**15  # so that both get work
 date(str(folder / "input"), str(folder / "output"), workers=2)

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def test_two_workers_give_the_rows_of_one_process_though_one_is_killed(tmp_path)
 
     with tempfile.TemporaryDirectory() as scratch:  # A socket's path must be short.
         command = [sys.executable, HERE / "ray_job.py", tmp_path]
-        subprocess.run(command, env=offline_environment(tmp_path, scratch), check=True, timeout=600)
+        subprocess.run(command, env=offline_environment(tmp_path, scratch), check=True, timeout=300)
 
     found = pyarrow.parquet.read_table(tmp_path / "output").sort_by("id")
     assert found["id"].to_pylist() == list(range(600))
@@ -49,6 +50,12 @@ def test_two_workers_give_the_rows_of_one_process_though_one_is_killed(tmp_path)
     assert failed["id"].to_pylist() == [7, 300, 599] and failed["year"].null_count == 3
     dated = found.filter(found["error"].is_null())
     expected = AD3.from_pretrained().predict([texts[n] for n in dated["id"].to_pylist()])
-    assert dated.drop_columns(["id", "error"]).equals(expected.to_arrow().drop_columns("id"))
+    dated, expected = dated.drop_columns(["id", "error"]), expected.to_arrow().drop_columns("id")
+    assert dated.schema == expected.schema
+    for row, alone in zip(dated.to_pylist(), expected.to_pylist(), strict=True):
+        # A batch of another size can round a matrix product differently, and so the last digit.
+        chances = json.loads(alone.pop("probabilities"))
+        assert json.loads(row.pop("probabilities")) == pytest.approx(chances, abs=2e-6)
+        assert row == pytest.approx(alone, abs=2e-6)
     loads = (tmp_path / "loads").read_text().split()
     assert (tmp_path / "killed").exists() and len(loads) == len(set(loads)) <= 3

@@ -104,7 +104,7 @@ def parameters_of(layer: RNNBase) -> list[Tensor]:
 def infer(layer: RNNBase, input: Tensor | PackedSequence, hx: State | None) -> Result | None:
     """The result of one call of the inference kernel, if that applies and is the fastest."""
     x: Any = input.data if type(input) is PackedSequence else input
-    if records_gradient(layer._flat_weights) or not takes_directly(x):  # type: ignore[arg-type]
+    if not takes_directly(x) or records_gradient(layer._flat_weights):  # type: ignore[arg-type]
         return None
     parameters = parameters_of(layer)
     if records_gradient(x, hx, parameters) or torch.is_autocast_enabled("cpu"):
