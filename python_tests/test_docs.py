@@ -47,6 +47,7 @@ def test_python_examples_run(page, scratch_folder):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if example_commands(page)], ids=name)
+@pytest.mark.slow
 def test_example_commands_succeed(page, scratch_folder):
     for arguments in example_commands(page):
         assert main(arguments) == 0, arguments

@@ -91,6 +91,7 @@ def test_any_one_argument_alone_may_need_a_gradient(name):
 
 @pytest.mark.parametrize("backend_name", ["cpp", "triton", "cuda"])
 @pytest.mark.parametrize("name", cases.OPS)
+@pytest.mark.slow
 def test_opcheck(backend_name, name):
     backend = BACKENDS[backend_name]
     if backend.obstacle:

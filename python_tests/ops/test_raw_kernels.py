@@ -79,6 +79,7 @@ def test_an_error_inside_threaded_work_reaches_the_caller(kernel, threads):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.slow
 def test_gpu_kernels_mask_bad_indices(backend, kernel, monkeypatch):
     """Without the assertions, which would stop the GPU or keep the interpreter from running."""
     if backend.name == "cpp":

@@ -36,6 +36,7 @@ def interrupted(folder, step, hooks=(), **options):
 
 @pytest.mark.parametrize("step", [3, 8, 21])
 @pytest.mark.parametrize("seconds", [0, 600])
+@pytest.mark.slow
 def test_a_resumed_run_ends_with_the_bits_of_an_unbroken_one(tmp_path, step, seconds):
     options = {**FULL_RECIPE, "checkpoint_seconds": seconds}
     expected, expected_history = toy.train(**options)
