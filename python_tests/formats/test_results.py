@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from temporal_fast import InputError
@@ -25,7 +25,12 @@ def written(rows, format, **options):
 
 
 @given(st.lists(texts(), min_size=2, max_size=4), st.sampled_from(["csv", "tsv", "jsonl"]))
+@example(texts=["A", "A\t0\n0"], format="tsv")
+@example(texts=["A", "A\n0\t0"], format="tsv")
 def test_round_trip_when_appended_in_two_runs(tmp_path, texts, format):
+    # In TSV, a cell with several lines and tabs can also be a run of rows without quoting.
+    is_ambiguous = any(text.count("\t") > 1 and len(text.splitlines()) > 1 for text in texts)
+    assume(format != "tsv" or not is_ambiguous)
     rows = [{"id": str(n), "text": text, "year": 2000 + n} for n, text in enumerate(texts)]
     content = written(rows[:1], format) + written(rows[1:], format, header=False)
     documents = read(tmp_path / f"a.{format}", content)

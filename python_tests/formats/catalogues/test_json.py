@@ -56,7 +56,7 @@ def test_items_on_one_line_are_numbered(tmp_path):
 
 def test_the_limits_on_a_value(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"a\.json:1: .*too deeply"):
-        read(tmp_path / "a.json", "[" * 5000)
+        read(tmp_path / "a.json", "[" * 500_000)
     monkeypatch.setattr(files, "MAX_RECORD_SIZE", 1000)
     assert len(read(tmp_path / "a.json", json.dumps([{"text": "a" * 900}] * 9, indent=0))) == 9
     with pytest.raises(InputError, match="over the limit of 1,000"):

@@ -107,12 +107,12 @@ def _rows(
 def _is_run_of_rows(lines: list[str], cells: list[str], narrowest: int, widest: int) -> bool:
     """Whether a row has several lines that would each be a row of TSV, were its quotes text.
 
-    A row that fits the header as it is quoted is doubted only if one of its lines fits too.
+    A row that fits the header as it is quoted is doubted only if a line fits too, or both of two.
     """
     widths = [line.count("\t") + 1 if line[0] != "\t" else 0 for line in lines if line.strip()]
     if len(widths) < 2 or not any("\t" in cell for cell in cells):
         return False
-    is_doubted = widest in widths or len(cells) != widest
+    is_doubted = widths.count(widest) > (len(widths) == 2) or len(cells) != widest
     return is_doubted and narrowest <= min(widths) <= max(widths) <= widest
 
 
