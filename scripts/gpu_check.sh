@@ -65,7 +65,7 @@ stage_build() {
   # Without ninja, make would build the four libraries one after another.
   export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
   python -m pip install --no-index --no-deps --no-build-isolation --no-compile --target "$site" \
-    -C "wheel.cmake=$(choose true false)" . || return
+    -C "wheel.cmake=$(choose true false)" -C "wheel.py-api=$(choose cp310 py3)" . || return
   python -m temporal_fast info || return
   python -c '
 import sys
