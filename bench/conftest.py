@@ -117,3 +117,9 @@ def pytest_terminal_summary(terminalreporter, config):
         for line in [*machine_lines(describe()), "", *table(records)]:
             terminalreporter.write_line(line)
     return result
+
+
+@pytest.fixture(scope="session")
+def full_scale(request):
+    if not request.config.getoption("--full-scale"):
+        pytest.skip("takes minutes; needs --full-scale")

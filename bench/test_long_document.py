@@ -17,10 +17,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads memory fr
 
 
 @pytest.mark.parametrize("command", ["annotate", "status", "timeline"])
-def test_a_million_tokens(record, command, tmp_path, request):
+def test_a_million_tokens(record, command, tmp_path, full_scale):
     """The text has no paragraphs, so every piece is as long as a piece can be."""
-    if not request.config.getoption("--full-scale"):
-        pytest.skip("takes minutes; needs --full-scale")
     text = " ".join(document.text for document in read_documents(ROOT / "examples/articles"))
     text = re.sub(r"\s+", " ", text) + " "
     (book := tmp_path / "book.txt").write_text(text * (TOKENS // len(tokenize(text)[1])), "utf-8")

@@ -34,9 +34,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads memory fr
 
 
 @pytest.fixture(scope="module")
-def sizes(request):
-    if not request.config.getoption("--full-scale"):
-        pytest.skip("takes minutes; needs --full-scale")
+def sizes(full_scale):
     return 10_000, 100_000
 
 

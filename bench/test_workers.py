@@ -22,12 +22,10 @@ MENU = "".join(f'<li><a href="/{number}">Section {number}</a></li>' for number i
 
 
 @pytest.fixture(scope="module")
-def texts(request):
+def texts(full_scale):
     source = Path(os.environ.get("TEMPORAL_FAST_DATA", ""), "dating/news/valid.jsonl.xz")
-    if not (
-        request.config.getoption("--full-scale") and source.exists() and sys.platform == "linux"
-    ):
-        pytest.skip("needs --full-scale, Linux, and dating/news in TEMPORAL_FAST_DATA")
+    if not (source.exists() and sys.platform == "linux"):
+        pytest.skip("needs Linux, and dating/news in TEMPORAL_FAST_DATA")
     documents = read_documents(source, dates="ignore")
     return [document.text for document in itertools.islice(documents, max(ARTICLES.values()))]
 
