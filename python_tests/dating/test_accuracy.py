@@ -41,8 +41,10 @@ def test_a_card_s_scores(data_folder, model, corpus, accuracy, mean_error, cover
 def test_the_default_dater_and_its_networks_on_real_news(data_folder):
     scores = AD3.from_pretrained(device="cpu").evaluate(data_folder / NEWS, ablation=True)
     assert (scores["accuracy"], scores["coverage"]) == near((0.479, 0.883))
-    assert scores["mean_error"] == pytest.approx(1.99, rel=0.03)
-    assert scores["ablation"]["without networks"]["accuracy"] == near(0.421)
+    assert (scores["mean_error"], scores["mean_width"]) == pytest.approx((1.99, 6.4), rel=0.03)
+    parts = ("networks", "era", "profiles", "offsets")
+    rows = [scores["ablation"][f"without {part}"] for part in parts]
+    assert [row["accuracy"] for row in rows] == near([0.421, 0.475, 0.462, 0.445])
 
 
 @pytest.mark.parametrize(
