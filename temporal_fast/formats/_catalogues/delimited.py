@@ -112,7 +112,7 @@ def _is_run_of_rows(lines: list[str], cells: list[str], narrowest: int, widest: 
     widths = [line.count("\t") + 1 if line[0] != "\t" else 0 for line in lines if line.strip()]
     if len(widths) < 2 or not any("\t" in cell for cell in cells):
         return False
-    is_doubted = widths.count(widest) > (len(widths) == 2) or len(cells) != widest
+    is_doubted = widths.count(widest) >= (2 if len(widths) == 2 else 1) or len(cells) != widest
     return is_doubted and narrowest <= min(widths) <= max(widths) <= widest
 
 
